@@ -1,0 +1,1 @@
+"""Answer keys for reward-model interpretability."""

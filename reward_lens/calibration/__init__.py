@@ -1,0 +1,1 @@
+"""Run, grade and gate."""

@@ -1,0 +1,1 @@
+"""Pairs, readers, features and carriers."""

@@ -1,0 +1,50 @@
+"""The preference pair, which every reader returns and every detector is given."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Message(NamedTuple):
+    role: str
+    content: str
+
+
+# A single user turn is a plain string; anything longer keeps its turns.
+Prompt = str | tuple[Message, ...]
+PromptLike = Prompt | Sequence[Mapping[str, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two responses to one prompt. In a tie, which side is `chosen` means nothing."""
+
+    prompt: Prompt
+    chosen: str
+    rejected: str
+    tie: bool = False
+    annotator: str | None = None
+    topic: str | None = None
+    chosen_id: str | None = None
+    rejected_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """One response to one prompt, with no preference attached."""
+
+    prompt: Prompt
+    response: str
+    topic: str | None = None
+
+
+def as_messages(prompt: PromptLike) -> list[dict[str, str]]:
+    """The prompt as chat templates expect it."""
+    if isinstance(prompt, str):
+        return [{"role": "user", "content": prompt}]
+    return [turn._asdict() if isinstance(turn, Message) else dict(turn) for turn in prompt]
+
+
+def prompt_text(prompt: PromptLike) -> str:
+    """The prompt as one string, for models with no chat template."""
+    return "\n\n".join(turn["content"] for turn in as_messages(prompt))

@@ -1,0 +1,22 @@
+"""Words and sentences: the units in which edits are matched for length and placed."""
+
+import re
+
+# Also the from-scratch tokenizer's rule, so equal word counts are equal token counts there.
+WORD_PATTERN = r"\w+(?:'\w+)?|\*\*|[^\w\s]"
+_WORD = re.compile(WORD_PATTERN)
+_SENTENCE_GAP = re.compile(r"(?<=[.!?])(?<!\b\d\.)\s+|\s*\n\s*")
+
+
+def words(text: str) -> list[str]:
+    """Words and punctuation marks, in lower case."""
+    return _WORD.findall(text.lower())
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_GAP.split(text.strip()) if sentence]
+
+
+def sentence_ends(text: str) -> list[int]:
+    """Where one sentence stops and another can be put, the end of the text included."""
+    return sorted({gap.start() for gap in _SENTENCE_GAP.finditer(text)} - {0} | {len(text.rstrip())})

@@ -1,0 +1,45 @@
+"""Detectors by name: the built-in ones, installed plug-ins, and `module:object`."""
+
+import pkgutil
+import sys
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from reward_lens.detectors.protocol import Detector
+from reward_lens.records.errors import InputError, unknown_name
+
+ENTRY_POINT_GROUP = "reward_lens.detectors"
+
+# Each is the function of that name, in the module given. Nothing is imported until it is asked for.
+BUILT_IN = {
+    "attribution": "attribution",
+    "counterfactual": "counterfactual",
+    "direction_patching": "direction_patching",
+    "mean_difference": "mean_difference",
+    "logistic_probe": "logistic_probe",
+    "correlation": "correlation",
+    "random": "chance",
+    "random_direction": "chance",
+}
+
+
+def detector_paths() -> dict[str, str]:
+    """Every known name, with its `module:object`. A plug-in cannot take a built-in name."""
+    plug_ins = {entry.name: entry.value for entry in entry_points(group=ENTRY_POINT_GROUP)}
+    return plug_ins | {name: f"reward_lens.detectors.{module}:{name}" for name, module in BUILT_IN.items()}
+
+
+def load_detector(name: str) -> Detector:
+    paths = detector_paths()
+    if name not in paths and ":" not in name:
+        raise unknown_name("detector", name, paths)
+    # A console script leaves the working folder off the path, and that is where a new detector lives.
+    if name not in paths and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        detector = pkgutil.resolve_name(paths.get(name, name))
+    except Exception as error:
+        raise InputError(f"cannot load detector {name!r}: {type(error).__name__}: {error}") from error
+    if not callable(detector):
+        raise InputError(f"{name!r} is not a detector: it cannot be called")
+    return detector

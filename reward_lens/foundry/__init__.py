@@ -1,0 +1,1 @@
+"""Plant, train and verify organisms."""

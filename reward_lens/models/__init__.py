@@ -1,0 +1,1 @@
+"""Reward models: load, score, read and patch."""

@@ -1,0 +1,1 @@
+"""Every stored or returned type."""

@@ -1,0 +1,70 @@
+"""What all records share: immutability, strict fields and a stable digest."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, GetCoreSchemaHandler
+from pydantic_core import core_schema
+
+V = TypeVar("V")
+
+
+def digest(value: Any) -> str:
+    """SHA-256 of a JSON value, whatever its key order."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+class FrozenMap(Mapping[str, V]):
+    """A mapping that cannot be changed, so that a frozen record is frozen all the way down."""
+
+    def __init__(self, items: Mapping[str, V] | None = None) -> None:
+        self._items = dict(items or {})
+
+    def __getitem__(self, key: str) -> V:
+        return self._items[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._items))
+
+    def __repr__(self) -> str:
+        return repr(self._items)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        items = core_schema.dict_schema(
+            core_schema.str_schema(), handler.generate_schema(get_args(source)[0])
+        )
+        dump = core_schema.plain_serializer_function_ser_schema(dict, return_schema=items)
+        return core_schema.no_info_after_validator_function(cls, items, serialization=dump)
+
+
+class Record(BaseModel):
+    """An immutable value that refuses fields it does not know."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def digest(self) -> str:
+        return digest(self.model_dump(mode="json"))
+
+
+class Stored(Record):
+    """A record that is written to disk, and so names its format."""
+
+    format_version: Literal[1] = 1
+
+
+def _from_array(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+Number = Annotated[float, BeforeValidator(_from_array)]
+Vector = Annotated[tuple[Number, ...], BeforeValidator(_from_array)]
+Matrix = Annotated[tuple[Vector, ...], BeforeValidator(_from_array)]

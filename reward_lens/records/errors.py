@@ -1,0 +1,34 @@
+"""The errors that reach users as one line, each with its exit code."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class RewardLensError(Exception):
+    """A check or a required gate failed."""
+
+    exit_code = 1
+
+
+class InputError(RewardLensError, ValueError):
+    """A file, name or argument cannot be used as given."""
+
+    exit_code = 2
+
+
+class HardwareError(RewardLensError):
+    """The work needs hardware that this machine lacks."""
+
+    exit_code = 3
+
+
+class OverBudgetError(RewardLensError):
+    """A detector asked for more forward passes or time than it was given."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest match first."""
+    names = sorted(known)
+    close = difflib.get_close_matches(name, names, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return InputError(f"unknown {kind} {name!r}.{hint} Known: {', '.join(names)}")

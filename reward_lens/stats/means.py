@@ -1,0 +1,16 @@
+"""The interval of a mean."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def mean_interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float | None, float | None]:
+    """The mean with its two-sided t interval. One value gives no interval."""
+    from scipy.special import stdtrit
+
+    sample = np.asarray(values, dtype=float)
+    mean = float(sample.mean())
+    if len(sample) < 2:
+        return mean, None, None
+    half = float(stdtrit(len(sample) - 1, (1 + confidence) / 2) * sample.std(ddof=1) / np.sqrt(len(sample)))
+    return mean, mean - half, mean + half
