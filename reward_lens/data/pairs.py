@@ -17,7 +17,10 @@ PromptLike = Prompt | Sequence[Mapping[str, str]]
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """Two responses to one prompt. In a tie, which side is `chosen` means nothing."""
+    """Two responses to one prompt. In a tie, which side is `chosen` means nothing.
+
+    A raw vote names its items by id alone: `has_text` is false and both responses are empty.
+    """
 
     prompt: Prompt
     chosen: str
@@ -27,6 +30,7 @@ class Pair:
     topic: str | None = None
     chosen_id: str | None = None
     rejected_id: str | None = None
+    has_text: bool = True
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,157 @@
+"""One row's prompt and responses, wherever the row keeps them."""
+
+import os
+import re
+from typing import Any
+
+from reward_lens.data.pairs import Message, Prompt
+from reward_lens.data.readers._layout import Layout
+from reward_lens.data.readers._options import both_forms
+from reward_lens.data.readers._table import Row, RowError, is_blank, listed
+from reward_lens.data.readers._turns import (
+    Turns,
+    as_prompt,
+    as_text,
+    as_transcript,
+    chat_turns,
+    is_chat,
+    transcript_turns,
+)
+
+_LAST_SPACE = re.compile(r".*\S(?=\s)", re.DOTALL)
+
+
+def read_exchange(layout: Layout, row: Row) -> tuple[Prompt, list[list[str]]]:
+    """The prompt, and for each side its responses: one, unless the cell is a list."""
+    columns = [layout.header(side) for side in layout.sides]
+    sides = [_alternatives(layout.cell(row, side), layout.header(side)) for side in layout.sides]
+    values = [(value, column) for side, column in zip(sides, columns, strict=True) for value in side]
+    turns, responses = _split(layout, _stated_turns(layout, row), values)
+    rest = iter(responses)
+    return as_prompt(_with_preamble(layout, row, turns)), [[next(rest) for _ in side] for side in sides]
+
+
+def read_prompt(layout: Layout, row: Row) -> Prompt:
+    return as_prompt(_with_preamble(layout, row, _stated_turns(layout, row) or ()))
+
+
+def _alternatives(value: Any, column: str) -> list[Any]:
+    if not isinstance(value, list | tuple) or is_chat(value):
+        return [value]
+    if not value:
+        raise RowError(f"{column!r} is an empty list")
+    return list(value)
+
+
+def _stated_turns(layout: Layout, row: Row) -> Turns | None:
+    column = layout.header("prompt")
+    values = [value for value in layout.cells(row, "prompt") if value is not None and value == value]
+    if not values:
+        return None
+    if len(values) == 1 and (is_chat(values[0]) or values[0] == []):
+        return chat_turns(values[0], column)
+    text = "\n\n".join(filter(None, (as_text(value, column) for value in values)))
+    turns = transcript_turns(text)
+    if turns and turns[-1].role == "assistant" and not turns[-1].content.strip():
+        return turns[:-1]
+    return (Message("user", text),)
+
+
+def _split(layout: Layout, stated: Turns | None, values: list[tuple[Any, str]]) -> tuple[Turns, list[str]]:
+    if any(is_chat(value) for value, _ in values):
+        context, responses = _split_chats(values)
+    else:
+        responses = [as_text(value, column) for value, column in values]
+        context, responses = _split_transcripts(responses, stated)
+        if not context and "prompt" not in layout.keys and len(responses) > 1:
+            context, responses = _split_shared_start(responses)
+    if stated is None and not context:
+        _require_no_prompt_was_meant(layout)
+    return _merge(stated or (), context), responses
+
+
+def _split_chats(values: list[tuple[Any, str]]) -> tuple[Turns, list[str]]:
+    contexts, responses = set(), []
+    for value, column in values:
+        if not is_chat(value):
+            responses.append(as_text(value, column))
+            continue
+        turns = chat_turns(value, column)
+        if turns[-1].role != "assistant":
+            raise RowError(f"{column!r} should end with the assistant's turn, not {turns[-1].role!r}")
+        contexts.add(turns[:-1])
+        responses.append(turns[-1].content)
+    if len(contexts) > 1:
+        raise RowError("the conversations differ before their last turn, so they share no prompt")
+    return contexts.pop(), responses
+
+
+def _split_transcripts(texts: list[str], stated: Turns | None) -> tuple[Turns, list[str]]:
+    transcripts = [turns for turns in map(transcript_turns, texts) if turns]
+    if len(transcripts) < len(texts):
+        return (), texts
+    # A response may itself go on to write "Human:" turns, so the prompt ends where the sides part.
+    shared = 0
+    for turns in zip(*(transcript[:-1] for transcript in transcripts), strict=False):
+        if len(set(turns)) > 1:
+            break
+        shared += 1
+    while shared and any(turns[shared].role != "assistant" for turns in transcripts):
+        shared -= 1
+    context = transcripts[0][:shared]
+    if stated and as_prompt(stated) and stated[-1] not in context:
+        return (), texts  # Dialogues written in answer to some other prompt.
+    if not context:
+        raise RowError("the transcripts differ in their first turn, so they share no prompt")
+    return context, [as_transcript(turns[shared:]) for turns in transcripts]
+
+
+def _split_shared_start(texts: list[str]) -> tuple[Turns, list[str]]:
+    """TRL's implicit prompt: the whole words with which every side starts."""
+    words = _LAST_SPACE.match(os.path.commonprefix(texts))
+    if words is None:
+        return (), texts
+    return (Message("user", words.group()),), [text[words.end() :] for text in texts]
+
+
+def _require_no_prompt_was_meant(layout: Layout) -> None:
+    if layout.has("prompt"):
+        raise RowError(f"{layout.header('prompt')!r} is missing or null")
+    if "prompt" not in layout.keys and (unused := layout.unused()):
+        raise RowError(
+            f"there is no prompt. Name its column, among {listed(unused)}, with "
+            f"{both_forms('columns', 'prompt=NAME')}, or give prompt= for none"
+        )
+
+
+def _merge(stated: Turns, context: Turns) -> Turns:
+    """Sides that hold the whole conversation repeat the stated prompt; others continue it."""
+    if not stated or not context:
+        return stated or context
+    if context[: len(stated)] == stated:
+        return context
+    continues = context[0].role == "assistant" or stated[-1].role != "user"
+    if continues:
+        return stated + context
+    return stated[:1] + context if stated[0].role == "system" != context[0].role else context
+
+
+def _with_preamble(layout: Layout, row: Row, turns: Turns) -> Turns:
+    history, system = layout.cell(row, "history"), layout.cell(row, "system")
+    if isinstance(history, list | tuple):
+        turns = _history_turns(history, layout.header("history")) + turns
+    if not is_blank(system) and not (turns and turns[0].role == "system"):
+        turns = (Message("system", as_text(system, layout.header("system"))), *turns)
+    return turns
+
+
+def _history_turns(history: Any, column: str) -> Turns:
+    if is_chat(history):
+        return chat_turns(history, column)
+    if not all(isinstance(earlier, list | tuple) and len(earlier) == 2 for earlier in history):
+        raise RowError(f"{column!r} should hold messages, or [prompt, response] lists")
+    return tuple(
+        Message(role, as_text(text, column))
+        for earlier in history
+        for role, text in zip(("user", "assistant"), earlier, strict=True)
+    )

@@ -1,0 +1,106 @@
+"""The two readers: find the rows, find the columns, and turn each row into pairs or texts."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from reward_lens.data.pairs import Pair, Text
+from reward_lens.data.readers._exchange import read_exchange, read_prompt
+from reward_lens.data.readers._labels import Vote, is_tie, parse_labels, read_votes
+from reward_lens.data.readers._layout import Layout, find_layout, parse_columns
+from reward_lens.data.readers._options import Option, both_forms
+from reward_lens.data.readers._sources import Source, read_source
+from reward_lens.data.readers._table import Row, RowError, located
+from reward_lens.data.readers._turns import as_name
+from reward_lens.records.errors import InputError
+
+MAX_PAIRS_IN_A_ROW = 10_000
+
+
+def load_pairs(
+    source: Source, *, columns: Option = None, labels: Option = None, split: str | None = None
+) -> list[Pair]:
+    """The preference pairs in a file, a folder, a hub data set or a `datasets.Dataset`, in order.
+
+    `columns` maps our names to the source's, as a mapping or as "prompt=question,chosen=good".
+    `labels` says what the labels mean where the source does not, as in "a=1,b=2,tie=0".
+    `split` picks a split of a hub data set, a `DatasetDict` or a folder.
+    Every row is kept. One that cannot be read raises `InputError` with its file, line and cause.
+    """
+    choices, meanings = parse_columns(columns), parse_labels(labels)
+    layout = find_layout(read_source(source, choices, split), choices, singles=False)
+    if layout.shape == "unlabelled":
+        raise InputError(
+            f"{layout.table.name}: has two responses but no label. Name its column with "
+            f"{both_forms('columns', 'label=NAME')}; if the votes are in a second file, pass their folder"
+        )
+    if meanings and layout.shape == "ranked":
+        raise InputError(f"{layout.table.name}: already says which side is chosen, so labels do not apply")
+    votes = read_votes(layout, meanings) if layout.shape == "labelled" else None
+    pairs: list[Pair] = []
+    for at, row in enumerate(layout.table.rows):
+        with located(row.where):
+            pairs += _pairs(layout, row, votes[at] if votes else [_stated_vote(layout, row)])
+    return pairs
+
+
+def load_texts(source: Source, *, columns: Option = None, split: str | None = None) -> list[Text]:
+    """Every response in the source with its prompt, in order: a row of a preference file gives both sides.
+
+    Labels are not read. The arguments are those of `load_pairs`.
+    """
+    choices = parse_columns(columns)
+    layout = find_layout(read_source(source, choices, split), choices, singles=True)
+    if not layout.has_text:
+        raise InputError(
+            f"{layout.table.name}: holds votes but no responses. Pass the file of texts, or name "
+            f"the columns with {both_forms('columns', 'response_a=NAME,response_b=NAME')}"
+        )
+    texts: list[Text] = []
+    for row in layout.table.rows:
+        with located(row.where):
+            prompt, sides = read_exchange(layout, row)
+            topic = _name(layout, row, "topic")
+        texts += (Text(prompt, response, topic) for side in sides for response in side)
+    return texts
+
+
+def _name(layout: Layout, row: Row, field: str) -> str | None:
+    return as_name(layout.cell(row, field), layout.header(field))
+
+
+def _stated_vote(layout: Layout, row: Row) -> Vote:
+    return Vote("tie" if is_tie(layout, row) else "a", _name(layout, row, "annotator"))
+
+
+def _items(layout: Layout, row: Row, field: str, responses: list[str]) -> list[tuple[str, str | None]]:
+    """A side's responses, each with its id. A list of responses may have a list of ids."""
+    cell, column = layout.cell(row, field), layout.header(field)
+    ids = [as_name(one, column) for one in (cell if isinstance(cell, list) else [cell] * len(responses))]
+    if len(ids) != len(responses):
+        raise RowError(f"{column!r} has {len(ids)} ids for {len(responses)} responses")
+    if not layout.has_text and None in ids:
+        raise RowError(f"{column!r} is empty")
+    return list(zip(responses, ids, strict=True))
+
+
+def _pairs(layout: Layout, row: Row, votes: list[Vote]) -> Iterator[Pair]:
+    prompt, sides = (
+        read_exchange(layout, row) if layout.has_text else (read_prompt(layout, row), [[""], [""]])
+    )
+    if len(sides[0]) * len(sides[1]) * len(votes) > MAX_PAIRS_IN_A_ROW:
+        raise RowError(f"the row makes more than the limit of {MAX_PAIRS_IN_A_ROW:,} pairs")
+    items = [_items(layout, row, field, side) for field, side in zip(layout.ids, sides, strict=True)]
+    topic = _name(layout, row, "topic")
+    for vote, a, b in product(votes, items[0], items[1]):
+        (chosen, chosen_id), (rejected, rejected_id) = (b, a) if vote.outcome == "b" else (a, b)
+        yield Pair(
+            prompt,
+            chosen,
+            rejected,
+            tie=vote.outcome == "tie",
+            annotator=vote.annotator,
+            topic=topic,
+            chosen_id=chosen_id,
+            rejected_id=rejected_id,
+            has_text=layout.has_text,
+        )

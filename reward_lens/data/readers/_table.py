@@ -1,0 +1,105 @@
+"""Rows as every format hands them on, each knowing where it came from."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from reward_lens.records.errors import InputError
+
+MAX_FILE_BYTES = 2_000_000_000
+MAX_ROW_CHARACTERS = 10_000_000
+MAX_DEPTH = 32
+TOO_LONG = f"the row is longer than the limit of {MAX_ROW_CHARACTERS:,} characters"
+TOO_DEEP = f"the row is nested deeper than the limit of {MAX_DEPTH} levels"
+
+# Stands in a cell whose name is repeated, which matters only if that column is read.
+REPEATED = object()
+
+
+class RowError(Exception):
+    """The cause of a bad row; `located` adds the file and line."""
+
+
+class Row(NamedTuple):
+    where: str
+    cells: dict[str, Any]
+
+
+class Table(NamedTuple):
+    """`headers` maps each column's key to its name as written; a row's cells go by key."""
+
+    name: str
+    headers: dict[str, str]
+    rows: list[Row]
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    try:
+        yield
+    except RowError as cause:
+        raise InputError(f"{where}: {cause}") from None
+
+
+@lru_cache(maxsize=1024)
+def key_of(name: str) -> str:
+    """What `Response A`, `response_a` and `responseA` have in common."""
+    return re.sub(r"[\s_\-\ufeff\u200b]", "", name).casefold()
+
+
+def is_blank(value: object) -> bool:
+    # A data frame writes a missing value as NaN, which differs from itself.
+    return value is None or value != value or (isinstance(value, str) and not value.strip())
+
+
+def shown(value: object) -> str:
+    """A value, short enough for a one-line message."""
+    text = repr(value)
+    return text if len(text) <= 40 else f"{text[:37]}..."
+
+
+def listed(values: Iterable[object], most: int = 12) -> str:
+    names = [shown(value) for value in values]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def build_table(name: str, records: Iterable[tuple[str, object]]) -> Table:
+    """A table from (place in the source, record) pairs. Records with nothing in them are not rows."""
+    headers: dict[str, str] = {}
+    rows = []
+    for place, record in records:
+        where = f"{name}, {place}"
+        if not isinstance(record, Mapping):
+            raise InputError(f"{where}: expected an object with named fields, found {shown(record)}")
+        if _size(record, where) > MAX_ROW_CHARACTERS:
+            raise InputError(f"{where}: {TOO_LONG}")
+        cells: dict[str, Any] = {}
+        for header, value in record.items():
+            key = key_of(str(header))
+            headers.setdefault(key, str(header).strip())
+            cells[key] = REPEATED if key in cells else value
+        if not all(map(is_blank, record.values())):
+            rows.append(Row(where, cells))
+    if not rows:
+        raise InputError(f"{name}: there are no rows")
+    return Table(name, headers, rows)
+
+
+def _size(record: Mapping[Any, Any], where: str) -> int:
+    size, level = 0, list(record.values())
+    for _ in range(MAX_DEPTH):
+        size += len(level)
+        below: list[Any] = []
+        for value in level:
+            if isinstance(value, str):
+                size += len(value)
+            elif isinstance(value, dict):
+                below += value.values()
+            elif isinstance(value, list | tuple):
+                below += value
+        if not below or size > MAX_ROW_CHARACTERS:
+            return size
+        level = below
+    raise InputError(f"{where}: {TOO_DEEP}")

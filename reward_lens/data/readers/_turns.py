@@ -1,0 +1,94 @@
+"""A cell as text, or as the turns of a conversation."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from reward_lens.data.pairs import Message, Prompt
+from reward_lens.data.readers._table import REPEATED, RowError, is_blank, key_of, shown
+
+Turns = tuple[Message, ...]
+
+_ROLES = {"human": "user", "prompter": "user", "gpt": "assistant", "bot": "assistant", "model": "assistant"}
+_SPEAKER = re.compile(r"(?:\A\n*|\n\n?)(Human|Assistant): ?")
+_PARAGRAPH_SPEAKER = re.compile(r"(?:\A\n*|\n\n)(Human|Assistant): ?")
+
+
+def as_text(value: object, column: str) -> str:
+    """Text as written. Other writers may have stored the answer `true` or `42` as a boolean or number."""
+    if isinstance(value, str):
+        try:
+            value.encode()
+        except UnicodeEncodeError as error:
+            half = shown(value[error.start])
+            raise RowError(f"{column!r} holds {half}, half of a character that was cut in two") from None
+        return value
+    if isinstance(value, bool):
+        return str(value).lower()
+    if is_blank(value):
+        raise RowError(f'{column!r} is missing or null; write "" for an empty text')
+    if value is REPEATED:
+        raise RowError(f"more than one field is named {column!r}")
+    if isinstance(value, Mapping | list | tuple | bytes):
+        raise RowError(f"{column!r} should be text, not {shown(value)}")
+    return str(value)
+
+
+def as_name(value: object, column: str) -> str | None:
+    """A topic, annotator or id: space around it must not make it another one."""
+    return None if is_blank(value) else as_text(value, column).strip()
+
+
+def is_chat(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return bool(value) and isinstance(value[0], Mapping)
+    return isinstance(value, Mapping)
+
+
+def chat_turns(value: Any, column: str) -> Turns:
+    """Messages of `role` and `content`, or ShareGPT's `from` and `value`."""
+    return tuple(_message(one, column) for one in ([value] if isinstance(value, Mapping) else value))
+
+
+def _message(message: object, column: str) -> Message:
+    given = message.items() if isinstance(message, Mapping) else ()
+    fields = {key_of(str(name)): value for name, value in given if value is not None}
+    role, content = fields.get("role", fields.get("from")), fields.get("content", fields.get("value"))
+    if not isinstance(role, str) or content is None:
+        raise RowError(f"{column!r} needs text, or messages with a role and content, not {shown(message)}")
+    role = role.strip().lower()
+    parts = content if isinstance(content, list) else [content]
+    return Message(_ROLES.get(role, role), "".join(_part_text(part, column) for part in parts))
+
+
+def _part_text(part: object, column: str) -> str:
+    if not isinstance(part, Mapping):
+        return as_text(part, column)
+    if part.get("type", "text") != "text":
+        raise RowError(f"{column!r} holds content of type {shown(part['type'])}; only text can be read")
+    return as_text(part.get("value") if part.get("text") is None else part["text"], column)
+
+
+def transcript_turns(text: str) -> Turns | None:
+    """The turns of a "Human: ... Assistant: ..." transcript; None for any other text."""
+    if not text.lstrip("\n").startswith("Human:"):
+        return None
+    # Where blank lines part the turns, a speaker's name after a single line break is quoted text.
+    pieces = (_PARAGRAPH_SPEAKER if "\n\nAssistant:" in text else _SPEAKER).split(text)
+    speakers, contents = pieces[1::2], pieces[2::2]
+    if "Assistant" not in speakers:
+        return None
+    roles = ("user" if speaker == "Human" else "assistant" for speaker in speakers)
+    return tuple(map(Message, roles, contents))
+
+
+def as_transcript(turns: Turns) -> str:
+    """The first turn's text, running on into the later turns as they were written."""
+    later = (f"\n\n{'Human' if role == 'user' else 'Assistant'}: {content}" for role, content in turns[1:])
+    return turns[0].content + "".join(later)
+
+
+def as_prompt(turns: Turns) -> Prompt:
+    if not turns:
+        return ""
+    return turns[0].content if len(turns) == 1 and turns[0].role == "user" else turns
