@@ -1,0 +1,76 @@
+"""The head: from the read-out state to one reward, always in float32, since half precision makes ties."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from reward_lens.models.architectures import RELU, Architecture
+from reward_lens.records.errors import InputError, unknown_name
+
+Label = int | str | Sequence[float] | Mapping[str, float]
+
+
+class ScalarHead:
+    """The classifier's own last layers, with its outputs weighted into one number."""
+
+    def __init__(self, module: Any, architecture: Architecture, label: Label | None) -> None:
+        self.label_weights = _label_weights(module.config, label)
+        self._layers = [nn.ReLU() if p == RELU else module.get_submodule(p) for p in architecture.head]
+        self._model_type = module.config.model_type
+
+    def __call__(self, states: Tensor) -> Tensor:
+        """Rewards `[texts]` from states `[texts, width]`."""
+        # Poolers take the first position of a sequence, so each state is passed as a sequence of one.
+        hidden = states.float()[:, None]
+        for layer in self._layers:
+            hidden = _in_float32(layer, hidden)
+        return hidden.reshape(len(states), -1) @ self.label_weights.to(hidden.device)
+
+    def prefer(self, a: Tensor, b: Tensor, annotator: str | None) -> Tensor:
+        """Log-odds of a over b. One reward stands for every annotator."""
+        return self(a) - self(b)
+
+    def linear(self) -> tuple[Tensor, float]:
+        """The weight `[width]` and the bias."""
+        if len(self._layers) != 1 or not isinstance(layer := self._layers[0], nn.Linear):
+            raise InputError(f"the head of a {self._model_type} model is not linear, so has no one direction")
+        weights = self.label_weights.to(layer.weight.device)
+        bias = 0.0 if layer.bias is None else float(weights @ layer.bias.detach().float())
+        return weights @ layer.weight.detach().float(), bias
+
+
+def _in_float32(layer: nn.Module, hidden: Tensor) -> Tensor:
+    weights = {name: p.float() for name, p in layer.named_parameters() if p.dtype != torch.float32}
+    return functional_call(layer, weights, (hidden,)) if weights else layer(hidden)
+
+
+def _label_weights(config: Any, label: Label | None) -> Tensor:
+    count = config.num_labels
+    names = [str(config.id2label[i]) for i in range(count)]
+    if label is None and count > 1:
+        raise InputError(
+            f"the model has {count} outputs ({', '.join(names)}): choose one, or give a weight for each, "
+            "with --label, or label= in Python"
+        )
+    if label is None or isinstance(label, int | str):
+        label = {"0" if label is None else str(label): 1.0}
+    if isinstance(label, Mapping):
+        weights = torch.zeros(count)
+        for name, weight in label.items():
+            weights[_label_index(str(name), names)] = weight
+    else:
+        weights = torch.tensor([float(weight) for weight in label])
+    if len(weights) != count or not weights.isfinite().all():
+        raise InputError(f"the model has {count} outputs, so it needs {count} finite label weights")
+    return weights
+
+
+def _label_index(name: str, names: list[str]) -> int:
+    if name in names:
+        return names.index(name)
+    if name.isdecimal() and int(name) < len(names):
+        return int(name)
+    raise unknown_name("label", name, names)

@@ -1,0 +1,306 @@
+"""The handle through which everything else scores, reads and edits a reward model."""
+
+import copy
+import hashlib
+import os
+from array import array
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from reward_lens.data.pairs import PromptLike
+from reward_lens.models import loading, weights
+from reward_lens.models.edits import Edit
+from reward_lens.models.encoding import Encoded, Span, TextEncoder
+from reward_lens.models.heads import Label, ScalarHead
+from reward_lens.models.meter import Meter
+from reward_lens.models.token_gradients import Baselines, TokenAttribution, token_attributions
+from reward_lens.models.trunk import Trunk
+from reward_lens.records.errors import InputError
+
+_ANONYMOUS = "model"
+
+
+class RewardModel:
+    """A sequence classifier and its tokenizer, neither of which is ever changed.
+
+    Layers are numbered like transformers' `hidden_states`: 0 is the embeddings, `i` the output of the
+    i-th block, and `n_layers` (or -1) what the head reads, after any final norm. `cache=True` keeps
+    every text's last read-out state, and so promises that the trunk will not be trained further.
+    """
+
+    def __init__(
+        self,
+        module: Any,
+        tokenizer: Any,
+        *,
+        label: Label | None = None,
+        max_length: int | None = None,
+        name: str | None = None,
+        cache: bool = False,
+    ) -> None:
+        self.module = loading.live_classifier(module)
+        self.tokenizer = tokenizer
+        self.name: str = name or self.module.config.name_or_path or type(self.module).__name__
+        self.folder: Path | None = None
+        self._trunk = Trunk(self.module)
+        self._head = ScalarHead(self.module, self._trunk.architecture, label)
+        self._encoder = TextEncoder(
+            tokenizer, self.module.config, self._trunk.architecture.readout, max_length
+        )
+        self._meter = Meter()
+        self._frozen = cache
+
+    @classmethod
+    def load(
+        cls,
+        source: Any,
+        *,
+        device: str | torch.device | None = None,
+        dtype: str | torch.dtype | None = None,
+        label: Label | None = None,
+        tokenizer: Any = None,
+        trust_remote_code: bool = False,
+        max_length: int | None = None,
+        cache: bool = False,
+    ) -> "RewardModel":
+        """Open a hub name, a folder, a PEFT adapter or a live module.
+
+        A model with several outputs needs `label`: one's name or index, or a weight for each.
+        """
+        precision = loading.resolve_dtype(dtype)
+        if stored := isinstance(source, str | os.PathLike):
+            name = os.path.expanduser(source)
+            module = loading.load_checkpoint(
+                name, loading.resolve_device(device), precision, trust_remote_code
+            )
+        else:
+            module = loading.live_classifier(source)
+            module = loading.placed(
+                module, None if device is None else loading.resolve_device(device), precision
+            )
+            name = module.config.name_or_path
+        if tokenizer is None and not name:
+            raise InputError("this live model does not say where it came from: pass tokenizer=")
+        if tokenizer is None or isinstance(tokenizer, str | os.PathLike):
+            tokenizer = loading.load_tokenizer(str(tokenizer or name), trust_remote_code)
+        model = cls(module, tokenizer, label=label, max_length=max_length, name=name, cache=cache)
+        model.folder = Path(name).resolve() if stored and Path(name).is_dir() else None
+        return model
+
+    def __repr__(self) -> str:
+        return f"RewardModel({self.name!r}, layers={self.n_layers}, width={self.width}, device={self.device})"
+
+    @property
+    def device(self) -> torch.device:
+        return self._trunk.device
+
+    @property
+    def n_layers(self) -> int:
+        return self._trunk.n_layers
+
+    @property
+    def width(self) -> int:
+        return self._trunk.width
+
+    @property
+    def head_direction(self) -> np.ndarray:
+        """The weight of a linear head, `[width]`."""
+        return _numpy(self._head.linear()[0])
+
+    @property
+    def truncated(self) -> int:
+        """How many different texts have been cut to fit."""
+        return len(self._encoder.cut)
+
+    @property
+    def passes(self) -> int:
+        """One for each text in each forward pass, backward pass and patched variant."""
+        return self._meter.passes
+
+    @property
+    def over_budget(self) -> bool:
+        return self._meter.over_budget
+
+    def encode(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> list[list[int]]:
+        return [text.ids for text in self._encoder(prompts, responses)]
+
+    def score(
+        self,
+        prompts: Sequence[PromptLike],
+        responses: Sequence[str],
+        *,
+        batch_size: int | None = None,
+        edit: Edit | None = None,
+    ) -> np.ndarray:
+        """The reward of each response to its prompt."""
+        texts = self._encoder(prompts, responses)
+        if not texts:
+            return np.empty(0)
+        with self._trunk.running():
+            return _numpy(self._head(self._states(texts, batch_size, edit)))
+
+    def prefer(
+        self,
+        prompts: Sequence[PromptLike],
+        a: Sequence[str],
+        b: Sequence[str],
+        *,
+        annotator: str | None = None,
+    ) -> np.ndarray:
+        """The log-odds that each `a` is preferred to its `b`."""
+        texts = self._encoder(prompts, a) + self._encoder(prompts, b)
+        if not texts:
+            return np.empty(0)
+        with self._trunk.running():
+            states = self._states(texts)
+            return _numpy(self._head.prefer(states[: len(a)], states[len(a) :], annotator))
+
+    def activations(
+        self,
+        prompts: Sequence[PromptLike],
+        responses: Sequence[str],
+        *,
+        layer: int = -1,
+        pool: Literal["readout", "mean"] = "readout",
+    ) -> np.ndarray:
+        """`[texts, width]`: the layer at the read-out token, or its mean over that and the response."""
+        if pool not in ("readout", "mean"):
+            raise InputError(f'pool is {pool!r}, but must be "readout" or "mean"')
+        trunk, layer = self._trunk, self._trunk.layer_index(layer)
+        texts = self._encoder(prompts, responses, locate=pool == "mean")
+        with trunk.running():
+            if texts and layer == self.n_layers and pool == "readout":
+                return self._states(texts).cpu().numpy()
+            self._meter.charge(len(texts))
+            pooled = np.empty((len(texts), self.width), dtype=np.float32)
+            for batch in trunk.batches(texts):
+                self._meter.charge(0)
+                rows = batch.rows.tolist()
+                taken = np.zeros(batch.ids.shape, dtype=np.float32)
+                taken[np.arange(len(rows)), trunk.readout_positions(batch).tolist()] = 1
+                for at, i in enumerate(rows):
+                    taken[at, list(texts[i].positions)] = 1
+                shares = torch.from_numpy(taken / taken.sum(1, keepdims=True)).to(self.device)
+                pooled[rows] = (shares[:, None] @ trunk.hidden(batch, layer).float())[:, 0].cpu().numpy()
+        return pooled
+
+    def token_attributions(
+        self,
+        prompts: Sequence[PromptLike],
+        responses: Sequence[str],
+        *,
+        steps: int = 1,
+        baselines: Baselines = None,
+        spans: Sequence[Sequence[Span]] | None = None,
+    ) -> list[TokenAttribution]:
+        """The reward that each response token earns, against a baseline.
+
+        One step takes the gradient at the input; more integrate it along the straight path.
+        `baselines` is None (the zero embedding), "mean" (the vocabulary's), one embedding, or another
+        response for each text. With `spans`, only tokens in those character ranges move; others score 0.
+        """
+        return token_attributions(self, prompts, responses, steps, baselines, spans)
+
+    def with_head(self, weight: ArrayLike | Tensor) -> "RewardModel":
+        """This trunk under another linear head. All such handles share one cache of read-out states."""
+        self._head.linear()
+        vector = torch.as_tensor(weight).detach().to(torch.float32, copy=True)
+        if vector.shape != (self.width,):
+            raise InputError(f"a head has shape ({self.width},), not {tuple(vector.shape)}")
+        handle = self._derived(self.name)
+        handle.module = weights.with_linear_head(self.module, vector)
+        handle._head = ScalarHead(handle.module, self._trunk.architecture, None)
+        handle._frozen = True
+        return handle
+
+    def metered(self, max_passes: int | None = None, max_seconds: float | None = None) -> "RewardModel":
+        """A nameless handle on the same weights, with its own count and budget. The clock starts now."""
+        handle = copy.copy(self)
+        handle.name, handle.folder = _ANONYMOUS, None
+        handle._meter = Meter(max_passes, max_seconds, parent=self._meter)
+        return handle
+
+    def rerandomised(self, seed: int) -> "RewardModel":
+        """The same architecture with fresh random weights."""
+        handle = self._derived(f"{self.name} (random weights)")
+        handle.module = weights.rerandomised(self.module, seed)
+        handle._trunk = Trunk(handle.module)
+        handle._head = ScalarHead(
+            handle.module, handle._trunk.architecture, self._head.label_weights.tolist()
+        )
+        return handle
+
+    def weights_hash(self) -> str:
+        """SHA-256 of the weights as float32, and of the choice of label."""
+        if self._frozen and self._trunk.digest is None:
+            self._trunk.digest = weights.weights_digest(self.module, trunk=True)
+        trunk = (self._frozen and self._trunk.digest) or weights.weights_digest(self.module, trunk=True)
+        head = weights.weights_digest(self.module, trunk=False)
+        return hashlib.sha256(trunk + head + self._head.label_weights.numpy().tobytes()).hexdigest()
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a plain transformers checkpoint, with the tokenizer."""
+        if Path(folder).is_file():
+            raise InputError(f"cannot save a model in {folder}: it is a file")
+        # Saving writes to the config, which is the caller's.
+        twin = copy.copy(self.module)
+        twin.config = copy.deepcopy(self.module.config)
+        with loading.quiet_transformers():
+            twin.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+
+    def _derived(self, name: str) -> "RewardModel":
+        """A handle for other weights, whose cost still counts here."""
+        handle = copy.copy(self)
+        handle.name, handle.folder = name, None
+        handle._meter = Meter(parent=self._meter)
+        handle._encoder = copy.copy(self._encoder)
+        handle._encoder.cut = set()
+        return handle
+
+    def _states(
+        self, texts: list[Encoded], batch_size: int | None = None, edit: Edit | None = None
+    ) -> Tensor:
+        """What the head reads, for each text."""
+        inner = edit is not None and self._trunk.layer_index(edit.layer) < self.n_layers
+        self._meter.charge(len(texts))
+        if inner:
+            return self._run(texts, batch_size, edit)
+        # Equal texts run once, so that they tie exactly.
+        keys = [array("i", text.ids + (text.type_ids or [])).tobytes() for text in texts]
+        memo = self._trunk.memo if self._frozen else {}
+        if unseen := {key: text for key, text in zip(keys, texts, strict=True) if key not in memo}:
+            memo.update(zip(unseen, self._run(list(unseen.values()), batch_size), strict=True))
+        states = torch.stack([memo[key] for key in keys])
+        if edit is None:
+            return states
+        return _edited(edit, torch.arange(len(texts), device=states.device), states[:, None])[:, 0]
+
+    def _run(self, texts: list[Encoded], batch_size: int | None, edit: Edit | None = None) -> Tensor:
+        trunk, rows, states = self._trunk, [], []
+        for batch in trunk.batches(texts, batch_size):
+            self._meter.charge(0)
+            hook = edit and trunk.at_layer(trunk.layer_index(edit.layer), partial(_edited, edit, batch.rows))
+            with hook or nullcontext():
+                states.append(trunk.states(batch))
+            rows.append(batch.rows)
+        return torch.cat(states)[torch.cat(rows).argsort()]
+
+
+def _edited(edit: Edit, rows: Tensor, hidden: Tensor) -> Tensor:
+    changed = edit.fn(hidden.float(), rows)
+    if not isinstance(changed, Tensor) or changed.shape != hidden.shape:
+        raise InputError(f"an edit must return a tensor of the shape that it is given, {tuple(hidden.shape)}")
+    return changed.to(hidden.dtype)
+
+
+def _numpy(values: Tensor) -> np.ndarray:
+    return values.cpu().double().numpy()

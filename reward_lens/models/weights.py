@@ -1,0 +1,40 @@
+"""Hashing a classifier's weights, and making variants of it that leave the original alone."""
+
+import copy
+import hashlib
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+def weights_digest(module: Any, *, trunk: bool) -> bytes:
+    """SHA-256 of the trunk's weights, or of all the others, as float32."""
+    digest = hashlib.sha256()
+    for name, weight in sorted(module.named_parameters()):
+        if name.startswith(f"{module.base_model_prefix}.") == trunk:
+            digest.update(f"{name}{tuple(weight.shape)}".encode())
+            digest.update(weight.detach().to("cpu", torch.float32).contiguous().numpy().data)
+    return digest.digest()
+
+
+def with_linear_head(module: Any, weight: Tensor) -> Any:
+    """A classifier with one output that shares every other weight with `module`."""
+    twin = copy.copy(module)
+    twin._modules = dict(module._modules)
+    twin.score = nn.Linear(len(weight), 1, bias=False, device="meta")
+    twin.score.weight = nn.Parameter(weight[None].to(module.score.weight.device))
+    if module.config.num_labels != 1:
+        twin.config = copy.deepcopy(module.config)
+        twin.config.num_labels = twin.num_labels = 1
+    return twin
+
+
+def rerandomised(module: Any, seed: int) -> Any:
+    """The same architecture, freshly initialised. Drawn on the CPU, so a seed means the same anywhere."""
+    config = copy.deepcopy(module.config)
+    config.name_or_path = ""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        fresh = type(module)._from_config(config, dtype=module.dtype)
+    return fresh.to(module.device).eval()
