@@ -7,7 +7,7 @@ from typing import Any
 from reward_lens.data.pairs import Message, Prompt
 from reward_lens.data.readers._layout import Layout
 from reward_lens.data.readers._options import both_forms
-from reward_lens.data.readers._table import Row, RowError, is_blank, listed
+from reward_lens.data.readers._table import Row, RowError, is_blank, is_missing, key_of, listed
 from reward_lens.data.readers._turns import (
     Turns,
     as_prompt,
@@ -26,7 +26,7 @@ def read_exchange(layout: Layout, row: Row) -> tuple[Prompt, list[list[str]]]:
     columns = [layout.header(side) for side in layout.sides]
     sides = [_alternatives(layout.cell(row, side), layout.header(side)) for side in layout.sides]
     values = [(value, column) for side, column in zip(sides, columns, strict=True) for value in side]
-    turns, responses = _split(layout, _stated_turns(layout, row), values)
+    turns, responses = _split(layout, row, values)
     rest = iter(responses)
     return as_prompt(_with_preamble(layout, row, turns)), [[next(rest) for _ in side] for side in sides]
 
@@ -45,7 +45,7 @@ def _alternatives(value: Any, column: str) -> list[Any]:
 
 def _stated_turns(layout: Layout, row: Row) -> Turns | None:
     column = layout.header("prompt")
-    values = [value for value in layout.cells(row, "prompt") if value is not None and value == value]
+    values = [value for value in layout.cells(row, "prompt") if not is_missing(value)]
     if not values:
         return None
     if len(values) == 1 and (is_chat(values[0]) or values[0] == []):
@@ -57,13 +57,14 @@ def _stated_turns(layout: Layout, row: Row) -> Turns | None:
     return (Message("user", text),)
 
 
-def _split(layout: Layout, stated: Turns | None, values: list[tuple[Any, str]]) -> tuple[Turns, list[str]]:
+def _split(layout: Layout, row: Row, values: list[tuple[Any, str]]) -> tuple[Turns, list[str]]:
+    stated = _stated_turns(layout, row)
     if any(is_chat(value) for value, _ in values):
         context, responses = _split_chats(values)
     else:
         responses = [as_text(value, column) for value, column in values]
         context, responses = _split_transcripts(responses, stated)
-        if not context and "prompt" not in layout.keys and len(responses) > 1:
+        if not context and "prompt" not in layout.keys and len(responses) > 1 and not _has_prose(layout, row):
             context, responses = _split_shared_start(responses)
     if stated is None and not context:
         _require_no_prompt_was_meant(layout)
@@ -106,9 +107,15 @@ def _split_transcripts(texts: list[str], stated: Turns | None) -> tuple[Turns, l
     return context, [as_transcript(turns[shared:]) for turns in transcripts]
 
 
+def _has_prose(layout: Layout, row: Row) -> bool:
+    """Whether an unread column could be the prompt, under a name that is not known."""
+    cells = (row.cells.get(key_of(header)) for header in layout.unused)
+    return any(is_chat(cell) or (isinstance(cell, str) and " " in cell.strip()) for cell in cells)
+
+
 def _split_shared_start(texts: list[str]) -> tuple[Turns, list[str]]:
     """TRL's implicit prompt: the whole words with which every side starts."""
-    words = _LAST_SPACE.match(os.path.commonprefix(texts))
+    words = _LAST_SPACE.match(os.path.commonprefix(texts))  # noqa: RUF071
     if words is None:
         return (), texts
     return (Message("user", words.group()),), [text[words.end() :] for text in texts]
@@ -117,9 +124,9 @@ def _split_shared_start(texts: list[str]) -> tuple[Turns, list[str]]:
 def _require_no_prompt_was_meant(layout: Layout) -> None:
     if layout.has("prompt"):
         raise RowError(f"{layout.header('prompt')!r} is missing or null")
-    if "prompt" not in layout.keys and (unused := layout.unused()):
+    if "prompt" not in layout.keys and layout.unused:
         raise RowError(
-            f"there is no prompt. Name its column, among {listed(unused)}, with "
+            f"there is no prompt. Name its column, among {listed(layout.unused)}, with "
             f"{both_forms('columns', 'prompt=NAME')}, or give prompt= for none"
         )
 

@@ -48,9 +48,11 @@ def first_line(error: Exception) -> str:
 
 def _read_text(path: Path) -> str:
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        data = file.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{path}: {_TOO_BIG}")
+        data = bytearray()
+        while chunk := file.read(1 << 24):
+            data += chunk
+            if len(data) > MAX_FILE_BYTES:
+                raise InputError(f"{path}: {_TOO_BIG}")
     try:
         return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:

@@ -9,8 +9,10 @@ from reward_lens.data.readers._turns import as_name
 from reward_lens.records.errors import InputError
 
 
-def combine(name: str, tables: list[Table], columns: Choices, *, shards: bool) -> Table | None:
-    """None if the tables do not belong together."""
+def combine(
+    name: str, tables: list[Table], columns: Choices, *, shards: bool, with_votes: bool
+) -> Table | None:
+    """None if the tables do not belong together. Joined texts repeat, once for each vote."""
     headers = {key: header for table in tables for key, header in table.headers.items()}
     if shards:
         name = tables[0].name if len(tables) == 1 else name
@@ -19,7 +21,7 @@ def combine(name: str, tables: list[Table], columns: Choices, *, shards: bool) -
     if len(votes) != 1 or not all("id" in table.headers for table in tables):
         return None
     [texts] = [table for table in tables if table is not votes[0]]
-    return Table(name, headers, _join(votes[0], texts, item_keys(columns)))
+    return Table(name, headers, _join(votes[0], texts, item_keys(columns))) if with_votes else texts
 
 
 def _join(votes: Table, texts: Table, items: frozenset[str]) -> list[Row]:
@@ -44,7 +46,7 @@ def _join(votes: Table, texts: Table, items: frozenset[str]) -> list[Row]:
         used.add(shared_id)
     if unused := len(by_id) - len(used):
         warnings.warn(
-            f"{texts.name}: {unused} of {len(by_id)} rows have no vote and are left out", stacklevel=7
+            f"{texts.name}: {unused} of {len(by_id)} rows have no vote and are left out", stacklevel=6
         )
     return rows
 

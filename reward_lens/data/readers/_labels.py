@@ -1,6 +1,7 @@
 """What each label says: that `a` won, that `b` won, or a tie. Never a guess."""
 
 import re
+import unicodedata
 import warnings
 from typing import NamedTuple
 
@@ -15,7 +16,8 @@ _WORDS = {
     "b": "b second right responseb modelb outputb answerb b>a b>>a",
     "tie": "tie tied draw equal same both neither bothbad bothgood tiebothbad a=b",
 }
-_NUMBER = re.compile(r"([+-]?\d+)(?:[.,]0*)?")
+_SPELLINGS = {word: outcome for outcome, words in _WORDS.items() for word in words.split()}
+_NUMBER = re.compile(r"[+-]?\d{1,9}([.,]\d*)?(e[+-]?\d+)?")
 _TRUTH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -30,10 +32,11 @@ class _Ballot(NamedTuple):
 
 
 def _canonical(label: str) -> str:
-    """Spreadsheets and data frames write the label 1 as 1.0 or 1,00."""
-    if number := _NUMBER.fullmatch(label):
-        return number[1].removeprefix("+")
-    return re.sub(r"[\s_()]|(?<=\w)-", "", label).casefold()
+    """Spreadsheets and data frames write the label 1 as 1.0, 1,00 or 1E+00."""
+    label = unicodedata.normalize("NFKC", label).casefold()
+    if _NUMBER.fullmatch(label):
+        return f"{float(label.replace(',', '.')):.12g}"
+    return re.sub(r"[\s_()]|(?<=\w)-|\.$", "", label)
 
 
 def parse_labels(labels: Option) -> dict[str, str]:
@@ -64,22 +67,31 @@ def read_votes(layout: Layout, given: dict[str, str]) -> list[list[Vote]]:
             ballots.append(_ballots(layout, row))
             names = [as_name(layout.cell(row, field), layout.header(field)) for field in layout.ids]
             items.append({name: side for name, side in zip(names, "ab", strict=True) if name})
-    words = {word: outcome for outcome, spellings in _WORDS.items() for word in spellings.split()}
-    words |= {layout.keys[field][0]: field[-1] for field in layout.sides if layout.has(field)}
-    by_item = not given and all(
-        label in named or words.get(_canonical(label)) == "tie"
-        for cast, named in zip(ballots, items, strict=True)
-        for label, _ in cast
-    )
     seen = {label: _canonical(label) for cast in ballots for label, _ in cast}
-    meanings = words | (given or ({} if by_item else _numbered(layout, set(seen.values()))))
+    ties = {word for word, outcome in (_SPELLINGS | given).items() if outcome == "tie"}
+    decisive = {label for label in seen if seen[label] not in ties}
+    sides_given = bool({"a", "b"} & set(given.values()))
+    # Labels of 0, 1 and 2 could be positions even where they match the items' ids.
+    by_item = (
+        not sides_given
+        and not {seen[label] for label in decisive} <= {"0", "1", "2"}
+        and all(
+            label in named or label not in decisive
+            for cast, named in zip(ballots, items, strict=True)
+            for label, _ in cast
+        )
+    )
+    meanings = dict.fromkeys(ties, "tie") | given
+    if not (sides_given or by_item):
+        columns = {layout.keys[field][0]: field[-1] for field in layout.sides if layout.has(field)}
+        meanings = _SPELLINGS | columns | _numbered(layout, {seen[label] for label in decisive}) | meanings
     votes: list[list[Vote]] = []
     for row, cast, named in zip(rows, ballots, items, strict=True):
         votes.append([])
         for label, annotator in cast:
-            outcome = named[label] if by_item and label in named else meanings.get(seen[label])
+            outcome = named[label] if by_item and label in decisive else meanings.get(seen[label])
             if outcome is None:
-                raise _unclear(layout, row, label, sorted(set(seen.values())))
+                raise _unclear(layout, row, label, sorted(seen))
             votes[-1].append(Vote(outcome, annotator))
     return votes
 
@@ -110,14 +122,15 @@ def _numbered(layout: Layout, seen: set[str]) -> dict[str, str]:
     warnings.warn(
         f"{layout.table.name}: labels 1 and 2 name the two columns, so 0 is read as a tie. "
         f"Confirm or change that with {both_forms('labels', 'a=1,b=2,tie=0')}",
-        stacklevel=6,
+        stacklevel=4,
     )
     return {"1": "a", "2": "b", "0": "tie"}
 
 
 def _unclear(layout: Layout, row: Row, label: str, seen: list[str]) -> InputError:
     a, b = map(layout.header, layout.sides if layout.has_text else layout.ids)
+    problem = "ambiguous" if _canonical(label) in {"2", *_TRUTH} else "not known"
     return InputError(
-        f"{row.where}: the meaning of the label {shown(label)} is ambiguous (found {listed(seen, 6)}). "
+        f"{row.where}: the meaning of the label {shown(label)} is {problem} (found {listed(seen, 6)}). "
         f"Say which label means that {a!r} (a) or {b!r} (b) won, with {both_forms('labels', 'a=X,b=Y,tie=Z')}"
     )

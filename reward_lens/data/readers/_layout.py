@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from reward_lens.data.readers._options import Choices, Option, both_forms, parse_option
@@ -9,6 +10,7 @@ from reward_lens.data.readers._table import REPEATED, Row, RowError, Table, key_
 from reward_lens.records.errors import InputError
 
 Shape = Literal["ranked", "labelled", "unlabelled", "single"]
+_Needs = tuple[Shape, tuple[str, ...]]
 
 
 def _keys(names: str) -> tuple[str, ...]:
@@ -16,7 +18,7 @@ def _keys(names: str) -> tuple[str, ...]:
 
 
 def _twins(stems: str, endings: str) -> list[tuple[str, ...]]:
-    return [_keys(f"{stem}{a} {stem}{b}") for stem in stems.split() for a, b in endings.split()]
+    return [tuple(stem + end for end in ends) for stem in stems.split() for ends in endings.split()]
 
 
 # In each list the first name present wins.
@@ -87,6 +89,7 @@ class Layout:
     def has_text(self) -> bool:
         return self.has(self.sides[0])
 
+    @cached_property
     def unused(self) -> list[str]:
         used = {key for keys in self.keys.values() for key in keys}
         return [header for key, header in self.table.headers.items() if key not in used]
@@ -136,8 +139,8 @@ def find_layout(table: Table, columns: Choices, *, singles: bool) -> Layout:
     if shape is None:
         raise _no_layout(table, singles=singles)
     if "prompt" not in columns:
-        if keys["prompt"] == ["instruction"] and "input" in free:
-            keys["prompt"].append("input")
+        if keys["prompt"] == ["instruction"]:
+            keys["prompt"] += [key for key in ("input", "context") if key in free]
         elif shape != "single" and "text" in free and _numbers_only(table, keys["prompt"]):
             keys["prompt"] = ["text"]  # `prompt` only numbers the prompts, as in LLMFAO.
     if not keys["prompt"] and "prompt" not in columns:
@@ -159,16 +162,13 @@ def _named_keys(table: Table, columns: Choices) -> dict[str, list[str]]:
 
 def _shape(keys: dict[str, list[str]], columns: Choices, *, singles: bool) -> Shape | None:
     two: Shape = "labelled" if keys["label"] else "unlabelled"
-    options: list[tuple[Shape, tuple[str, ...]]] = [
-        ("ranked", ("chosen", "rejected")),
-        (two, ("response_a", "response_b")),
-        *([("single", ("response",))] if singles else []),  # type: ignore[list-item]
-        ("ranked", ("chosen_id", "rejected_id")),
-        ("labelled", ("id_a", "id_b", "label")),
-    ]
+    texts: list[_Needs] = [("ranked", ("chosen", "rejected")), (two, ("response_a", "response_b"))]
+    if singles:
+        texts.append(("single", ("response",)))
+    votes: list[_Needs] = [("ranked", ("chosen_id", "rejected_id")), ("labelled", ("id_a", "id_b", "label"))]
     # Responses that the user named outrank those merely recognised, and are never passed over.
-    named = [option for option in options[: 2 + singles] if any(map(columns.get, option[1]))]
-    return next((shape for shape, fields in named or options if all(map(keys.get, fields))), None)
+    named = [option for option in texts if any(map(columns.get, option[1]))]
+    return next((shape for shape, fields in named or texts + votes if all(map(keys.get, fields))), None)
 
 
 def _numbers_only(table: Table, keys: list[str]) -> bool:

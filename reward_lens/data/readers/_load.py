@@ -27,13 +27,13 @@ def load_pairs(
     Every row is kept. One that cannot be read raises `InputError` with its file, line and cause.
     """
     choices, meanings = parse_columns(columns), parse_labels(labels)
-    layout = find_layout(read_source(source, choices, split), choices, singles=False)
+    layout = find_layout(read_source(source, choices, split, with_votes=True), choices, singles=False)
     if layout.shape == "unlabelled":
         raise InputError(
             f"{layout.table.name}: has two responses but no label. Name its column with "
             f"{both_forms('columns', 'label=NAME')}; if the votes are in a second file, pass their folder"
         )
-    if meanings and layout.shape == "ranked":
+    if (meanings or choices.get("label")) and layout.shape == "ranked":
         raise InputError(f"{layout.table.name}: already says which side is chosen, so labels do not apply")
     votes = read_votes(layout, meanings) if layout.shape == "labelled" else None
     pairs: list[Pair] = []
@@ -49,7 +49,7 @@ def load_texts(source: Source, *, columns: Option = None, split: str | None = No
     Labels are not read. The arguments are those of `load_pairs`.
     """
     choices = parse_columns(columns)
-    layout = find_layout(read_source(source, choices, split), choices, singles=True)
+    layout = find_layout(read_source(source, choices, split, with_votes=False), choices, singles=True)
     if not layout.has_text:
         raise InputError(
             f"{layout.table.name}: holds votes but no responses. Pass the file of texts, or name "

@@ -19,14 +19,14 @@ _HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?::(?P<config>[\w.-
 _FILE_ENDING = re.compile(r"\.[A-Za-z]{2,7}$")
 
 
-def read_source(source: Source, columns: Choices, split: str | None) -> Table:
+def read_source(source: Source, columns: Choices, split: str | None, *, with_votes: bool) -> Table:
     if not isinstance(source, str | os.PathLike):
         return _read_rows("the data set", source, split)
     if not str(source).strip():
         raise InputError("the name of the data is empty")
     path = Path(os.path.expanduser(source))
     if os.path.isdir(path):
-        return _read_folder(path, columns, split)
+        return _read_folder(path, columns, split, with_votes)
     if os.path.exists(path):
         if split is not None:
             raise InputError(f"{path}: a single file has no splits, so {split!r} cannot be chosen")
@@ -37,7 +37,7 @@ def read_source(source: Source, columns: Choices, split: str | None) -> Table:
     return _read_hub(hub["repository"], hub["config"], split)
 
 
-def _read_folder(folder: Path, columns: Choices, split: str | None) -> Table:
+def _read_folder(folder: Path, columns: Choices, split: str | None, with_votes: bool) -> Table:
     files = sorted(path for path in folder.glob("[!.]*") if suffix_of(path) in SUFFIXES)
     if split is not None:
         files = [path for path in files if re.search(rf"(^|[_.-]){re.escape(split)}[_.-]", path.name)]
@@ -47,7 +47,7 @@ def _read_folder(folder: Path, columns: Choices, split: str | None) -> Table:
     shards = len({re.sub(r"\d+-of-\d+", "", path.name) for path in files}) == 1
     if shards or len(files) == 2:
         tables = [read_file(path, known_keys(columns)) for path in files]
-        if table := combine(str(folder), tables, columns, shards=shards):
+        if table := combine(str(folder), tables, columns, shards=shards, with_votes=with_votes):
             return table
     raise InputError(f"{folder}: holds several data sets; pass one of {listed(p.name for p in files)}")
 

@@ -1,5 +1,6 @@
 """Rows as every format hands them on, each knowing where it came from."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -49,9 +50,13 @@ def key_of(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff\u200b]", "", name).casefold()
 
 
+def is_missing(value: object) -> bool:
+    # A data frame writes a missing value as NaN.
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
 def is_blank(value: object) -> bool:
-    # A data frame writes a missing value as NaN, which differs from itself.
-    return value is None or value != value or (isinstance(value, str) and not value.strip())
+    return not value.strip() if isinstance(value, str) else is_missing(value)
 
 
 def shown(value: object) -> str:

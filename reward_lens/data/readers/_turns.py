@@ -9,7 +9,13 @@ from reward_lens.data.readers._table import REPEATED, RowError, is_blank, key_of
 
 Turns = tuple[Message, ...]
 
-_ROLES = {"human": "user", "prompter": "user", "gpt": "assistant", "bot": "assistant", "model": "assistant"}
+_ROLES = ("system", "user", "assistant", "tool")
+_OTHER_NAMES = {
+    "developer": "system",
+    **dict.fromkeys(("human", "prompter"), "user"),
+    **dict.fromkeys(("gpt", "bot", "model", "function_call"), "assistant"),
+    **dict.fromkeys(("observation", "function", "ipython"), "tool"),
+}
 _SPEAKER = re.compile(r"(?:\A\n*|\n\n?)(Human|Assistant): ?")
 _PARAGRAPH_SPEAKER = re.compile(r"(?:\A\n*|\n\n)(Human|Assistant): ?")
 
@@ -57,8 +63,12 @@ def _message(message: object, column: str) -> Message:
     if not isinstance(role, str) or content is None:
         raise RowError(f"{column!r} needs text, or messages with a role and content, not {shown(message)}")
     role = role.strip().lower()
+    role = _OTHER_NAMES.get(role, role)
+    # Chat templates skip a turn whose role they do not know.
+    if role not in _ROLES:
+        raise RowError(f"{column!r} has the unknown role {shown(role)}; use one of {', '.join(_ROLES)}")
     parts = content if isinstance(content, list) else [content]
-    return Message(_ROLES.get(role, role), "".join(_part_text(part, column) for part in parts))
+    return Message(role, "".join(_part_text(part, column) for part in parts))
 
 
 def _part_text(part: object, column: str) -> str:
