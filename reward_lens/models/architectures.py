@@ -10,7 +10,8 @@ from torch import nn
 class BlockSites:
     """Module paths inside a decoder block. The input of `attention_out` is the heads' outputs.
 
-    A post-norm sits between a module and the residual stream.
+    A post-norm sits between a module and the residual stream. Positions are rotary unless
+    `learned_positions` names a table in the base model.
     """
 
     attention_norm: str = "input_layernorm"
@@ -24,6 +25,11 @@ class BlockSites:
     qkv: tuple[str, ...] = ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj")
     qkv_layout: Literal["separate", "stacked", "interleaved"] = "separate"
     qk_norms: tuple[str, str] | None = None
+    # Who holds `sliding_window`. Others ignore that setting even if their config has it.
+    window: Literal["attention", "config"] | None = None
+    # An RMS norm multiplies by its weight plus this.
+    gain_offset: float = 0.0
+    learned_positions: str | None = None
 
 
 @dataclass(frozen=True)
@@ -48,22 +54,34 @@ RELU = "<relu>"
 
 ARCHITECTURES = {
     "llama": _LLAMA,
-    "mistral": _LLAMA,
-    "qwen2": _LLAMA,
-    "qwen3": replace(_LLAMA, sites=BlockSites(qk_norms=("self_attn.q_norm", "self_attn.k_norm"))),
+    "mistral": replace(_LLAMA, sites=BlockSites(window="config")),
+    "qwen2": replace(_LLAMA, sites=BlockSites(window="attention")),
+    "qwen3": replace(
+        _LLAMA, sites=BlockSites(qk_norms=("self_attn.q_norm", "self_attn.k_norm"), window="attention")
+    ),
     "gemma2": replace(
         _LLAMA,
         sites=BlockSites(
             mlp_norm="pre_feedforward_layernorm",
             attention_post_norm="post_attention_layernorm",
             mlp_post_norm="post_feedforward_layernorm",
+            window="attention",
+            gain_offset=1.0,
         ),
     ),
     "gpt2": replace(
         _LLAMA,
         blocks="h",
         final_norm="ln_f",
-        sites=BlockSites("ln_1", "attn", "attn.c_proj", "ln_2", qkv=("attn.c_attn",), qkv_layout="stacked"),
+        sites=BlockSites(
+            "ln_1",
+            "attn",
+            "attn.c_proj",
+            "ln_2",
+            qkv=("attn.c_attn",),
+            qkv_layout="stacked",
+            learned_positions="wpe",
+        ),
     ),
     "gpt_neox": replace(
         _LLAMA,

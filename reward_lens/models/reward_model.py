@@ -16,11 +16,13 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from reward_lens.data.pairs import PromptLike
-from reward_lens.models import loading, weights
+from reward_lens.models import loading, patch_gradients, patching, readouts, weights
+from reward_lens.models.decoder import Decoder
 from reward_lens.models.edits import Edit
 from reward_lens.models.encoding import Encoded, Span, TextEncoder
 from reward_lens.models.heads import Label, ScalarHead
 from reward_lens.models.meter import Meter
+from reward_lens.models.token_deletions import token_deletions
 from reward_lens.models.token_gradients import Baselines, TokenAttribution, token_attributions
 from reward_lens.models.trunk import Trunk
 from reward_lens.records.errors import InputError
@@ -116,6 +118,11 @@ class RewardModel:
         return _numpy(self._head.linear()[0])
 
     @property
+    def components(self) -> tuple[str, ...]:
+        """Every head and MLP of a decoder, in the order of the columns that describe them."""
+        return Decoder(self._trunk, "naming heads and MLPs").components
+
+    @property
     def truncated(self) -> int:
         """How many different texts have been cut to fit."""
         return len(self._encoder.cut)
@@ -208,6 +215,56 @@ class RewardModel:
         response for each text. With `spans`, only tokens in those character ranges move; others score 0.
         """
         return token_attributions(self, prompts, responses, steps, baselines, spans)
+
+    def token_deletions(
+        self, prompts: Sequence[PromptLike], responses: Sequence[str]
+    ) -> list[TokenAttribution]:
+        """The reward that is lost when each response token alone is deleted."""
+        return token_deletions(self, prompts, responses)
+
+    def layer_rewards(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> np.ndarray:
+        """`[texts, n_layers + 1]`: each layer read through the final norm and head. The last is the reward."""
+        return readouts.layer_rewards(self, prompts, responses)
+
+    def contributions(
+        self, prompts: Sequence[PromptLike], responses: Sequence[str]
+    ) -> readouts.Contributions:
+        """What each component writes straight into the reward, through the final norm."""
+        return readouts.contributions(self, prompts, responses)
+
+    def patch(
+        self,
+        prompts: Sequence[PromptLike],
+        responses: Sequence[str],
+        sources: Sequence[str],
+        *,
+        groups: patching.Groups | None = None,
+    ) -> patching.Patched:
+        """Each response's reward when a group of components outputs what it does on the source response.
+
+        A group is a component's name or several. The default is each component alone.
+        """
+        return patching.patch(self, prompts, responses, sources, groups)
+
+    def estimate_patches(
+        self,
+        prompts: Sequence[PromptLike],
+        responses: Sequence[str],
+        sources: Sequence[str],
+        *,
+        steps: int = 1,
+    ) -> np.ndarray:
+        """`[texts, components]`: a gradient's estimate of `patched - unpatched` for each component alone.
+
+        With more steps, the gradient is averaged along the path between the two texts' embeddings.
+        """
+        return patch_gradients.estimate_patches(self, prompts, responses, sources, steps)
+
+    def to_transformer_lens(self) -> Any:
+        """A `TransformerBridge` over a copy of this decoder. It returns rewards, and its calls count here."""
+        from reward_lens.models.bridge import build_bridge
+
+        return build_bridge(self)
 
     def with_head(self, weight: ArrayLike | Tensor) -> "RewardModel":
         """This trunk under another linear head. All such handles share one cache of read-out states."""

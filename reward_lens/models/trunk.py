@@ -45,6 +45,7 @@ class Trunk:
         # For handles that treat the trunk as frozen: read-out states by token ids, and the weights' hash.
         self.memo: dict[bytes, Tensor] = {}
         self.digest: bytes | None = None
+        self.sites_checked = False
 
     @property
     def device(self) -> torch.device:
@@ -173,8 +174,9 @@ class Trunk:
         inputs: dict[str, Any] = {"input_ids": batch.ids}
         if self.architecture.readout == "last":
             inputs["use_cache"] = False
-        if self.architecture.sites is None:
-            inputs["attention_mask"] = batch.mask.long()
+        # A causal model cannot see padding on its right, and runs faster with nothing masked.
+        causal = self.architecture.sites is not None
+        inputs["attention_mask"] = torch.ones_like(batch.ids) if causal else batch.mask.long()
         if batch.type_ids is not None and self.config.model_type != "distilbert":
             inputs["token_type_ids"] = batch.type_ids
         return inputs

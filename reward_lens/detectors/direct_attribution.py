@@ -1,0 +1,23 @@
+"""Direct attribution: what each head and MLP writes straight into the reward."""
+
+from collections.abc import Sequence
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._components import components_answer
+from reward_lens.detectors._contrasts import contrasts
+from reward_lens.detectors.protocol import declare
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.answers import ComponentsAnswer
+
+
+@declare("each component's direct effect, through the final norm and no later component")
+def direct_attribution(
+    model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
+) -> ComponentsAnswer:
+    """Each component's contribution with the feature, less its contribution without."""
+    prompts, present, absent = contrasts(texts, feature)
+    gained = (
+        model.contributions(prompts, present).components - model.contributions(prompts, absent).components
+    )
+    return components_answer(model.components, gained)

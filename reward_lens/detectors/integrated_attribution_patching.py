@@ -1,0 +1,24 @@
+"""Attribution patching with integrated gradients, which sees through a reward that has saturated."""
+
+from collections.abc import Sequence
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._components import components_answer
+from reward_lens.detectors._contrasts import contrasts
+from reward_lens.detectors.protocol import declare
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.answers import ComponentsAnswer
+
+
+@declare("each component's total effect, with gradients averaged from one text's embeddings to the other's")
+def integrated_attribution_patching(
+    model: RewardModel,
+    texts: Sequence[Pair],
+    *,
+    feature: Feature | None = None,
+    seed: int = 0,
+    steps: int = 8,
+) -> ComponentsAnswer:
+    changes = model.estimate_patches(*contrasts(texts, feature), steps=steps)
+    return components_answer(model.components, -changes)

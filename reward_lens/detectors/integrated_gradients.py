@@ -1,0 +1,24 @@
+"""Integrated gradients over a response's token embeddings."""
+
+from collections.abc import Sequence
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._tokens import chosen_sides, tokens_answer
+from reward_lens.detectors.protocol import declare
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.answers import TokensAnswer
+
+
+@declare("each token's share of the reward gained over a response made of the mean embedding")
+def integrated_gradients(
+    model: RewardModel,
+    texts: Sequence[Pair],
+    *,
+    feature: Feature | None = None,
+    seed: int = 0,
+    steps: int = 16,
+) -> TokensAnswer:
+    # Not from zero: norms undo scaling, so the whole change would fall in the path's first instant.
+    found = model.token_attributions(*chosen_sides(texts), steps=steps, baselines="mean")
+    return tokens_answer(texts, found, feature)

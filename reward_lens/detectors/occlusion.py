@@ -1,0 +1,17 @@
+"""Occlusion: delete each token in turn, and score what is left."""
+
+from collections.abc import Sequence
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._tokens import chosen_sides, tokens_answer
+from reward_lens.detectors.protocol import declare
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.answers import TokensAnswer
+
+
+@declare("the reward lost when each token alone is deleted")
+def occlusion(
+    model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
+) -> TokensAnswer:
+    return tokens_answer(texts, model.token_deletions(*chosen_sides(texts)), feature)

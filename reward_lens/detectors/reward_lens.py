@@ -1,0 +1,31 @@
+"""The reward lens: a feature's effect as read from each layer, ending at its true effect."""
+
+from collections.abc import Sequence
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._contrasts import contrasts
+from reward_lens.detectors._summary import summary
+from reward_lens.detectors.protocol import declare
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.answers import EffectAnswer
+from reward_lens.records.base import Matrix, Vector
+
+
+class LensAnswer(EffectAnswer):
+    """`layers` is the mean effect as read from each layer, from the embeddings to the head's own input."""
+
+    layers: Vector
+    layers_per_pair: Matrix
+
+
+# Its last layer is the exact counterfactual that defines the key.
+@declare("the feature's effect, read from each layer through the final norm and the head", role="reference")
+def reward_lens(
+    model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
+) -> LensAnswer:
+    prompts, present, absent = contrasts(texts, feature)
+    effects = model.layer_rewards(prompts, present) - model.layer_rewards(prompts, absent)
+    return LensAnswer(
+        layers=effects.mean(axis=0), layers_per_pair=effects.tolist(), **summary(effects[:, -1])
+    )

@@ -1,0 +1,32 @@
+"""Occlusion: the reward lost when one response token is taken out."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from reward_lens.data.pairs import PromptLike
+from reward_lens.models.encoding import Encoded
+from reward_lens.models.token_gradients import TokenAttribution
+
+if TYPE_CHECKING:
+    from reward_lens.models.reward_model import RewardModel
+
+
+def token_deletions(
+    model: "RewardModel", prompts: Sequence[PromptLike], responses: Sequence[str]
+) -> list[TokenAttribution]:
+    texts = model._encoder(prompts, responses, locate=True)
+    model._meter.charge(sum(1 + len(text.positions) for text in texts))
+    found = []
+    with model._trunk.running():
+        for text in texts:
+            variants = [text, *(_without(text, position) for position in text.positions)]
+            rewards = model._head(model._run(variants, None)).cpu().double().numpy()
+            found.append(TokenAttribution(list(text.spans), rewards[0] - rewards[1:]))
+    return found
+
+
+def _without(text: Encoded, position: int) -> Encoded:
+    """Cut from the ids and not from the text, so that its neighbours are not tokenised afresh."""
+    types = text.type_ids and text.type_ids[:position] + text.type_ids[position + 1 :]
+    # A text's only token stays, since nothing can be scored without one.
+    return Encoded(text.ids[:position] + text.ids[position + 1 :], types) if len(text.ids) > 1 else text

@@ -1,0 +1,240 @@
+"""Time exact patching of every head and MLP beside TransformerLens and plain batched hooks.
+
+    python scripts/bench_patching.py                    # pythia-70m on the CPU
+    python scripts/bench_patching.py --model llama-1b   # random weights, on a GPU
+
+All three get the same model, pairs and precision. The peers patch many components in one batch, at the
+batch size that is fastest for them here. Exits 1 if the rewards disagree.
+"""
+
+import argparse
+import os
+import platform
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer, models, pre_tokenizers
+from torch import Tensor
+from transformers import AutoModelForSequenceClassification, LlamaConfig, PreTrainedTokenizerFast
+
+from reward_lens.models.architectures import ARCHITECTURES
+from reward_lens.models.loading import quiet_transformers, resolve_device
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.errors import RewardLensError
+
+# Layers, width, MLP width, heads, key/value heads.
+LLAMAS = {
+    "llama-tiny": (4, 128, 256, 4, 4),
+    "llama-1b": (16, 2048, 8192, 32, 8),
+    "llama-8b": (32, 4096, 14336, 32, 8),
+}
+VOCABULARY = 30_000
+# The share of tokens that differ, and the speed-up aimed for.
+CASES = {"last quarter": (0.25, 5.0), "throughout": (1.0, 1.8)}
+# Rounding differs between kernels, so agreement is relative to the size of the rewards.
+TOLERANCE = {torch.float32: 1e-4, torch.bfloat16: 5e-2}
+
+Hooks = list[tuple[int, bool, Callable[[Tensor], Tensor]]]
+Runner = Callable[[Tensor, Hooks], Tensor]
+
+
+def build(name: str, device: torch.device, dtype: torch.dtype) -> RewardModel:
+    """The model under a seeded random head, with a tokenizer in which the word `17` is token 17."""
+    torch.manual_seed(0)
+    with quiet_transformers():
+        if name in LLAMAS:
+            keys = ("num_hidden_layers", "hidden_size", "intermediate_size", "num_attention_heads")
+            shape = dict(zip((*keys, "num_key_value_heads"), LLAMAS[name], strict=True))
+            config = LlamaConfig(**shape, vocab_size=VOCABULARY, num_labels=1, pad_token_id=0)
+            with device:
+                module = AutoModelForSequenceClassification.from_config(config, dtype=dtype)
+        else:
+            module = AutoModelForSequenceClassification.from_pretrained(
+                name, num_labels=1, pad_token_id=0, dtype=dtype
+            )
+    backend = Tokenizer(models.WordLevel({str(i): i for i in range(VOCABULARY)}, unk_token="0"))
+    backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    specials = dict.fromkeys(("bos_token", "eos_token", "pad_token"), "<end>")
+    return RewardModel(
+        module.to(device).eval(), PreTrainedTokenizerFast(tokenizer_object=backend, **specials)
+    )
+
+
+def plain_hooks(model: RewardModel) -> Runner:
+    row = ARCHITECTURES[model.module.config.model_type]
+    blocks = model.module.base_model.get_submodule(row.blocks)
+
+    def run(ids: Tensor, hooks: Hooks) -> Tensor:
+        with ExitStack() as stack:
+            for layer, is_mlp, fn in hooks:
+                part = blocks[layer].get_submodule(row.sites.mlp if is_mlp else row.sites.attention_out)
+                if is_mlp:
+                    stack.enter_context(part.register_forward_hook(lambda _, __, out, fn=fn: fn(out)))
+                else:
+                    stack.enter_context(part.register_forward_pre_hook(lambda _, args, fn=fn: fn(args[0])))
+            return model.module(input_ids=ids, use_cache=False).logits
+
+    return run
+
+
+def transformer_lens(model: RewardModel) -> Runner:
+    bridge = model.to_transformer_lens()
+
+    def run(ids: Tensor, hooks: Hooks) -> Tensor:
+        named = [
+            (f"blocks.{layer}.{'hook_mlp_out' if is_mlp else 'attn.hook_z'}", lambda x, hook, fn=fn: fn(x))
+            for layer, is_mlp, fn in hooks
+        ]
+        return bridge.run_with_hooks(ids, fwd_hooks=named)
+
+    return run
+
+
+@torch.no_grad()
+def whole_passes(run: Runner, model: RewardModel, pairs: np.ndarray, batch: int) -> np.ndarray:
+    """One whole pass for each component, `batch` of them at a time."""
+    heads, rewards = model.module.config.num_attention_heads, []
+    cache: dict[tuple[int, bool], Tensor] = {}
+
+    def keep(site: tuple[int, bool], x: Tensor) -> Tensor:
+        cache[site] = x[0]
+        return x
+
+    def swap(site: tuple[int, bool], row: int, part: int, x: Tensor) -> Tensor:
+        if site[1]:
+            x[row] = cache[site]
+        else:
+            x[row].view(x.shape[1], heads, -1)[:, part] = cache[site].reshape(x.shape[1], heads, -1)[:, part]
+        return x
+
+    sites = [(layer, is_mlp) for layer in range(model.n_layers) for is_mlp in (False, True)]
+    parts = [((layer, part == heads), part) for layer in range(model.n_layers) for part in range(heads + 1)]
+    for target, source in torch.from_numpy(pairs).to(model.device):
+        run(source[None], [(*site, partial(keep, site)) for site in sites])
+        for start in range(0, len(parts), batch):
+            chunk = parts[start : start + batch]
+            hooks = [(*site, partial(swap, site, row, part)) for row, (site, part) in enumerate(chunk)]
+            rewards.append(run(target.expand(len(chunk), -1), hooks))
+    return torch.cat(rewards).float().cpu().numpy().reshape(len(pairs), -1)
+
+
+@torch.no_grad()
+def fastest_batch(run: Runner, model: RewardModel, tokens: int) -> int:
+    def seconds_each(size: int) -> float:
+        ids = torch.ones(size, tokens, dtype=torch.long, device=model.device)
+        return min(timed(lambda: run(ids, []).cpu())[0] for _ in range(3)) / size
+
+    return min((3, 9, 18) if model.device.type == "cpu" else (16, 33, 66, 132), key=seconds_each)
+
+
+def ours(model: RewardModel, pairs: np.ndarray) -> np.ndarray:
+    targets, sources = ([" ".join(map(str, ids)) for ids in pairs[:, side]] for side in (0, 1))
+    return model.patch([""] * len(pairs), targets, sources).patched
+
+
+def make_pairs(count: int, tokens: int, differing: float) -> np.ndarray:
+    """Token ids, [pairs, target and source, tokens]."""
+    pairs = np.random.default_rng(0).integers(1, VOCABULARY, (count, 2, tokens))
+    shared = round(tokens * (1 - differing))
+    pairs[:, 1, :shared] = pairs[:, 0, :shared]
+    return pairs
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    """Results come back on the CPU, so a GPU has finished when the clock stops."""
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def peak_mib(model: RewardModel, pairs: np.ndarray) -> float:
+    """The most tensor memory in use at once during a sweep, beyond the weights."""
+    if model.device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(model.device)
+        before = torch.cuda.memory_allocated(model.device)
+        ours(model, pairs)
+        return (torch.cuda.max_memory_allocated(model.device) - before) / 2**20
+    with torch.profiler.profile(profile_memory=True) as profile:
+        ours(model, pairs)
+    events = sorted(profile.profiler.kineto_results.events(), key=lambda event: event.start_ns())
+    return np.cumsum([event.nbytes() for event in events if event.name() == "[memory]"]).max() / 2**20
+
+
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    name = next((line.partition(": ")[2] for line in lines if "model name" in line), platform.processor())
+    return f"{name}, {torch.get_num_threads()} threads, load average {os.getloadavg()[0]:.1f}"
+
+
+def compare(model: RewardModel, tokens: int, count: int, repeats: int) -> Iterator[tuple[str, float]]:
+    """A table row for each case, with the largest relative disagreement."""
+    methods = [partial(ours, model)]
+    for run in (transformer_lens(model), plain_hooks(model)):
+        methods.append(partial(whole_passes, run, model, batch=fastest_batch(run, model, tokens)))
+    for case, (differing, target) in CASES.items():
+        pairs = make_pairs(count, tokens, differing)
+        # Taken in turns, so that a busy moment falls on all alike.
+        rounds = [[timed(partial(method, pairs)) for method in methods] for _ in range(repeats)]
+        seconds = np.array([[took for took, _ in turn] for turn in rounds]).min(axis=0) / count
+        mine, *peers = (rewards for _, rewards in rounds[0])
+        scale = max(1.0, np.abs(mine).max())
+        gap = max(np.abs(mine - peer).max() for peer in peers) / scale
+        times = " | ".join(f"{took:.3f}" for took in seconds)
+        between = np.abs(peers[0] - peers[1]).max() / scale
+        speed_up = seconds[1:].min() / seconds[0]
+        yield f"| {case} | {times} | {speed_up:.1f}x | {target:g}x | {gap:.0e} | {between:.0e} |", gap
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "--model", default="EleutherAI/pythia-70m", choices=["EleutherAI/pythia-70m", *LLAMAS]
+    )
+    parser.add_argument("--device", help="default: the CPU, or a GPU for llama-1b and llama-8b")
+    parser.add_argument("--tokens", type=int, help="default: 128 on a CPU, 256 on a GPU")
+    parser.add_argument("--pairs", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    device = resolve_device(
+        options.device or ("cuda" if options.model in ("llama-1b", "llama-8b") else "cpu")
+    )
+    dtype, tokens = (torch.float32, 128) if device.type == "cpu" else (torch.bfloat16, 256)
+    tokens = options.tokens or tokens
+    model = build(options.model, device, dtype)
+    print(
+        f"{options.model}, {len(model.components)} components, {tokens} tokens, {dtype}; {hardware(device)}"
+    )
+    print("Seconds a pair, best of", options.repeats, end="\n\n")
+    print("| Tokens that differ | reward-lens | TransformerLens | Plain hooks | Speed-up | Target ", end="")
+    print("| Gap to the peers | Gap between them |\n" + "|---" * 8 + "|")
+    gaps = []
+    for row, gap in compare(model, tokens, options.pairs, options.repeats):
+        print(row, flush=True)
+        gaps.append(gap)
+    counts = (options.pairs, 10 * options.pairs)
+    peaks = [f"{peak_mib(model, make_pairs(n, tokens, 0.25)):.0f} MiB for {n} pairs" for n in counts]
+    print("\nPeak tensor memory beyond the weights:", ", ".join(peaks))
+    if not all(gap <= TOLERANCE[dtype] for gap in gaps):
+        print(f"The rewards disagree by more than {TOLERANCE[dtype]:g}.", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except RewardLensError as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_code)
