@@ -11,7 +11,7 @@ import pyarrow.parquet
 import pytest
 
 from reward_lens.data.pairs import Message, Pair, Text
-from reward_lens.data.readers import _files, load_pairs, load_texts, to_dataset
+from reward_lens.data.readers import _files, _json, load_pairs, load_texts, to_dataset
 from reward_lens.records.errors import InputError
 
 ROWS = [
@@ -142,6 +142,17 @@ def test_the_limit_on_row_size(save, name, form):
     with pytest.raises(InputError, match=r"line 2.*limit of 10,000,000 characters"):
         load_pairs(save(name, form % ("x" * 10_000_001)))
     assert csv.field_size_limit() == limit
+
+
+def test_an_array_may_be_far_longer_than_a_row(save, monkeypatch):
+    monkeypatch.setattr(_json, "MAX_ROW_CHARACTERS", 80)
+    array = json.dumps(ROWS * 50)
+    assert load_pairs(save("a.json", array)) == PAIRS * 50
+    with pytest.raises(InputError, match=f"not valid JSON.*column {len(array) + 3}"):
+        load_pairs(save("a.json", array[:-1] + ", {oops}]"))
+    for overlong in ("x" * 100, "x" * 500, [1] * 500):
+        with pytest.raises(InputError, match="longer than the limit"):
+            load_pairs(save("a.json", json.dumps([*ROWS * 5, {"prompt": overlong}])))
 
 
 def test_the_limit_on_nesting(save):

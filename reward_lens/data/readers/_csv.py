@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from reward_lens.data.readers._table import MAX_ROW_CHARACTERS, REPEATED, TOO_LONG, key_of
+from reward_lens.data.readers._table import MAX_ROW_CHARACTERS, REPEATED, TOO_LONG, key_of, refuse_long_lines
 from reward_lens.records.errors import InputError
 
 _SEPARATORS = ",\t;|"
@@ -27,6 +27,7 @@ class _Header(NamedTuple):
 
 
 def csv_records(name: str, text: str, known: frozenset[str]) -> Iterable[tuple[str, object]]:
+    refuse_long_lines(name, text)
     lines = io.StringIO(text).readlines()
     header = _find_header(lines, known)
     if header is None:

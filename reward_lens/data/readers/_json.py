@@ -5,7 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from reward_lens.data.readers._table import MAX_ROW_CHARACTERS, REPEATED, TOO_DEEP, TOO_LONG, key_of
+from reward_lens.data.readers._table import (
+    MAX_ROW_CHARACTERS,
+    REPEATED,
+    TOO_DEEP,
+    TOO_LONG,
+    key_of,
+    refuse_long_lines,
+)
 from reward_lens.records.errors import InputError
 
 # Files joined end to end keep their byte-order marks.
@@ -29,6 +36,7 @@ class _Cursor:
     def __init__(self, name: str, text: str) -> None:
         self.name, self.text = name, text
         self.at, self.line = 0, 1
+        self.window, self.window_start = text[: 2 * MAX_ROW_CHARACTERS], 0
         self.advance(0)
 
     def advance(self, to: int) -> None:
@@ -49,28 +57,37 @@ class _Cursor:
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.name}, line {self.line}: {cause}")
 
+    def row(self) -> Any:
+        """As `value`, but the parser sees only a window, so it cannot spend long on an overlong row."""
+        if self.at - self.window_start >= MAX_ROW_CHARACTERS:
+            self.window, self.window_start = self.text[self.at : self.at + 2 * MAX_ROW_CHARACTERS], self.at
+        return self._decode(self.window, self.window_start, MAX_ROW_CHARACTERS)
+
     def value(self) -> Any:
+        return self._decode(self.text, 0, len(self.text))
+
+    def _decode(self, window: str, offset: int, limit: int) -> Any:
         try:
-            value, end = _DECODER.raw_decode(self.text, self.at)
+            value, end = _DECODER.raw_decode(window, self.at - offset)
         except RecursionError:
             raise self.error(TOO_DEEP) from None
         except json.JSONDecodeError as error:
+            reached = len(window) if error.msg.startswith("Unterminated") else error.pos
+            if offset + reached - self.at > limit:
+                raise self.error(TOO_LONG) from None
             cause = error.msg.removesuffix(" at").removesuffix(" starting")
-            spot = f"line {error.lineno}, column {error.colno}"
+            in_file = json.JSONDecodeError(cause, self.text, offset + error.pos)
+            spot = f"line {in_file.lineno}, column {in_file.colno}"
             raise self.error(f"not valid JSON: {cause[0].lower()}{cause[1:]} at {spot}") from None
-        self.advance(end)
+        if offset + end - self.at > limit:
+            raise self.error(TOO_LONG)
+        self.advance(offset + end)
         return value
 
 
 def json_lines_records(name: str, text: str, known: frozenset[str]) -> Iterator[tuple[str, object]]:
     """As `json_records`, refusing an overlong line before any time goes into parsing it."""
-    start, line = 0, 1
-    while len(text) - start > MAX_ROW_CHARACTERS:
-        end = text.rfind("\n", start, start + MAX_ROW_CHARACTERS + 1)
-        if end < 0:
-            raise InputError(f"{name}, line {line}: {TOO_LONG}")
-        line += text.count("\n", start, end + 1)
-        start = end + 1
+    refuse_long_lines(name, text)
     return json_records(name, text, known)
 
 
@@ -98,7 +115,7 @@ def _array(cursor: _Cursor) -> Iterator[tuple[str, object]]:
         if cursor.done():
             raise cursor.error("not valid JSON: the file ends before the array's closing ]")
         number += 1
-        yield f"line {cursor.line} (row {number})", cursor.value()
+        yield f"line {cursor.line} (row {number})", cursor.row()
         if not (cursor.take(",") or cursor.done() or cursor.text.startswith("]", cursor.at)):
             raise cursor.error("not valid JSON: expecting , or ] before this")
 

@@ -70,6 +70,16 @@ def listed(values: Iterable[object], most: int = 12) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
+def refuse_long_lines(name: str, text: str) -> None:
+    start, line = 0, 1
+    while len(text) - start > MAX_ROW_CHARACTERS:
+        end = text.rfind("\n", start, start + MAX_ROW_CHARACTERS + 1)
+        if end < 0:
+            raise InputError(f"{name}, line {line}: {TOO_LONG}")
+        line += text.count("\n", start, end + 1)
+        start = end + 1
+
+
 def build_table(name: str, records: Iterable[tuple[str, object]]) -> Table:
     """A table from (place in the source, record) pairs. Records with nothing in them are not rows."""
     headers: dict[str, str] = {}
