@@ -20,6 +20,7 @@ def build_bridge(model: "RewardModel") -> Any:
         raise model._trunk.unsupported("TransformerLens", DECODERS)
     # The bridge rewires what it is given.
     module = copy.deepcopy(with_linear_head(model.module, model._head.linear()[0])).eval()
+    module.score.register_forward_pre_hook(lambda _, args: args[0].float())
     for config in (module.config, module.base_model.config):
         config._attn_implementation = "eager"
         config.use_cache = False

@@ -1,6 +1,5 @@
 """From prompts and responses to token ids: the one place where that is done."""
 
-import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -32,6 +31,7 @@ class TextEncoder:
         self.tokenizer = tokenizer
         self.max_length = _length_limit(tokenizer, config, max_length)
         self.cut: set[int] = set()
+        self._vocabulary = getattr(config, "vocab_size", None) or _NO_LIMIT
         self._chat = readout != "first" and bool(tokenizer.chat_template)
         self._paired = readout == "first" or (not self._chat and not readout and bool(tokenizer.sep_token))
 
@@ -49,6 +49,11 @@ class TextEncoder:
         for i, text in enumerate(texts):
             if not text.ids:
                 raise InputError(f"text {i} has no tokens")
+            if max(text.ids) >= self._vocabulary:
+                raise InputError(
+                    f"token {max(text.ids)} is beyond the model's {self._vocabulary}: "
+                    "the tokenizer is another model's, or has had tokens added"
+                )
             if text.cut:
                 if not self.cut:
                     warnings.warn(f"texts over {self.max_length} tokens are being cut", stacklevel=2)
@@ -56,9 +61,12 @@ class TextEncoder:
         return texts
 
     def _tokenise(self, texts: list[Any], locate: bool, **options: Any) -> Any:
-        return self.tokenizer(
-            texts, return_attention_mask=False, return_offsets_mapping=locate, verbose=False, **options
-        )
+        try:
+            return self.tokenizer(
+                texts, return_attention_mask=False, return_offsets_mapping=locate, verbose=False, **options
+            )
+        except (TypeError, UnicodeError) as error:
+            raise InputError("a text is not valid Unicode: it holds half of a surrogate pair") from error
 
     def _pairs(self, prompts: Sequence[PromptLike], responses: Sequence[str], locate: bool) -> list[Encoded]:
         firsts = map(prompt_text, prompts)
@@ -121,7 +129,8 @@ class TextEncoder:
     def _locate(self, rendered: str, response: str, offsets: list[Span]) -> tuple[list[int], list[Span]]:
         # Matched from the end, since templates trim responses and the prompt may hold the same words.
         body, core = rendered.removesuffix(self._closing).rstrip(), response.rstrip()
-        start = len(body) - len(os.path.commonprefix([body[: -len(core) - 1 : -1], core[::-1]]))
+        backwards = enumerate(zip(reversed(body), reversed(core), strict=False))
+        start = len(body) - next((n for n, (a, b) in backwards if a != b), min(len(body), len(core)))
         shift = len(body) - len(core)
         at = [p for p, (a, b) in enumerate(offsets) if max(a, start) < min(b, len(body))]
         return at, [(max(offsets[p][0], start) - shift, min(offsets[p][1], len(body)) - shift) for p in at]

@@ -58,11 +58,14 @@ def _label_weights(config: Any, label: Label | None) -> Tensor:
     if label is None or isinstance(label, int | str):
         label = {"0" if label is None else str(label): 1.0}
     if isinstance(label, Mapping):
-        weights = torch.zeros(count)
-        for name, weight in label.items():
-            weights[_label_index(str(name), names)] = weight
-    else:
+        by_index = {_label_index(str(name), names): weight for name, weight in label.items()}
+        label = [by_index.get(i, 0.0) for i in range(count)]
+    try:
         weights = torch.tensor([float(weight) for weight in label])
+    except (TypeError, ValueError):
+        raise InputError(
+            f"label is {label!r}: give an output's name or index, or a number for each"
+        ) from None
     if len(weights) != count or not weights.isfinite().all():
         raise InputError(f"the model has {count} outputs, so it needs {count} finite label weights")
     return weights

@@ -55,7 +55,7 @@ class RewardModel:
         self._trunk = Trunk(self.module)
         self._head = ScalarHead(self.module, self._trunk.architecture, label)
         self._encoder = TextEncoder(
-            tokenizer, self.module.config, self._trunk.architecture.readout, max_length
+            tokenizer, self.module.config.get_text_config(), self._trunk.architecture.readout, max_length
         )
         self._meter = Meter()
         self._frozen = cache
@@ -115,7 +115,7 @@ class RewardModel:
     @property
     def head_direction(self) -> np.ndarray:
         """The weight of a linear head, `[width]`."""
-        return _numpy(self._head.linear()[0])
+        return self._head.linear()[0].cpu().double().numpy()
 
     @property
     def components(self) -> tuple[str, ...]:
@@ -152,7 +152,7 @@ class RewardModel:
         if not texts:
             return np.empty(0)
         with self._trunk.running():
-            return _numpy(self._head(self._states(texts, batch_size, edit)))
+            return _checked(self._head(self._states(texts, batch_size, edit)))
 
     def prefer(
         self,
@@ -168,7 +168,7 @@ class RewardModel:
             return np.empty(0)
         with self._trunk.running():
             states = self._states(texts)
-            return _numpy(self._head.prefer(states[: len(a)], states[len(a) :], annotator))
+            return _checked(self._head.prefer(states[: len(a)], states[len(a) :], annotator))
 
     def activations(
         self,
@@ -223,7 +223,7 @@ class RewardModel:
         return token_deletions(self, prompts, responses)
 
     def layer_rewards(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> np.ndarray:
-        """`[texts, n_layers + 1]`: each layer read through the final norm and head. The last is the reward."""
+        """`[texts, n_layers + 1]`: each layer through the final norm and head, ending at the reward."""
         return readouts.layer_rewards(self, prompts, responses)
 
     def contributions(
@@ -359,5 +359,8 @@ def _edited(edit: Edit, rows: Tensor, hidden: Tensor) -> Tensor:
     return changed.to(hidden.dtype)
 
 
-def _numpy(values: Tensor) -> np.ndarray:
-    return values.cpu().double().numpy()
+def _checked(values: Tensor) -> np.ndarray:
+    rewards = values.cpu().double().numpy()
+    if not np.isfinite(rewards).all():
+        raise InputError("the model gives rewards that are not finite: check its weights, or try float32")
+    return rewards
