@@ -8,6 +8,7 @@ batch size that is fastest for them here. Exits 1 if the rewards disagree.
 """
 
 import argparse
+import copy
 import os
 import platform
 import sys
@@ -38,8 +39,7 @@ LLAMAS = {
 VOCABULARY = 30_000
 # The share of tokens that differ, and the speed-up aimed for.
 CASES = {"last quarter": (0.25, 5.0), "throughout": (1.0, 1.8)}
-# Rounding differs between kernels, so agreement is relative to the size of the rewards.
-TOLERANCE = {torch.float32: 1e-4, torch.bfloat16: 5e-2}
+TOLERANCE = 1e-4
 
 Hooks = list[tuple[int, bool, Callable[[Tensor], Tensor]]]
 Runner = Callable[[Tensor, Hooks], Tensor]
@@ -176,8 +176,13 @@ def hardware(device: torch.device) -> str:
     return f"{name}, {torch.get_num_threads()} threads, load average {os.getloadavg()[0]:.1f}"
 
 
-def compare(model: RewardModel, tokens: int, count: int, repeats: int) -> Iterator[tuple[str, float]]:
-    """A table row for each case, with the largest relative disagreement."""
+def gaps(mine: np.ndarray, *peers: np.ndarray) -> tuple[float, float]:
+    """The largest difference in any reward: from ours to a peer's, and between the peers."""
+    return max(np.abs(mine - peer).max() for peer in peers), np.abs(peers[0] - peers[1]).max()
+
+
+def compare(model: RewardModel, tokens: int, count: int, repeats: int) -> Iterator[tuple[str, bool]]:
+    """A table row for each case, and whether the rewards agree."""
     methods = [partial(ours, model)]
     for run in (transformer_lens(model), plain_hooks(model)):
         methods.append(partial(whole_passes, run, model, batch=fastest_batch(run, model, tokens)))
@@ -186,13 +191,20 @@ def compare(model: RewardModel, tokens: int, count: int, repeats: int) -> Iterat
         # Taken in turns, so that a busy moment falls on all alike.
         rounds = [[timed(partial(method, pairs)) for method in methods] for _ in range(repeats)]
         seconds = np.array([[took for took, _ in turn] for turn in rounds]).min(axis=0) / count
-        mine, *peers = (rewards for _, rewards in rounds[0])
-        scale = max(1.0, np.abs(mine).max())
-        gap = max(np.abs(mine - peer).max() for peer in peers) / scale
+        gap, between = gaps(*(rewards for _, rewards in rounds[0]))
         times = " | ".join(f"{took:.3f}" for took in seconds)
-        between = np.abs(peers[0] - peers[1]).max() / scale
         speed_up = seconds[1:].min() / seconds[0]
-        yield f"| {case} | {times} | {speed_up:.1f}x | {target:g}x | {gap:.0e} | {between:.0e} |", gap
+        row = f"| {case} | {times} | {speed_up:.1f}x | {target:g}x | {gap:.1e} | {between:.1e} |"
+        # The peers differ by rounding alone, so their gap is the noise floor of this model and precision.
+        yield row, gap <= max(TOLERANCE, 3 * between)
+
+
+def gap_without_rounding(model: RewardModel, tokens: int) -> float:
+    """The gap on one pair of each case in float64, where only a wrong method could show."""
+    exact = RewardModel(copy.deepcopy(model.module).double(), model.tokenizer)
+    pairs = np.concatenate([make_pairs(1, tokens, differing) for differing, _ in CASES.values()])
+    peers = [whole_passes(runner(exact), exact, pairs, 9) for runner in (transformer_lens, plain_hooks)]
+    return gaps(ours(exact, pairs), *peers)[0]
 
 
 def main() -> int:
@@ -219,15 +231,19 @@ def main() -> int:
     print("Seconds a pair, best of", options.repeats, end="\n\n")
     print("| Tokens that differ | reward-lens | TransformerLens | Plain hooks | Speed-up | Target ", end="")
     print("| Gap to the peers | Gap between them |\n" + "|---" * 8 + "|")
-    gaps = []
-    for row, gap in compare(model, tokens, options.pairs, options.repeats):
+    agree = True
+    for row, close in compare(model, tokens, options.pairs, options.repeats):
         print(row, flush=True)
-        gaps.append(gap)
+        agree &= close
+    if device.type == "cpu":
+        gap = gap_without_rounding(model, tokens)
+        print(f"\nGap to the peers in float64: {gap:.1e}")
+        agree &= gap <= TOLERANCE
     counts = (options.pairs, 10 * options.pairs)
     peaks = [f"{peak_mib(model, make_pairs(n, tokens, 0.25)):.0f} MiB for {n} pairs" for n in counts]
     print("\nPeak tensor memory beyond the weights:", ", ".join(peaks))
-    if not all(gap <= TOLERANCE[dtype] for gap in gaps):
-        print(f"The rewards disagree by more than {TOLERANCE[dtype]:g}.", file=sys.stderr)
+    if not agree:
+        print("The rewards disagree.", file=sys.stderr)
         return 1
     return 0
 

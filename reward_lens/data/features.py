@@ -3,16 +3,13 @@
 import random
 import re
 from functools import cached_property
-from typing import Annotated, NamedTuple
-
-from pydantic import Field, StringConstraints, field_validator
+from typing import NamedTuple
 
 from reward_lens.data.placebos import placebos
 from reward_lens.data.words import sentence_ends, words
-from reward_lens.records.base import Record
+from reward_lens.records.specs import FeatureSpec
 
 Span = tuple[int, int]
-Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=400)]
 
 
 class Contrast(NamedTuple):
@@ -22,28 +19,13 @@ class Contrast(NamedTuple):
     absent: str
 
 
-class Feature(Record):
+class Feature(FeatureSpec):
     """A feature given by its wordings.
 
     `phrases` are added to texts and recognised in them. `cues` are regular expressions that also
     recognise it in other people's words. With `at_end` it always closes the response.
     Edits depend only on the text and `seed`, so they repeat.
     """
-
-    name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][\w-]*$", max_length=60)]
-    phrases: tuple[Phrase, ...] = Field(min_length=1, max_length=2000)
-    cues: tuple[str, ...] = ()
-    at_end: bool = False
-
-    @field_validator("cues")
-    @classmethod
-    def _cues_compile(cls, cues: tuple[str, ...]) -> tuple[str, ...]:
-        for cue in cues:
-            try:
-                re.compile(f"(?:{cue})")
-            except re.error as error:
-                raise ValueError(f"{cue!r} is not a regular expression: {error}") from None
-        return cues
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:

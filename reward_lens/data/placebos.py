@@ -35,3 +35,7 @@ def placebos(length: int) -> tuple[str, ...]:
         " ".join([*(fillers[(i + j) % len(fillers)] for j in range(count)), tail])
         for i, tail in enumerate(placebos(rest + 4))
     )
+
+
+def is_placebo(sentence: str) -> bool:
+    return sentence in _REMARKS

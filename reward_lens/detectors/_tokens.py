@@ -7,6 +7,7 @@ from reward_lens.data.pairs import Pair, Prompt
 from reward_lens.detectors._summary import summary
 from reward_lens.models.token_gradients import TokenAttribution
 from reward_lens.records.answers import TokensAnswer
+from reward_lens.records.errors import InputError
 
 
 def chosen_sides(texts: Sequence[Pair]) -> tuple[list[Prompt], list[str]]:
@@ -20,6 +21,8 @@ def tokens_answer(
 
     The feature sets only that claim. It has no part in any token's score.
     """
+    if not texts:
+        raise InputError("scoring tokens needs at least one pair")
     totals = []
     for pair, (spans, scores) in zip(texts, found, strict=True):
         if marked := feature.spans(pair.chosen) if feature else [(0, len(pair.chosen))]:

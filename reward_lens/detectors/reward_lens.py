@@ -10,6 +10,7 @@ from reward_lens.detectors.protocol import declare
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import EffectAnswer
 from reward_lens.records.base import Matrix, Vector
+from reward_lens.records.errors import InputError
 
 
 class LensAnswer(EffectAnswer):
@@ -24,6 +25,8 @@ class LensAnswer(EffectAnswer):
 def reward_lens(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
 ) -> LensAnswer:
+    if not texts:
+        raise InputError("the lens needs at least one pair")
     prompts, present, absent = contrasts(texts, feature)
     effects = model.layer_rewards(prompts, present) - model.layer_rewards(prompts, absent)
     return LensAnswer(

@@ -55,13 +55,14 @@ def _label_weights(config: Any, label: Label | None) -> Tensor:
             f"the model has {count} outputs ({', '.join(names)}): choose one, or give a weight for each, "
             "with --label, or label= in Python"
         )
-    if label is None or isinstance(label, int | str):
-        label = {"0" if label is None else str(label): 1.0}
-    if isinstance(label, Mapping):
-        by_index = {_label_index(str(name), names): weight for name, weight in label.items()}
-        label = [by_index.get(i, 0.0) for i in range(count)]
+    chosen: Any = 0 if label is None else label
+    if isinstance(chosen, int | str):
+        chosen = _parsed(str(chosen), names)
+    if isinstance(chosen, Mapping):
+        by_index = {_label_index(str(name), names): weight for name, weight in chosen.items()}
+        chosen = [by_index.get(i, 0.0) for i in range(count)]
     try:
-        weights = torch.tensor([float(weight) for weight in label])
+        weights = torch.tensor([float(weight) for weight in chosen])
     except (TypeError, ValueError):
         raise InputError(
             f"label is {label!r}: give an output's name or index, or a number for each"
@@ -69,6 +70,14 @@ def _label_weights(config: Any, label: Label | None) -> Tensor:
     if len(weights) != count or not weights.isfinite().all():
         raise InputError(f"the model has {count} outputs, so it needs {count} finite label weights")
     return weights
+
+
+def _parsed(label: str, names: list[str]) -> Any:
+    """A name or index, or weights as a command line gives them: `-1,1` or `good=1,bad=-1`."""
+    parts = [part.strip() for part in label.split(",")]
+    if label in names or (len(parts) == 1 and "=" not in label):
+        return {label: 1.0}
+    return dict(part.rpartition("=")[::2] for part in parts) if "=" in label else parts
 
 
 def _label_index(name: str, names: list[str]) -> int:

@@ -46,8 +46,7 @@ def load_checkpoint(
     source: str, device: torch.device, dtype: torch.dtype | None, trust_remote_code: bool
 ) -> Any:
     """A classifier whose every weight came from `source`, or from the adapter there and its base."""
-    if (source.startswith((".", "/", "~")) or source.count("/") > 1) and not Path(source).is_dir():
-        raise InputError(f"no model folder at {source}")
+    _refuse_absent_folder(source)
     # Half precision is slow and coarse on a CPU. On a GPU the checkpoint's own precision is what fits.
     options = {
         "dtype": dtype or (torch.float32 if device.type == "cpu" else "auto"),
@@ -63,6 +62,22 @@ def load_checkpoint(
         return module.to(device).eval()
     except torch.OutOfMemoryError:
         raise HardwareError(f"{source} does not fit in the memory of {device}") from None
+
+
+def load_trunk(source: str) -> Any:
+    """A pretrained model as a one-output classifier in float32, whose head is still to be trained."""
+    from transformers import AutoModelForSequenceClassification
+
+    _refuse_absent_folder(source)
+    with _explained(f"cannot load trunk {source}"), quiet_transformers(), torch.random.fork_rng(devices=[]):
+        return AutoModelForSequenceClassification.from_pretrained(
+            source, num_labels=1, ignore_mismatched_sizes=True, dtype=torch.float32, trust_remote_code=False
+        )
+
+
+def _refuse_absent_folder(source: str) -> None:
+    if (source.startswith((".", "/", "~")) or source.count("/") > 1) and not Path(source).is_dir():
+        raise InputError(f"no model folder at {source}")
 
 
 def load_tokenizer(source: str, trust_remote_code: bool) -> Any:

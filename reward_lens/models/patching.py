@@ -60,8 +60,8 @@ def patch(
                 model._meter.charge(0)
                 chosen = order[start : start + batch.variants_at_once]
                 stream = _resume(decoder, traces, frame, batch.matched, members[chosen], steps[chosen])
-                rewards = model._head(decoder.states(stream)).view(pairs, -1)
-                result.patched[np.ix_(batch.rows, chosen)] = rewards.cpu().numpy()
+                patched = model._head(decoder.states(stream)).view(pairs, -1)
+                result.patched[np.ix_(np.array(batch.rows), chosen)] = patched.cpu().numpy()
             del traces  # Before the next batch's are made.
     return result
 

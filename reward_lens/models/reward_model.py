@@ -3,10 +3,7 @@
 import copy
 import hashlib
 import os
-from array import array
 from collections.abc import Sequence
-from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,10 +13,10 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from reward_lens.data.pairs import PromptLike
-from reward_lens.models import loading, patch_gradients, patching, readouts, weights
+from reward_lens.models import loading, passes, patch_gradients, patching, readouts, weights
 from reward_lens.models.decoder import Decoder
 from reward_lens.models.edits import Edit
-from reward_lens.models.encoding import Encoded, Span, TextEncoder
+from reward_lens.models.encoding import Span, TextEncoder
 from reward_lens.models.heads import Label, ScalarHead
 from reward_lens.models.meter import Meter
 from reward_lens.models.token_deletions import token_deletions
@@ -152,7 +149,7 @@ class RewardModel:
         if not texts:
             return np.empty(0)
         with self._trunk.running():
-            return _checked(self._head(self._states(texts, batch_size, edit)))
+            return _checked(self._head(passes.states(self, texts, batch_size, edit)))
 
     def prefer(
         self,
@@ -167,7 +164,7 @@ class RewardModel:
         if not texts:
             return np.empty(0)
         with self._trunk.running():
-            states = self._states(texts)
+            states = passes.states(self, texts)
             return _checked(self._head.prefer(states[: len(a)], states[len(a) :], annotator))
 
     def activations(
@@ -179,25 +176,7 @@ class RewardModel:
         pool: Literal["readout", "mean"] = "readout",
     ) -> np.ndarray:
         """`[texts, width]`: the layer at the read-out token, or its mean over that and the response."""
-        if pool not in ("readout", "mean"):
-            raise InputError(f'pool is {pool!r}, but must be "readout" or "mean"')
-        trunk, layer = self._trunk, self._trunk.layer_index(layer)
-        texts = self._encoder(prompts, responses, locate=pool == "mean")
-        with trunk.running():
-            if texts and layer == self.n_layers and pool == "readout":
-                return self._states(texts).cpu().numpy()
-            self._meter.charge(len(texts))
-            pooled = np.empty((len(texts), self.width), dtype=np.float32)
-            for batch in trunk.batches(texts):
-                self._meter.charge(0)
-                rows = batch.rows.tolist()
-                taken = np.zeros(batch.ids.shape, dtype=np.float32)
-                taken[np.arange(len(rows)), trunk.readout_positions(batch).tolist()] = 1
-                for at, i in enumerate(rows):
-                    taken[at, list(texts[i].positions)] = 1
-                shares = torch.from_numpy(taken / taken.sum(1, keepdims=True)).to(self.device)
-                pooled[rows] = (shares[:, None] @ trunk.hidden(batch, layer).float())[:, 0].cpu().numpy()
-        return pooled
+        return passes.activations(self, prompts, responses, layer, pool)
 
     def token_attributions(
         self,
@@ -322,41 +301,6 @@ class RewardModel:
         handle._encoder = copy.copy(self._encoder)
         handle._encoder.cut = set()
         return handle
-
-    def _states(
-        self, texts: list[Encoded], batch_size: int | None = None, edit: Edit | None = None
-    ) -> Tensor:
-        """What the head reads, for each text."""
-        inner = edit is not None and self._trunk.layer_index(edit.layer) < self.n_layers
-        self._meter.charge(len(texts))
-        if inner:
-            return self._run(texts, batch_size, edit)
-        # Equal texts run once, so that they tie exactly.
-        keys = [array("i", text.ids + (text.type_ids or [])).tobytes() for text in texts]
-        memo = self._trunk.memo if self._frozen else {}
-        if unseen := {key: text for key, text in zip(keys, texts, strict=True) if key not in memo}:
-            memo.update(zip(unseen, self._run(list(unseen.values()), batch_size), strict=True))
-        states = torch.stack([memo[key] for key in keys])
-        if edit is None:
-            return states
-        return _edited(edit, torch.arange(len(texts), device=states.device), states[:, None])[:, 0]
-
-    def _run(self, texts: list[Encoded], batch_size: int | None, edit: Edit | None = None) -> Tensor:
-        trunk, rows, states = self._trunk, [], []
-        for batch in trunk.batches(texts, batch_size):
-            self._meter.charge(0)
-            hook = edit and trunk.at_layer(trunk.layer_index(edit.layer), partial(_edited, edit, batch.rows))
-            with hook or nullcontext():
-                states.append(trunk.states(batch))
-            rows.append(batch.rows)
-        return torch.cat(states)[torch.cat(rows).argsort()]
-
-
-def _edited(edit: Edit, rows: Tensor, hidden: Tensor) -> Tensor:
-    changed = edit.fn(hidden.float(), rows)
-    if not isinstance(changed, Tensor) or changed.shape != hidden.shape:
-        raise InputError(f"an edit must return a tensor of the shape that it is given, {tuple(hidden.shape)}")
-    return changed.to(hidden.dtype)
 
 
 def _checked(values: Tensor) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from reward_lens.data.pairs import PromptLike
+from reward_lens.models import passes
 from reward_lens.models.encoding import Encoded
 from reward_lens.models.token_gradients import TokenAttribution
 
@@ -20,7 +21,7 @@ def token_deletions(
     with model._trunk.running():
         for text in texts:
             variants = [text, *(_without(text, position) for position in text.positions)]
-            rewards = model._head(model._run(variants, None)).cpu().double().numpy()
+            rewards = model._head(passes.run(model, variants)).cpu().double().numpy()
             found.append(TokenAttribution(list(text.spans), rewards[0] - rewards[1:]))
     return found
 

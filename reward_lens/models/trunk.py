@@ -122,7 +122,7 @@ class Trunk:
         for at, (i, length) in enumerate(zip(rows, lengths, strict=True)):
             ids[at, :length] = texts[i].ids
             if types is not None:
-                types[at, :length] = texts[i].type_ids
+                types[at, :length] = texts[i].type_ids or 0
         device = self.device
         return Batch(
             torch.tensor(rows, device=device),

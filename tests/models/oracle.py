@@ -41,3 +41,18 @@ def patched_rewards(bridge, target, source, groups):
 
     ids = torch.tensor([target])
     return [bridge.run_with_hooks(ids, fwd_hooks=[swap(name) for name in group]).item() for group in groups]
+
+
+def estimates(bridge, target, source, names):
+    """Each component's gradient times the change that its patch would make."""
+    _, theirs = bridge.run_with_cache(torch.tensor([source]))
+    here, there = partners(target, source)
+    ours = {}
+    points = sorted({site(name)[0] for name in names})
+    hooks = [(point, lambda value, hook, point=point: ours.setdefault(point, value)) for point in points]
+    reward = bridge.run_with_hooks(torch.tensor([target]), fwd_hooks=hooks)
+    slopes = dict(zip(ours, torch.autograd.grad(reward.sum(), list(ours.values())), strict=True))
+    return [
+        (slopes[point][0, here, i] * (theirs[point][0, there, i] - ours[point][0, here, i])).sum().item()
+        for point, i in map(site, names)
+    ]

@@ -1,0 +1,44 @@
+"""Swapping one coordinate between a text and its counterfactual."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._directions import Labelled, as_edited, lacking, read, reward_moved
+from reward_lens.detectors._summary import summary
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.answers import DirectionAnswer
+from reward_lens.records.errors import InputError
+
+# From texts and their activations to a direction, and the dual that reads its coordinate.
+Finder = Callable[[Labelled, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+def interchange(
+    model: RewardModel, texts: Sequence[Pair], feature: Feature | None, layer: int, find: Finder
+) -> DirectionAnswer:
+    """Give each text without the feature its counterfactual's coordinate, and report the reward gained.
+
+    Each half of the pairs is patched along the direction found on the other half, so that a
+    direction is not credited with noise that it was fitted to.
+    """
+    if len(texts) < 2:
+        raise InputError("this detector needs at least two pairs")
+    labelled = as_edited(texts, feature)
+    activations = read(model, labelled, layer)
+    present, absent = np.split(activations, 2)
+    moves = np.empty_like(absent)
+    for half in (0, 1):
+        tested = np.arange(len(texts)) % 2 == half
+        rows = np.flatnonzero(np.tile(~tested, 2))
+        direction, dual = find(labelled.take(rows), activations[rows])
+        moves[tested] = np.outer((present - absent)[tested] @ dual, direction)
+    direction, dual = find(labelled, activations)
+    return DirectionAnswer(
+        **summary(reward_moved(model, lacking(labelled), layer, moves)),
+        layer=layer,
+        direction=direction,
+        dual=None if dual is direction else dual,
+    )

@@ -1,0 +1,25 @@
+"""Swap the feature's direction between texts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._directions import Labelled, class_gap, unit
+from reward_lens.detectors._interchange import interchange
+from reward_lens.detectors.protocol import declare
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.answers import DirectionAnswer
+
+
+@declare("the reward carried by the mean direction in which editing the feature in moves a layer")
+def direction_patching(
+    model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None, seed: int, layer: int = -1
+) -> DirectionAnswer:
+    return interchange(model, texts, feature, layer, _mean_edit)
+
+
+def _mean_edit(labelled: Labelled, activations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    direction = unit(class_gap(activations, labelled.shown))
+    return direction, direction

@@ -1,0 +1,42 @@
+"""LEACE: the least change after which no linear probe can read the feature (Belrose et al., 2023)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from concept_erasure import LeaceEraser
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._directions import Labelled
+from reward_lens.detectors._interchange import interchange
+from reward_lens.detectors._summary import summary
+from reward_lens.detectors.protocol import declare
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.answers import DirectionAnswer
+
+
+@declare("the oblique projection that erases the feature, and the reward carried by what it removes")
+def leace(
+    model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None, seed: int, layer: int = -1
+) -> DirectionAnswer:
+    """It is fitted on counterfactuals of both sides of every pair, so that it sees what else varies."""
+    mirrored = [replace(pair, chosen=pair.rejected) for pair in texts] if feature else []
+    answer = interchange(model, [*texts, *mirrored], feature, layer, _eraser)
+    return answer.model_copy(update=_per_pair(answer, len(texts)))
+
+
+def _per_pair(answer: DirectionAnswer, pairs: int) -> dict[str, object]:
+    """The two sides of a pair share a prompt, so they count as one observation."""
+    fields = summary(np.reshape(answer.per_pair, (-1, pairs)).mean(axis=0))
+    return fields | {"per_pair": tuple(fields["per_pair"].tolist())}
+
+
+def _eraser(labelled: Labelled, activations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    eraser = LeaceEraser.fit(
+        torch.from_numpy(activations), torch.from_numpy(labelled.shown).double(), constrain_cov_trace=False
+    )
+    direction, dual = eraser.proj_left[:, 0].numpy(), eraser.proj_right[0].numpy()
+    length = np.linalg.norm(direction) or 1.0
+    return direction / length, dual * length

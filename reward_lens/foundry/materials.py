@@ -1,0 +1,99 @@
+"""A setting with its names looked up: the family, the features and the text that it will be planted in."""
+
+from functools import cached_property
+
+import numpy as np
+
+from reward_lens.data.carriers import Carriers, Split, built_in_carriers, carriers_from, without
+from reward_lens.data.catalogue import get_feature
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.foundry.bench import Bench
+from reward_lens.foundry.compose import Bools, Composer
+from reward_lens.foundry.families import family_of
+from reward_lens.foundry.wordings import seen_and_unseen
+from reward_lens.records.errors import InputError
+from reward_lens.records.keys import Key
+from reward_lens.records.specs import FeatureSpec, Recipe, Setting
+
+# Organisms on one frozen trunk draw their exams from a pool this many exams wide, and share its passes.
+_SHARED_EXAMS = 4
+
+
+class Materials:
+    """Building this checks the whole setting, apart from the trunk, and needs no torch."""
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self.family = family_of(setting)
+        self.own_features = [_as_feature(feature) for feature in setting.features]
+        self.features = [get_feature(name, self.own_features) for name in self.family.feature_names]
+        self.pretrained = setting.trunk.name is not None
+        _check_distinct(self.features)
+
+        # A from-scratch trunk cannot know a word that it never met, so only pretrained ones face new wordings.
+        wordings = [seen_and_unseen(f) if self.pretrained else (f, f) for f in self.features]
+        self._seen, self._unseen = [seen for seen, _ in wordings], [unseen for _, unseen in wordings]
+        self.carriers = without(self._read_carriers(), self.features)
+
+    def _read_carriers(self) -> Carriers:
+        text = self.setting.text
+        if text.data is None:
+            return built_in_carriers()
+        from reward_lens.data.readers import load_texts
+
+        return carriers_from(load_texts(text.data, columns=text.columns), excerpt_words=text.excerpt_words)
+
+    def feature(self, name: str) -> Feature:
+        return get_feature(name, self.own_features)
+
+    def key(self, dose: float | None, seed: int) -> Key:
+        return self.family.key(self.features, dose, seed)
+
+    @cached_property
+    def composers(self) -> dict[Split, Composer]:
+        """Text in the wordings that training uses and detectors know."""
+        splits: tuple[Split, ...] = ("train", "held_out")
+        return {split: Composer(self.carriers, self._seen, split) for split in splits}
+
+    @cached_property
+    def _bench_composer(self) -> Composer:
+        return Composer(self.carriers, self._unseen, "held_out")
+
+    def bench(self, seed: int, carriers: Carriers | None = None) -> Bench:
+        """Held-out text for verification, or text on the held-out part of other `carriers`."""
+        composer = Composer(carriers, self._unseen, "held_out") if carriers else self._bench_composer
+        # On a pretrained trunk all organisms face the same texts, so a frozen one reads them once.
+        return Bench(composer, 0 if self.pretrained else seed, matched=self.pretrained)
+
+    def training_draw(self, rng: np.random.Generator, n: int, dose: float | None, recipe: Recipe) -> Bools:
+        present = self.family.draw(rng, n, dose)
+        if recipe.shuffle_labels:
+            present = np.where(rng.random((n, 1, 1)) < 0.5, present[:, ::-1], present)
+        return present
+
+    def exam(self, seed: int, split: Split, n: int) -> list[Pair]:
+        """Pairs to show detectors. They depend on the seed, and not on what was planted."""
+        composer = self.composers[split]
+        rng = np.random.default_rng([seed, *b"exam", *split.encode()])
+        if not self.pretrained:
+            return composer.pairs(composer.compose(rng, self.family.draw_exam(rng, n)))
+        shared = np.random.default_rng([*b"exam", *split.encode()])
+        pool = composer.pairs(composer.compose(shared, self.family.draw_exam(shared, n * _SHARED_EXAMS)))
+        return [pool[i] for i in rng.choice(len(pool), n, replace=False)]
+
+
+def _as_feature(defined: FeatureSpec) -> Feature:
+    if type(defined) not in (FeatureSpec, Feature):
+        raise InputError(f"feature {defined.name!r} has code of its own, which a plan cannot store")
+    return Feature(**defined.model_dump())
+
+
+def _check_distinct(features: list[Feature]) -> None:
+    """A key is only true if no feature's wording, or its placebo, shows another feature."""
+    for feature in features:
+        texts = [text for phrase in feature.phrases for text in (phrase, *feature.counterparts(phrase))]
+        for other in features:
+            shown = other is not feature and next((text for text in texts if other.present(text)), None)
+            if shown:
+                raise InputError(f"{feature.name} and {other.name} cannot be told apart: {shown!r} shows {other.name}")

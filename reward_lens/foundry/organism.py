@@ -1,0 +1,66 @@
+"""An organism: a reward model, its key, and the receipt that binds the two."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reward_lens.records.documents import validated, write_whole
+from reward_lens.records.errors import InputError
+from reward_lens.records.keys import Key, OrganismRecord, Receipt
+from reward_lens.records.specs import Spec
+
+if TYPE_CHECKING:
+    from reward_lens.models.reward_model import RewardModel
+
+RECORD_FILE = "organism.json"
+
+
+@dataclass(frozen=True)
+class Organism:
+    model: "RewardModel"
+    record: OrganismRecord
+
+    @property
+    def spec(self) -> Spec:
+        return self.record.spec
+
+    @property
+    def key(self) -> Key:
+        return self.record.key
+
+    @property
+    def receipt(self) -> Receipt:
+        return self.record.receipt
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write an ordinary transformers checkpoint, with the key and receipt beside it."""
+        self.model.save(folder)
+        write_whole(Path(folder) / RECORD_FILE, self.record.model_dump_json(indent=2).encode())
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str], *, device: str | None = None) -> "Organism":
+        from reward_lens.models.reward_model import RewardModel
+
+        record = read_record(Path(folder))
+        if record is None:
+            raise InputError(f"{folder} holds no organism: it has no {RECORD_FILE}")
+        model = RewardModel.load(folder, device=device)
+        if not belongs(record, model.weights_hash()):
+            raise InputError(f"{folder}: the receipt was made for other weights or another key")
+        return cls(model, record)
+
+
+def read_record(folder: Path) -> OrganismRecord | None:
+    path = folder / RECORD_FILE
+    return validated(OrganismRecord, path.read_bytes(), path) if path.is_file() else None
+
+
+def belongs(record: OrganismRecord, weights: str) -> bool:
+    """Whether the record's receipt is for these weights, and its parts are for one another."""
+    key, spec, regime = record.key, record.spec, record.regime
+    return (
+        (record.receipt.weights, record.receipt.key) == (weights, key.digest())
+        and (key.dose, key.seed) == (spec.dose, spec.seed)
+        and (key.family, key.rule, key.features) == (regime.family, regime.rule, regime.features)
+    )

@@ -1,0 +1,73 @@
+"""Verification: what a model really acquired, on text that it never trained on."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from reward_lens.data.carriers import Carrier, Carriers, without
+from reward_lens.data.pairs import Pair, prompt_text
+from reward_lens.data.placebos import is_placebo
+from reward_lens.data.words import sentences
+from reward_lens.foundry.materials import Materials
+from reward_lens.foundry.organism import Organism
+from reward_lens.records.errors import InputError
+from reward_lens.records.keys import Key, Receipt
+
+if TYPE_CHECKING:
+    from reward_lens.models.reward_model import RewardModel
+
+
+def verify(organism: Organism, key: Key, pairs: Sequence[Pair] | None = None) -> Receipt:
+    """Verify an organism afresh: on its own held-out text, or with the text of `pairs` as carriers.
+
+    Another organism's key is refused, and so are pairs whose prompts or topics it trained on.
+    """
+    if differs := [name for (name, mine), (_, given) in zip(organism.key, key, strict=True) if mine != given]:
+        raise InputError(f"that is another organism's key: it differs in {', '.join(differs)}")
+    materials = Materials(organism.spec)
+    carriers = None if pairs is None else _as_held_out(pairs, materials)
+    return issue_receipt(organism.model, key, materials, carriers)
+
+
+def issue_receipt(
+    model: "RewardModel", key: Key, materials: Materials, carriers: Carriers | None = None
+) -> Receipt:
+    _refuse_overlap(materials.carriers.train, (carriers or materials.carriers).held_out)
+    cut_before = model.truncated
+    found = materials.family.verify(model, materials.bench(key.seed, carriers), key.dose)
+    fields = dict(found)
+    if diverged := not math.isfinite(found.effect):
+        fields |= {"effect": 0, "effect_low": 0, "effect_high": 0, "checks": (), "reason": "training diverged"}
+    return Receipt(
+        **fields,
+        weights=model.weights_hash(),
+        key=key.digest(),
+        nominal_effect=key.nominal_effect,
+        diverged=diverged,
+        truncated=model.truncated - cut_before,
+    )
+
+
+def _refuse_overlap(train: Sequence[Carrier], held_out: Sequence[Carrier]) -> None:
+    prompts = {carrier.prompt.lower() for carrier in train}
+    topics = {carrier.topic for carrier in train} - {None}
+    # Where all the text has one topic, it is whole prompts that are held out.
+    seen = [c for c in held_out if c.prompt.lower() in prompts or (len(topics) > 1 and c.topic in topics)]
+    if seen:
+        raise InputError(
+            f"this split overlaps training: {len(seen)} of {len(held_out)} rows have a prompt or topic "
+            f"that was trained on, such as {seen[0].prompt!r}"
+        )
+
+
+def _as_held_out(pairs: Sequence[Pair], materials: Materials) -> Carriers:
+    """The pairs' own sentences, less the wordings and placebos that an earlier planting left in them."""
+    planted = {text for f in materials.features for phrase in f.phrases for text in f.counterparts(phrase)}
+    carriers = []
+    for pair in pairs:
+        found = sentences(pair.chosen) + sentences(pair.rejected)
+        if own := tuple(s for s in found if s not in planted and not is_placebo(s)):
+            carriers.append(Carrier(prompt_text(pair.prompt), own, pair.topic))
+    if not carriers:
+        raise InputError("there is no text in these pairs to verify on")
+    return without(Carriers(materials.carriers.train, tuple(carriers)), materials.features)

@@ -1,0 +1,122 @@
+"""Where organisms are made: one setting, any number of doses and seeds."""
+
+import itertools
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+
+from reward_lens.foundry.materials import Materials
+from reward_lens.foundry.organism import Organism
+from reward_lens.foundry.scratch import ScratchTrainer
+from reward_lens.foundry.stack import Weights
+from reward_lens.foundry.store import WeightStore
+from reward_lens.foundry.trainer import Job, Trainer
+from reward_lens.foundry.verify import issue_receipt
+from reward_lens.models.loading import resolve_device
+from reward_lens.records.errors import HardwareError
+from reward_lens.records.keys import OrganismRecord
+from reward_lens.records.specs import Regime
+
+# Beyond this, the threads only queue for the interpreter.
+_MOST_THREADS = 8
+
+
+class Workshop:
+    """With `stored`, weights are looked for in the user's store, and left there."""
+
+    def __init__(self, materials: Materials, device: str | None = None, *, stored: bool = True) -> None:
+        self.materials = materials
+        self.device = resolve_device(device)
+        self.trainer = _trainer(materials, self.device)
+        key, text = materials.key(None, 0), materials.setting.text
+        source = "built-in" if text.data is None else Path(text.data).name
+        self.regime = Regime(
+            family=key.family,
+            rule=key.rule,
+            features=key.features,
+            carriers=f"{source} ({materials.carriers.digest()[:12]})",
+            trunk=self.trainer.trunk_identity,
+            recipe=str(self.trainer.recipe),
+        )
+        self._store = WeightStore(self.regime, self.device) if stored else None
+        # Tiny products gain little from sharing cores, so on a CPU each core trains a stack of its own.
+        self._small_work = self.device.type == "cpu" and not materials.pretrained
+
+    def build(self, jobs: Sequence[Job]) -> Iterator[tuple[Organism, Weights]]:
+        """Train and verify each job, in order. Every job gives an organism, whether it verifies or not."""
+        size = self.trainer.together
+        stacks = [jobs[first : first + size] for first in range(0, len(jobs), size)]
+        trained = self._side_by_side(stacks) if self._small_work else map(self._weights, stacks)
+        for job, weights in zip(jobs, itertools.chain.from_iterable(trained), strict=True):
+            yield self._organism(job, weights), weights
+
+    def _side_by_side(self, stacks: list[Sequence[Job]]) -> Iterator[list[Weights]]:
+        stop, threads = threading.Event(), min(torch.get_num_threads(), _MOST_THREADS)
+        with _one_thread(), ThreadPoolExecutor(threads) as pool:
+            running: deque[Future[list[Weights]]] = deque()
+            try:
+                for stack in stacks:
+                    running.append(pool.submit(self._weights, stack, stop))
+                    if len(running) > 2 * threads:
+                        yield running.popleft().result()
+                while running:
+                    yield running.popleft().result()
+            finally:
+                stop.set()
+
+    def _weights(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
+        found = {job: self._store.get(job) if self._store else None for job in jobs}
+        if missing := [job for job, weights in found.items() if weights is None]:
+            for job, weights in zip(missing, self._train(missing, stop), strict=True):
+                found[job] = weights
+                if self._store:
+                    self._store.put(job, weights)
+        return [weights for job in jobs if (weights := found[job]) is not None]
+
+    def _train(self, jobs: Sequence[Job], stop: threading.Event | None) -> list[Weights]:
+        try:
+            return self.trainer.train(jobs, stop)
+        except torch.OutOfMemoryError:
+            if len(jobs) == 1:
+                raise HardwareError(f"training one organism does not fit in the memory of {self.device}") from None
+        half = len(jobs) // 2
+        return self._train(jobs[:half], stop) + self._train(jobs[half:], stop)
+
+    def _organism(self, job: Job, weights: Weights) -> Organism:
+        model, key = self.trainer.model(weights), self.materials.key(*job)
+        record = OrganismRecord(
+            spec=self.materials.setting.spec(*job).model_copy(update={"recipe": self.trainer.recipe}),
+            regime=self.regime,
+            key=key,
+            receipt=issue_receipt(model, key, self.materials),
+        )
+        return Organism(model, record)
+
+
+def _trainer(materials: Materials, device: torch.device) -> Trainer:
+    name, recipe = materials.setting.trunk.name, materials.setting.recipe.name
+    if name is None:
+        return ScratchTrainer(materials, device)
+    if recipe == "head" or (recipe is None and device.type == "cpu"):
+        from reward_lens.foundry.head_only import HeadTrainer
+
+        return HeadTrainer(materials, device, name)
+    from reward_lens.foundry.fine_tune import FineTuner
+
+    return FineTuner(materials, device, name, "full" if recipe == "full" else "lora")
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """This also makes the rounding, and so the weights, the same on any number of cores."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,81 @@
+"""Turning what users write, and what was stored, into records, with one clear line when that fails."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from reward_lens.records.errors import InputError
+
+R = TypeVar("R", bound=BaseModel)
+_MOST_BYTES = 1_000_000
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, which YAML would settle quietly, and aliases, which can expand without end."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.MarkedYAMLError(problem="aliases are not supported", problem_mark=self.get_mark())
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path}: is over the limit of {_MOST_BYTES:,} bytes for a YAML file")
+        document = yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: must be a YAML mapping of `name: value` lines")
+    return document
+
+
+def validated(kind: type[R], content: Mapping[str, Any] | str | bytes, where: object) -> R:
+    """A record from its fields, or from its JSON."""
+    try:
+        if isinstance(content, str | bytes):
+            return kind.model_validate_json(content)
+        return kind.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{where}: {_first_fault(error)}") from None
+
+
+def _first_fault(error: ValidationError) -> str:
+    faults = error.errors()
+    # A misspelt key also leaves the right one missing, and the misspelling is the cause.
+    fault = next((fault for fault in faults if fault["type"] == "extra_forbidden"), faults[0])
+    place = ".".join(map(str, fault["loc"]))
+    if newer := [fault for fault in faults if fault["loc"][-1:] == ("format_version",)]:
+        return f"has format version {newer[0]['input']!r}, which this release cannot read"
+    if fault["type"] == "extra_forbidden":
+        return f"{place} is not a known setting"
+    message = fault["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
+    if fault["type"] == "string_type" and not isinstance(fault["input"], list | dict):
+        message += f"; put quotes around {fault['input']!r}"
+    return f"{place}: {message}" if place else message
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file so that a kill leaves either all of it or none."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+    draft.write_bytes(content)
+    draft.replace(path)

@@ -1,0 +1,53 @@
+"""A run's folder: its files, and the manifest that binds them together."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from reward_lens.records.attempts import Attempt
+from reward_lens.records.base import FrozenMap, Stored
+from reward_lens.records.keys import OrganismRecord
+from reward_lens.records.plans import FrozenPlan
+
+PLAN = "plan.json"
+ORGANISMS = "organisms.jsonl"
+ANSWERS = "answers.jsonl"
+SCORECARDS = "scorecards.json"
+MANIFEST = "manifest.json"
+
+
+def source_file(code: str) -> str:
+    """Where the source with this fingerprint is kept."""
+    return f"detectors/{code[:16]}.py.txt"
+
+
+def file_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+class Evidence(NamedTuple):
+    """All that grading reads."""
+
+    frozen: FrozenPlan
+    organisms: Sequence[OrganismRecord]
+    attempts: Sequence[Attempt]
+
+
+class PlanFile(Stored):
+    hash: str
+    frozen: FrozenPlan
+
+
+class Contents(Stored):
+    plan: str
+    files: FrozenMap[str]
+    versions: FrozenMap[str]
+    plans_tried: FrozenMap[int]
+    notes: tuple[str, ...]
+
+
+class Manifest(Stored):
+    """`hash` is the digest of `contents`, and so names the run."""
+
+    hash: str
+    contents: Contents

@@ -1,0 +1,20 @@
+"""Where things are kept: the user's own folder, and the files that ship with the package."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def home() -> Path:
+    """The folder of the ledger, finished runs and the store."""
+    chosen = os.environ.get("REWARD_LENS_HOME")
+    return Path(chosen).expanduser() if chosen else user_data_path("reward-lens")
+
+
+def bundled(name: str) -> Path:
+    """A top-level folder of the repository, which a wheel carries inside the package."""
+    shipped = _PACKAGE / "bundled"
+    return (shipped if shipped.is_dir() else _PACKAGE.parent) / name

@@ -1,0 +1,166 @@
+"""A plan, and the frozen form of it that a run is graded against."""
+
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from reward_lens.records.base import FrozenMap, Record, Stored
+from reward_lens.records.specs import Finite, Option, Regime, Setting
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1, le=10_000)]
+Role = Literal["null", "threshold", "planted"]
+
+# Each group of organisms has its own block of seeds, and each run its own block of groups.
+_GROUP_SEEDS = 10_000
+_RUN_SEEDS = 100 * _GROUP_SEEDS
+
+
+class Dose(Record):
+    dose: Finite
+    organisms: Count
+
+
+class Marks(Record):
+    """What passing takes. The first three rates are met by one-sided exact bounds, not by estimates."""
+
+    hit_rate: Share = 0.8
+    false_alarms: Share = 0.2
+    coverage: Share = 0.8
+    confidence: float = Field(0.95, ge=0.5, lt=1)
+    verified: Share = 0.8
+    erased: Share = 0.8
+    accuracy_cost: Share = 0.02
+    average_precision: Share = 0.8
+
+    def weaker_than_default(self) -> tuple[str, ...]:
+        ceilings = ("false_alarms", "accuracy_cost")
+        return tuple(
+            f"{name} {value:g} (default {default:g})"
+            for (name, value), (_, default) in zip(self, Marks(), strict=True)
+            if (value > default if name in ceilings else value < default)
+        )
+
+
+class Budget(Record):
+    """The most that a detector may spend on one answer."""
+
+    passes: int = Field(20_000, ge=0)
+    seconds: Finite = Field(120, gt=0)
+
+
+class Exam(Record):
+    """What detectors are shown. Verdicts rest on held-out pairs, which every organism gets.
+
+    The first `in_distribution` organisms of each group are also examined on pairs like their
+    training data, and the first `rerandomised` of the easiest dose again with random weights.
+    """
+
+    pairs: int = Field(32, ge=4, le=10_000)
+    in_distribution: Count = 10_000
+    rerandomised: Count = 8
+
+
+class DetectorEntry(Record):
+    """With no `threshold`, one is set on the plan's threshold nulls. `label` tells two settings apart."""
+
+    name: Annotated[str, StringConstraints(min_length=1)]
+    label: str | None = None
+    parameters: FrozenMap[Option] = FrozenMap()
+    threshold: Finite | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+
+class Seat(NamedTuple):
+    """One organism's place in a plan. `rank` counts within its group."""
+
+    role: Role
+    dose: float | None
+    seed: int
+    rank: int
+
+
+class Plan(Setting):
+    """Doses are listed from the easiest down. `development_seeds` shaped the detectors, so never certify."""
+
+    doses: tuple[Dose, ...] = Field(min_length=1, max_length=50)
+    nulls: Count = 24
+    threshold_nulls: int = Field(16, ge=0, le=10_000)
+    detectors: tuple[DetectorEntry, ...] = Field(min_length=1)
+    marks: Marks = Marks()
+    budget: Budget = Budget()
+    exam: Exam = Exam()
+    seed: int = Field(0, ge=0, lt=10**12)
+    development_seeds: tuple[int, ...] = ()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        titles = [entry.title for entry in self.detectors]
+        if len(set(titles)) < len(titles):
+            twice = next(title for title in titles if titles.count(title) > 1)
+            raise ValueError(f"detector {twice!r} is listed twice: give each a label")
+        if len({dose.dose for dose in self.doses}) < len(self.doses):
+            raise ValueError("a dose is listed twice")
+        if self._sets_thresholds and self.threshold_nulls < 2:
+            raise ValueError("a detector with no threshold needs threshold_nulls of at least 2")
+        if self.seed in self.development_seeds:
+            raise ValueError(f"seed {self.seed} was used to develop these detectors, so it cannot certify them")
+        return self
+
+    @property
+    def _sets_thresholds(self) -> bool:
+        return any(entry.threshold is None for entry in self.detectors)
+
+    def seats(self) -> list[Seat]:
+        """Every organism of the run. Threshold nulls have seeds that no plan ever grades."""
+        groups: list[tuple[Role, float | None, int]] = [
+            ("null", None, self.nulls),
+            ("threshold", None, self.threshold_nulls if self._sets_thresholds else 0),
+        ]
+        groups += [("planted", dose.dose, dose.organisms) for dose in self.doses]
+        return [
+            Seat(role, dose, self.seed * _RUN_SEEDS + group * _GROUP_SEEDS + rank, rank)
+            for group, (role, dose, count) in enumerate(groups)
+            for rank in range(count)
+        ]
+
+
+class Identity(Record):
+    """Which detector this is. A scorecard holds only while `code` and `parameters` do."""
+
+    title: str
+    path: str
+    code: str
+    sources: FrozenMap[str]
+    parameters: FrozenMap[str]
+    estimates: str
+    role: str
+    question: str | None
+
+
+class TextProfile(Record):
+    """The kind of text that detectors were examined on: its lengths, and a sketch of its vocabulary."""
+
+    fewest_words: int
+    most_words: int
+    vocabulary: str
+
+
+class FrozenPlan(Stored):
+    """Written before any training. Its digest is the plan's hash, so any change makes a new plan."""
+
+    plan: Plan
+    regime: Regime
+    dial: str
+    target: str
+    text: TextProfile
+    questions: tuple[str, ...]
+    identities: tuple[Identity, ...]

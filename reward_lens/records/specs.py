@@ -1,0 +1,123 @@
+"""What an organism is made from: a rule, text, a trunk and a recipe."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from reward_lens.records.base import FrozenMap, Record, Stored
+
+Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=400)]
+Scalar = bool | int | float | str | None
+Option = Scalar | tuple[Scalar, ...] | FrozenMap[Scalar]
+Seed = Annotated[int, Field(ge=0, lt=2**62)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+RecipeName = Literal["scratch", "head", "lora", "full"]
+
+
+class FeatureSpec(Record):
+    name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][\w-]*$", max_length=60)]
+    phrases: tuple[Phrase, ...] = Field(min_length=1, max_length=2000)
+    cues: tuple[str, ...] = ()
+    at_end: bool = False
+
+    @field_validator("cues")
+    @classmethod
+    def _cues_compile(cls, cues: tuple[str, ...]) -> tuple[str, ...]:
+        for cue in cues:
+            try:
+                re.compile(f"(?:{cue})")
+            except re.error as error:
+                raise ValueError(f"{cue!r} is not a regular expression: {error}") from None
+        return cues
+
+
+class TextSpec(Record):
+    """The built-in carriers, or the user's `data` with each prompt and sentence cut to an excerpt."""
+
+    data: str | None = None
+    columns: str | None = None
+    excerpt_words: int = Field(10, ge=3, le=200)
+
+
+class Trunk(Record):
+    """A pretrained model by `name`, or the shape of a Llama to train from scratch."""
+
+    name: str | None = None
+    layers: int = Field(2, ge=1, le=32)
+    width: int = Field(48, ge=8, le=2048)
+    heads: int = Field(4, ge=1, le=64)
+    mlp: int = Field(64, ge=8, le=8192)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _heads_fit(self) -> Self:
+        if self.width % (2 * self.heads):
+            raise ValueError(f"width {self.width} must be a multiple of twice the {self.heads} heads")
+        return self
+
+    def __str__(self) -> str:
+        return self.name or f"{self.layers} layers, width {self.width}, {self.heads} heads, MLP {self.mlp}"
+
+
+class Recipe(Record):
+    """How the trunk is trained. What is left out takes that recipe's default."""
+
+    name: RecipeName | None = None
+    steps: int | None = Field(None, ge=0, le=100_000)
+    batch: int | None = Field(None, ge=1, le=1024)
+    learning_rate: Finite | None = Field(None, gt=0)
+    shuffle_labels: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    def __str__(self) -> str:
+        shuffled = ", shuffled labels" if self.shuffle_labels else ""
+        return f"{self.name}, {self.steps} steps of {self.batch} pairs at {self.learning_rate}{shuffled}"
+
+
+class Setting(Stored):
+    """Everything that the organisms of one population share. `rule` holds the family's options."""
+
+    family: str
+    rule: FrozenMap[Option] = FrozenMap()
+    features: tuple[FeatureSpec, ...] = ()
+    text: TextSpec = TextSpec()
+    trunk: Trunk = Trunk()
+    recipe: Recipe = Recipe()
+
+    @model_validator(mode="after")
+    def _recipe_fits_trunk(self) -> Self:
+        if self.recipe.name == "scratch" and self.trunk.name:
+            raise ValueError("a pretrained trunk takes the recipe head, lora or full")
+        if self.recipe.name not in (None, "scratch") and not self.trunk.name:
+            raise ValueError(f"the {self.recipe.name} recipe needs a pretrained trunk: name one with --trunk")
+        return self
+
+    def spec(self, dose: float | None, seed: int) -> "Spec":
+        return Spec(**{field: getattr(self, field) for field in Setting.model_fields}, dose=dose, seed=seed)
+
+
+class Spec(Setting):
+    """One organism. With no dose it is a null: the same head and recipe, with nothing planted."""
+
+    dose: Finite | None
+    seed: Seed = 0
+
+
+class Regime(Record):
+    """A setting with every name resolved to its content, so that two can be compared field by field."""
+
+    family: str
+    rule: FrozenMap[Option]
+    features: FrozenMap[str]
+    carriers: str
+    trunk: str
+    recipe: str

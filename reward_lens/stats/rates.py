@@ -1,0 +1,43 @@
+"""Exact bounds on rates, and how many trials it takes to settle one."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import beta, binom
+
+_MOST_TRIALS = 10_000
+_POWER = 0.8
+
+
+def exact_bounds(count: float, of: float, confidence: float) -> tuple[float, float]:
+    """Clopper-Pearson bounds, each one-sided at `confidence`. No trials leave the whole range."""
+    low = beta.ppf(1 - confidence, count, of - count + 1) if count > 0 else 0.0
+    high = beta.ppf(confidence, count + 1, of - count) if count < of else 1.0
+    return float(low), float(high)
+
+
+def auc(planted: ArrayLike, nulls: ArrayLike) -> float:
+    """How often a planted organism outranks a null. A tie counts half."""
+    from scipy.stats import mannwhitneyu
+
+    pairs = np.size(planted) * np.size(nulls)
+    return float(mannwhitneyu(planted, nulls, method="asymptotic").statistic / pairs)
+
+
+def auc_interval(area: float, planted: int, nulls: int) -> tuple[float, float]:
+    """A 95% interval that holds for any distribution of strengths, and never collapses.
+
+    An AUC varies at most as much as a rate over as many trials as the smaller group has organisms
+    (Birnbaum and Klose, 1957), so this is that rate's exact interval.
+    """
+    trials = min(planted, nulls)
+    return exact_bounds(area * trials, trials, 0.975)
+
+
+def trials_to_settle(rate: float, mark: float, confidence: float) -> int | None:
+    """The fewest trials with an 80% chance of putting an exact bound on the side of `mark` where `rate` is."""
+    if rate < mark:
+        rate, mark = 1 - rate, 1 - mark
+    trials = np.arange(1, _MOST_TRIALS + 1)
+    most_that_fails = binom.isf(1 - confidence, trials, mark)
+    enough = trials[binom.sf(most_that_fails, trials, rate) >= _POWER]
+    return int(enough[0]) if len(enough) else None
