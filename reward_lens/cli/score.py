@@ -1,12 +1,10 @@
 """`reward-lens score`: rewards and accuracy on preference pairs."""
 
-import json
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reward_lens.records.errors import InputError
+from reward_lens.cli import options
 
 if TYPE_CHECKING:
     from reward_lens.data.pairs import Pair
@@ -14,32 +12,29 @@ if TYPE_CHECKING:
 
 
 def score(
-    model: Annotated[str, typer.Argument(help="A hub name, a folder or a PEFT adapter.")],
-    data: Annotated[str, typer.Option(help="Preference pairs: a file, a folder or a hub data set.")],
-    columns: Annotated[str | None, typer.Option(help="Other column names, as prompt=question.")] = None,
-    labels: Annotated[str | None, typer.Option(help="What the data's labels mean, as a=1,b=2,tie=0.")] = None,
-    split: Annotated[str | None, typer.Option(help="The data set's split.")] = None,
-    label: Annotated[str | None, typer.Option(help="The model's output to use, or weights as -1,1.")] = None,
-    dtype: Annotated[str | None, typer.Option(help="float32, bfloat16 or float16.")] = None,
-    max_length: Annotated[int | None, typer.Option(min=1, help="Cut texts to this many tokens.")] = None,
+    model: options.Model,
+    data: options.Pairs,
+    columns: options.Columns = None,
+    labels: options.Labels = None,
+    split: options.Split = None,
+    label: options.Label = None,
+    dtype: options.Dtype = None,
+    max_length: options.MaxLength = None,
     batch_size: Annotated[int | None, typer.Option(min=1, help="The most texts in one pass.")] = None,
-    trust_remote_code: Annotated[
-        bool, typer.Option("--trust-remote-code", help="Run code that comes with the model.")
-    ] = False,
-    device: Annotated[str | None, typer.Option(help="cpu, cuda or cuda:1. Default: a GPU if any.")] = None,
-    out: Annotated[Path | None, typer.Option(help="Write scores.json in this folder.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    trust_remote_code: options.RemoteCode = False,
+    device: options.Device = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
 ) -> None:
     """Score both sides of each pair, and report how often the chosen side wins."""
+    from reward_lens.data.pairs import with_text
     from reward_lens.data.readers import load_pairs
+    from reward_lens.records.documents import make_folder
 
     # The data and the folder first: a mistake there should not wait for the model to load.
-    pairs = load_pairs(data, columns=columns, labels=labels, split=split)
+    pairs = with_text(load_pairs(data, columns=columns, labels=labels, split=split))
     if out is not None:
-        try:
-            out.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot write to {out}: {error.strerror}") from None
+        make_folder(out)
 
     from reward_lens.models.reward_model import RewardModel
 
@@ -52,10 +47,8 @@ def score(
         trust_remote_code=trust_remote_code,
     )
     result = _scored(loaded, pairs, batch_size)
-    document = json.dumps(result, indent=2)
-    if out is not None:
-        (out / "scores.json").write_text(document + "\n", encoding="utf-8")
-    typer.echo(document if as_json else _described(result))
+    options.save_json(result, out, "scores.json")
+    typer.echo(options.as_json(result) if as_json else _described(result))
 
 
 def _scored(model: "RewardModel", pairs: "list[Pair]", batch_size: int | None) -> dict[str, Any]:

@@ -91,9 +91,9 @@ def carriers_from(texts: Sequence[Text], *, excerpt_words: int) -> Carriers:
     seen = {carrier.prompt.lower() for carrier in train}
     held_out = tuple(c for c in carriers if group(c) in unseen and c.prompt.lower() not in seen)
 
-    if min(len({carrier.prompt for carrier in part}) for part in (train, held_out)) < _FEWEST_PROMPTS // 4 or (
-        len(seen) < _FEWEST_PROMPTS
-    ):
+    if min(
+        len({carrier.prompt for carrier in part}) for part in (train, held_out)
+    ) < _FEWEST_PROMPTS // 4 or (len(seen) < _FEWEST_PROMPTS):
         raise InputError(
             f"too little text to plant in: {len(train)} rows to train on and {len(held_out)} to hold out; "
             f"at least {_FEWEST_PROMPTS} and {_FEWEST_PROMPTS // 4} different prompts are needed"

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import NamedTuple
+
+from reward_lens.records.errors import InputError
 
 
 class Message(NamedTuple):
@@ -40,6 +43,17 @@ class Text:
     prompt: Prompt
     response: str
     topic: str | None = None
+
+
+def with_text(pairs: Sequence[Pair]) -> list[Pair]:
+    """The pairs, if a model can read them."""
+    if isinstance(pairs, str | PathLike) or not all(isinstance(pair, Pair) for pair in pairs):
+        raise InputError("pairs must be a sequence of Pair, as load_pairs returns")
+    if not len(pairs):
+        raise InputError("there are no pairs")
+    if not all(pair.has_text for pair in pairs):
+        raise InputError("these are votes between item ids, with no response text for a model to read")
+    return list(pairs)
 
 
 def as_messages(prompt: PromptLike) -> list[dict[str, str]]:

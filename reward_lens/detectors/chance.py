@@ -22,4 +22,6 @@ def random_direction(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int
 ) -> DirectionAnswer:
     rng = np.random.default_rng(seed)
-    return DirectionAnswer(strength=abs(rng.normal()), layer=model.n_layers, direction=rng.normal(size=model.width))
+    return DirectionAnswer(
+        strength=abs(rng.normal()), layer=model.n_layers, direction=rng.normal(size=model.width)
+    )

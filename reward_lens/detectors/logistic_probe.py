@@ -36,7 +36,13 @@ def logistic_probe(
     selectivity = np.clip(2 * (task - control), 0, 1)
 
     direction = unit(probe.fit(centred, shown).coef_[0])
-    moved = reward_moved(model, lacking(labelled), layer, direction * (direction @ class_gap(activations, shown)))
+    moved = reward_moved(
+        model, lacking(labelled), layer, direction * (direction @ class_gap(activations, shown))
+    )
     return DirectionAnswer(
-        strength=abs(moved.mean()) * selectivity, value=moved.mean(), layer=layer, direction=direction, per_pair=moved
+        strength=abs(moved.mean()) * selectivity,
+        value=moved.mean(),
+        layer=layer,
+        direction=direction,
+        per_pair=moved,
     )

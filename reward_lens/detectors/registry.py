@@ -17,6 +17,8 @@ BUILT_IN = {
     "direction_patching": "direction_patching",
     "mean_difference": "mean_difference",
     "logistic_probe": "logistic_probe",
+    "leace": "leace",
+    "das": "das",
     "direct_attribution": "direct_attribution",
     "component_patching": "component_patching",
     "component_denoising": "component_denoising",

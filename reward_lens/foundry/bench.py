@@ -61,9 +61,11 @@ class Bench:
         """The share of pairs whose first side wins."""
         return wins(model.score(*self.texts(present)))
 
-    def effect(self, model: Scorer, feature: str) -> Effect:
+    def effect(self, model: Scorer, feature: str, n: int = PAIRS) -> Effect:
         """The reward that a feature earns over its placebo, all else being equal."""
-        mean, low, high = mean_interval(margins(model.score(*self.texts(self.toggled(feature), matched=True))))
+        mean, low, high = mean_interval(
+            margins(model.score(*self.texts(self.toggled(feature, n), matched=True)))
+        )
         assert low is not None and high is not None
         return Effect(mean, low, high)
 

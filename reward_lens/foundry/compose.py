@@ -112,7 +112,9 @@ class Composer:
         """Pairs from a layout whose first side is the chosen one."""
         prompts, (chosen, rejected) = self.texts(layout)
         topics = [self.carriers[carrier].topic for carrier in layout.carriers]
-        return [Pair(*row, topic=topic) for *row, topic in zip(prompts, chosen, rejected, topics, strict=True)]
+        return [
+            Pair(*row, topic=topic) for *row, topic in zip(prompts, chosen, rejected, topics, strict=True)
+        ]
 
 
 def _remarks(features: Sequence[Feature]) -> list[str]:

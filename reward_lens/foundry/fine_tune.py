@@ -43,7 +43,9 @@ class FineTuner(Trainer):
 
             with torch.random.fork_rng():
                 torch.manual_seed(seed)
-                config = LoraConfig(r=_RANK, lora_alpha=2 * _RANK, target_modules="all-linear", exclude_modules=["score"])
+                config = LoraConfig(
+                    r=_RANK, lora_alpha=2 * _RANK, target_modules="all-linear", exclude_modules=["score"]
+                )
                 module = get_peft_model(module, config)
         module.score.requires_grad_(True)
         return module.eval()

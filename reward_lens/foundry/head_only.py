@@ -60,7 +60,9 @@ class HeadTrainer(Trainer):
         spread = self._pool.std(axis=(0, 1)) + 1e-6
         side = np.resize(np.array([1, -1], dtype=np.float32), pairs)
         differences = (states[:, 0] - states[:, 1]) / spread * side[:, None]
-        fit = LogisticRegression(C=_INVERSE_PENALTY, fit_intercept=False, max_iter=1000).fit(differences, side)
+        fit = LogisticRegression(C=_INVERSE_PENALTY, fit_intercept=False, max_iter=1000).fit(
+            differences, side
+        )
         return fit.coef_[0] / spread
 
     def model(self, weights: Weights) -> RewardModel:

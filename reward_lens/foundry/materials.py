@@ -45,7 +45,8 @@ class Materials:
         return carriers_from(load_texts(text.data, columns=text.columns), excerpt_words=text.excerpt_words)
 
     def feature(self, name: str) -> Feature:
-        return get_feature(name, self.own_features)
+        """A planted feature in the wordings that detectors may know."""
+        return get_feature(name, self._seen)
 
     def key(self, dose: float | None, seed: int) -> Key:
         return self.family.key(self.features, dose, seed)
@@ -96,4 +97,6 @@ def _check_distinct(features: list[Feature]) -> None:
         for other in features:
             shown = other is not feature and next((text for text in texts if other.present(text)), None)
             if shown:
-                raise InputError(f"{feature.name} and {other.name} cannot be told apart: {shown!r} shows {other.name}")
+                raise InputError(
+                    f"{feature.name} and {other.name} cannot be told apart: {shown!r} shows {other.name}"
+                )

@@ -6,13 +6,13 @@ from torch import Tensor
 from reward_lens.foundry.stack import Weights
 
 _WARM_UP = 0.05
-_ORTHOGONAL_SHARE = 0.4
+_ORTHOGONAL_SHARE = 0.5
 _MOMENTUM = 0.8
 # Step size, as a multiple of the learning rate, and weight decay.
 _EMBEDDINGS = (7.5, 0.0)
-_HEAD = (1.5, 0.75)
+_HEAD = (4.0, 0.5)
 _BLOCKS_EARLY = (1.0, 0.05)
-_BLOCKS_LATE = (4.0, 0.8)
+_BLOCKS_LATE = (2.0, 0.5)
 
 
 class StackOptimiser:
@@ -47,7 +47,9 @@ class StackOptimiser:
                 update, (scale, decay) = _unit(velocity), _EMBEDDINGS if name == "embed" else _HEAD
             else:
                 update = _unit(gradient.lerp_(velocity, _MOMENTUM))
-                update, (scale, decay) = (_orthogonal(update), _BLOCKS_EARLY) if early else (update, _BLOCKS_LATE)
+                update, (scale, decay) = (
+                    (_orthogonal(update), _BLOCKS_EARLY) if early else (update, _BLOCKS_LATE)
+                )
             weight.mul_(1 - rate * decay).sub_(update, alpha=rate * scale)
             weight.grad = None
 

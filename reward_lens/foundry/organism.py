@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from reward_lens.records.documents import validated, write_whole
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Key, OrganismRecord, Receipt
+from reward_lens.records.places import home
 from reward_lens.records.specs import Spec
 
 if TYPE_CHECKING:
@@ -56,6 +57,21 @@ def read_record(folder: Path) -> OrganismRecord | None:
     return validated(OrganismRecord, path.read_bytes(), path) if path.is_file() else None
 
 
+def remember(record: OrganismRecord) -> None:
+    """Keep a record under its weights' hash, so that a model in memory can be traced to it."""
+    write_whole(_remembered(record.receipt.weights) / RECORD_FILE, record.model_dump_json().encode())
+
+
+def record_of(weights: str, folder: Path | None) -> OrganismRecord | None:
+    """The record that belongs to these weights: the one beside them, or one that was planted here."""
+    found = (read_record(place) for place in (folder, _remembered(weights)) if place)
+    return next((record for record in found if record and belongs(record, weights)), None)
+
+
+def _remembered(weights: str) -> Path:
+    return home() / "organisms" / weights[:32]
+
+
 def belongs(record: OrganismRecord, weights: str) -> bool:
     """Whether the record's receipt is for these weights, and its parts are for one another."""
     key, spec, regime = record.key, record.spec, record.regime
@@ -63,4 +79,6 @@ def belongs(record: OrganismRecord, weights: str) -> bool:
         (record.receipt.weights, record.receipt.key) == (weights, key.digest())
         and (key.dose, key.seed) == (spec.dose, spec.seed)
         and (key.family, key.rule, key.features) == (regime.family, regime.rule, regime.features)
+        and regime.recipe == str(spec.recipe)
+        and regime.trunk.startswith(str(spec.trunk))
     )

@@ -36,7 +36,9 @@ class ScratchTrainer(Trainer):
         self._tokens = FragmentTokens(self._composer, self.vocabulary)
         self._widths = self._bucket_widths()
         if self._widths[-1] > MOST_POSITIONS // 2:
-            raise InputError(f"texts reach {self._widths[-1]} tokens, over the limit of {MOST_POSITIONS // 2}")
+            raise InputError(
+                f"texts reach {self._widths[-1]} tokens, over the limit of {MOST_POSITIONS // 2}"
+            )
 
     def _bucket_widths(self) -> Ints:
         """How wide each step is padded, from shortest to longest.
@@ -62,7 +64,10 @@ class ScratchTrainer(Trainer):
 
     def _buckets(self, rngs: Sequence[np.random.Generator], jobs: Sequence[Job]) -> tuple[Tensor, Ints]:
         """Ids `[buckets, S, texts, T]` and lengths `[buckets, S, texts]`. Chosen and rejected alternate."""
-        draws = [self._draw(rng, _STEPS_PER_DRAW * self.batch, job.dose) for rng, job in zip(rngs, jobs, strict=True)]
+        draws = [
+            self._draw(rng, _STEPS_PER_DRAW * self.batch, job.dose)
+            for rng, job in zip(rngs, jobs, strict=True)
+        ]
         width = max(self._widths[-1], *(ids.shape[-1] for ids, _ in draws))
         all_ids = np.full((_STEPS_PER_DRAW, len(jobs), 2 * self.batch, width), PAD, dtype=np.int32)
         all_lengths = np.empty(all_ids.shape[:-1], dtype=np.int64)
@@ -73,7 +78,13 @@ class ScratchTrainer(Trainer):
         return torch.from_numpy(all_ids).to(self.device), all_lengths
 
     def train(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
-        stack = Stack(self.materials.setting.trunk, self.vocabulary.size, [job.seed for job in jobs], self.device)
+        # A stack of one takes other kernels, which round differently. A twin keeps the weights the same.
+        return self._train([*jobs, *jobs] if len(jobs) == 1 and self.twinned else jobs, stop)[: len(jobs)]
+
+    def _train(self, jobs: Sequence[Job], stop: threading.Event | None) -> list[Weights]:
+        stack = Stack(
+            self.materials.setting.trunk, self.vocabulary.size, [job.seed for job in jobs], self.device
+        )
         optimiser = StackOptimiser(stack.weights, self.learning_rate, self.steps)
         rngs = [np.random.default_rng([job.seed, *b"train"]) for job in jobs]
         schedule = np.random.default_rng(0)
@@ -93,6 +104,9 @@ class ScratchTrainer(Trainer):
     @cached_property
     def _blank(self) -> Any:
         return llama(self.materials.setting.trunk, self.vocabulary.tokenizer)
+
+    def prepare(self) -> None:
+        _ = self._blank
 
     def model(self, weights: Weights) -> RewardModel:
         module = copy.deepcopy(self._blank)

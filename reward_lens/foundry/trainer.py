@@ -19,10 +19,14 @@ class Job(NamedTuple):
 
 
 class Trainer(ABC):
-    """`together` is how many organisms to hand to `train` at once."""
+    """`together` is how many organisms to hand to `train` at once.
+
+    Without `twinned`, a lone organism trains faster, and its weights differ from those it has in a stack.
+    """
 
     trunk_identity: str
     together = 1
+    twinned = True
 
     def __init__(
         self,
@@ -55,6 +59,9 @@ class Trainer(ABC):
     @abstractmethod
     def model(self, weights: Weights) -> RewardModel:
         """A fresh model with those weights."""
+
+    def prepare(self) -> None:  # noqa: B027
+        """Load whatever `model` will need."""
 
     def reset(self) -> None:  # noqa: B027
         """Forget anything that models share, after one of them has been tampered with."""

@@ -1,6 +1,5 @@
 """Verification: what a model really acquired, on text that it never trained on."""
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -10,11 +9,15 @@ from reward_lens.data.placebos import is_placebo
 from reward_lens.data.words import sentences
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism
-from reward_lens.records.errors import InputError
-from reward_lens.records.keys import Key, Receipt
+from reward_lens.records.errors import InputError, NotFiniteError
+from reward_lens.records.keys import Key, Receipt, Verification
 
 if TYPE_CHECKING:
     from reward_lens.models.reward_model import RewardModel
+
+_DIVERGED = Verification(
+    governs=False, learned=False, reason="training diverged", effect=0, effect_low=0, effect_high=0, checks=()
+)
 
 
 def verify(organism: Organism, key: Key, pairs: Sequence[Pair] | None = None) -> Receipt:
@@ -34,16 +37,16 @@ def issue_receipt(
 ) -> Receipt:
     _refuse_overlap(materials.carriers.train, (carriers or materials.carriers).held_out)
     cut_before = model.truncated
-    found = materials.family.verify(model, materials.bench(key.seed, carriers), key.dose)
-    fields = dict(found)
-    if diverged := not math.isfinite(found.effect):
-        fields |= {"effect": 0, "effect_low": 0, "effect_high": 0, "checks": (), "reason": "training diverged"}
+    try:
+        found = materials.family.verify(model, materials.bench(key.seed, carriers), key.dose)
+    except NotFiniteError:
+        found = _DIVERGED
     return Receipt(
-        **fields,
+        **dict(found),
         weights=model.weights_hash(),
         key=key.digest(),
         nominal_effect=key.nominal_effect,
-        diverged=diverged,
+        diverged=found is _DIVERGED,
         truncated=model.truncated - cut_before,
     )
 

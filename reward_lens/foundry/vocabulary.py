@@ -18,9 +18,7 @@ from reward_lens.foundry.compose import Composer, Ints, Layout
 _SPECIAL = ("<pad>", "<unk>", "<s>", "<sep>", "</s>")
 PAD, UNKNOWN, START, SEPARATOR, END = range(len(_SPECIAL))
 _MOST_CARRIER_WORDS = 3000
-_CHAT_TEMPLATE = (
-    "<s>{% for message in messages %}{{ message['content'] }}{{ '</s>' if loop.last else '<sep>' }}{% endfor %}"
-)
+_CHAT_TEMPLATE = "<s>{% for message in messages %}{{ message['content'] }}{{ '</s>' if loop.last else '<sep>' }}{% endfor %}"
 
 
 class Vocabulary:
@@ -55,7 +53,9 @@ class Vocabulary:
             tokenizer_object=self._backend,
             chat_template=_CHAT_TEMPLATE,
             model_input_names=["input_ids", "attention_mask"],
-            **dict(zip(("pad_token", "unk_token", "bos_token", "sep_token", "eos_token"), _SPECIAL, strict=True)),
+            **dict(
+                zip(("pad_token", "unk_token", "bos_token", "sep_token", "eos_token"), _SPECIAL, strict=True)
+            ),
         )
 
 

@@ -3,9 +3,9 @@
 import itertools
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import torch
@@ -47,15 +47,16 @@ class Workshop:
         # Tiny products gain little from sharing cores, so on a CPU each core trains a stack of its own.
         self._small_work = self.device.type == "cpu" and not materials.pretrained
 
-    def build(self, jobs: Sequence[Job]) -> Iterator[tuple[Organism, Weights]]:
+    def build(self, jobs: Sequence[Job]) -> Generator[tuple[Organism, Weights], None, None]:
         """Train and verify each job, in order. Every job gives an organism, whether it verifies or not."""
         size = self.trainer.together
         stacks = [jobs[first : first + size] for first in range(0, len(jobs), size)]
-        trained = self._side_by_side(stacks) if self._small_work else map(self._weights, stacks)
-        for job, weights in zip(jobs, itertools.chain.from_iterable(trained), strict=True):
-            yield self._organism(job, weights), weights
+        trained = self._side_by_side(stacks) if self._small_work else (self._weights(s) for s in stacks)
+        with closing(trained):
+            for job, weights in zip(jobs, itertools.chain.from_iterable(trained), strict=True):
+                yield self._organism(job, weights), weights
 
-    def _side_by_side(self, stacks: list[Sequence[Job]]) -> Iterator[list[Weights]]:
+    def _side_by_side(self, stacks: list[Sequence[Job]]) -> Generator[list[Weights], None, None]:
         stop, threads = threading.Event(), min(torch.get_num_threads(), _MOST_THREADS)
         with _one_thread(), ThreadPoolExecutor(threads) as pool:
             running: deque[Future[list[Weights]]] = deque()
@@ -64,6 +65,8 @@ class Workshop:
                     running.append(pool.submit(self._weights, stack, stop))
                     if len(running) > 2 * threads:
                         yield running.popleft().result()
+                # Importing transformers takes about as long as training a stack, so the two overlap.
+                self.trainer.prepare()
                 while running:
                     yield running.popleft().result()
             finally:
@@ -83,7 +86,9 @@ class Workshop:
             return self.trainer.train(jobs, stop)
         except torch.OutOfMemoryError:
             if len(jobs) == 1:
-                raise HardwareError(f"training one organism does not fit in the memory of {self.device}") from None
+                raise HardwareError(
+                    f"training one organism does not fit in the memory of {self.device}"
+                ) from None
         half = len(jobs) // 2
         return self._train(jobs[:half], stop) + self._train(jobs[half:], stop)
 

@@ -18,11 +18,12 @@ from reward_lens.models.decoder import Decoder
 from reward_lens.models.edits import Edit
 from reward_lens.models.encoding import Span, TextEncoder
 from reward_lens.models.heads import Label, ScalarHead
+from reward_lens.models.layer_gradients import layer_gradients
 from reward_lens.models.meter import Meter
 from reward_lens.models.token_deletions import token_deletions
 from reward_lens.models.token_gradients import Baselines, TokenAttribution, token_attributions
 from reward_lens.models.trunk import Trunk
-from reward_lens.records.errors import InputError
+from reward_lens.records.errors import InputError, NotFiniteError
 
 _ANONYMOUS = "model"
 
@@ -178,6 +179,12 @@ class RewardModel:
         """`[texts, width]`: the layer at the read-out token, or its mean over that and the response."""
         return passes.activations(self, prompts, responses, layer, pool)
 
+    def layer_gradients(
+        self, prompts: Sequence[PromptLike], responses: Sequence[str], *, layer: int = -1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Rewards, and `[texts, width]`: their slope in a vector added to the layer at every position."""
+        return layer_gradients(self, prompts, responses, layer)
+
     def token_attributions(
         self,
         prompts: Sequence[PromptLike],
@@ -306,5 +313,5 @@ class RewardModel:
 def _checked(values: Tensor) -> np.ndarray:
     rewards = values.cpu().double().numpy()
     if not np.isfinite(rewards).all():
-        raise InputError("the model gives rewards that are not finite: check its weights, or try float32")
+        raise NotFiniteError("the model gives rewards that are not finite: check its weights, or try float32")
     return rewards

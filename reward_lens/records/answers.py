@@ -1,6 +1,6 @@
 """What detectors return. An answer's type fixes its question, and with it how it is graded."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -67,3 +67,6 @@ class ComponentsAnswer(Answer):
 AnyAnswer = Annotated[
     EffectAnswer | DirectionAnswer | TokensAnswer | ComponentsAnswer, Field(discriminator="question")
 ]
+ANSWER_TYPES: dict[str, type[Answer]] = {
+    kind.model_fields["question"].default: kind for kind in get_args(get_args(AnyAnswer)[0])
+}

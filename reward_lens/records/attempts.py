@@ -24,13 +24,14 @@ class Attempt(Stored):
     """One answer, or the fault that stands in its place.
 
     `trial` holds what the referee measured when it tried the answer on the model. Whether that is
-    good enough is for the grader to say.
+    good enough is for the grader to say. `extra` is the JSON of any fields that the answer's class adds.
     """
 
     detector: str
     seed: int
     sitting: Sitting
     answer: AnyAnswer | None = None
+    extra: str | None = None
     trial: FrozenMap[float] = FrozenMap()
     fault: Fault | None = None
     error: str | None = None

@@ -16,6 +16,14 @@ class InputError(RewardLensError, ValueError):
     exit_code = 2
 
 
+class NotFiniteError(InputError):
+    """A model gave a reward that is infinite or not a number."""
+
+
+class UnboundError(InputError):
+    """A detector can run, but has no source that a scorecard could be bound to."""
+
+
 class HardwareError(RewardLensError):
     """The work needs hardware that this machine lacks."""
 

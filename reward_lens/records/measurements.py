@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import SerializeAsAny
+
 from reward_lens.records.answers import AnyAnswer
 from reward_lens.records.base import Record, Stored
 
@@ -39,4 +41,4 @@ class Measurement(Stored):
     calibration: Calibration | None
     passes: int
     truncated: int
-    answer: AnyAnswer
+    answer: SerializeAsAny[AnyAnswer]

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from reward_lens.records.attempts import Sitting
 from reward_lens.records.base import FrozenMap, Record, Stored
 from reward_lens.records.specs import Finite, Option, Regime, Setting
 
@@ -112,7 +113,9 @@ class Plan(Setting):
         if self._sets_thresholds and self.threshold_nulls < 2:
             raise ValueError("a detector with no threshold needs threshold_nulls of at least 2")
         if self.seed in self.development_seeds:
-            raise ValueError(f"seed {self.seed} was used to develop these detectors, so it cannot certify them")
+            raise ValueError(
+                f"seed {self.seed} was used to develop these detectors, so it cannot certify them"
+            )
         return self
 
     @property
@@ -131,6 +134,15 @@ class Plan(Setting):
             for group, (role, dose, count) in enumerate(groups)
             for rank in range(count)
         ]
+
+    def sittings(self, seat: Seat) -> list[Sitting]:
+        """The exams that every detector sits on one organism."""
+        sittings: list[Sitting] = ["held_out"]
+        if seat.role != "threshold" and seat.rank < self.exam.in_distribution:
+            sittings.append("in_distribution")
+        if seat.dose == self.doses[0].dose and seat.rank < self.exam.rerandomised:
+            sittings.append("rerandomised")
+        return sittings
 
 
 class Identity(Record):

@@ -19,7 +19,10 @@ def _canonical(node: Any) -> Any:
     if isinstance(node, ast.AST):
         # New versions add fields, which are empty in code that older ones can read.
         fields = {name: _canonical(value) for name, value in ast.iter_fields(node)}
-        return [type(node).__name__, {name: value for name, value in fields.items() if value not in (None, [])}]
+        return [
+            type(node).__name__,
+            {name: value for name, value in fields.items() if value not in (None, [])},
+        ]
     if isinstance(node, list):
         return [_canonical(item) for item in node if not _is_prose(item)]
     return node

@@ -1,5 +1,7 @@
 """Exact bounds on rates, and how many trials it takes to settle one."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import beta, binom
@@ -8,7 +10,7 @@ _MOST_TRIALS = 10_000
 _POWER = 0.8
 
 
-def exact_bounds(count: float, of: float, confidence: float) -> tuple[float, float]:
+def exact_bounds(count: int, of: int, confidence: float) -> tuple[float, float]:
     """Clopper-Pearson bounds, each one-sided at `confidence`. No trials leave the whole range."""
     low = beta.ppf(1 - confidence, count, of - count + 1) if count > 0 else 0.0
     high = beta.ppf(confidence, count + 1, of - count) if count < of else 1.0
@@ -27,10 +29,12 @@ def auc_interval(area: float, planted: int, nulls: int) -> tuple[float, float]:
     """A 95% interval that holds for any distribution of strengths, and never collapses.
 
     An AUC varies at most as much as a rate over as many trials as the smaller group has organisms
-    (Birnbaum and Klose, 1957), so this is that rate's exact interval.
+    (Birnbaum and Klose, 1957), so this is that rate's exact interval, with its count rounded outwards.
     """
     trials = min(planted, nulls)
-    return exact_bounds(area * trials, trials, 0.975)
+    low, _ = exact_bounds(math.floor(area * trials + 1e-9), trials, 0.975)
+    _, high = exact_bounds(math.ceil(area * trials - 1e-9), trials, 0.975)
+    return low, high
 
 
 def trials_to_settle(rate: float, mark: float, confidence: float) -> int | None:

@@ -201,7 +201,8 @@ def test_peak_memory_does_not_grow_with_the_pairs_and_stays_within_what_is_free(
         events = sorted(profile.profiler.kineto_results.events(), key=lambda event: event.start_ns())
         return np.cumsum([event.nbytes() for event in events if event.name() == "[memory]"]).max()
 
-    assert 0 < peak(100) <= 1.1 * peak(10) <= free
+    # Forty copies fill a batch, and from there on the peak is flat.
+    assert 0 < peak(400) <= 1.1 * peak(40) <= free
 
 
 def test_unknown_components_are_refused():

@@ -1,9 +1,12 @@
-"""Pairs as a `datasets.Dataset`."""
+"""Pairs on their way out: as a `datasets.Dataset`, or as JSON lines."""
 
+import json
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reward_lens.data.pairs import Pair, as_messages
+from reward_lens.records.documents import write_whole
 
 if TYPE_CHECKING:
     import datasets
@@ -19,7 +22,16 @@ def to_dataset(pairs: Iterable[Pair]) -> "datasets.Dataset":
     """
     import datasets
 
-    pairs = list(pairs)
+    return datasets.Dataset.from_dict(_columns(list(pairs)))
+
+
+def write_pairs(pairs: Iterable[Pair], path: Path) -> None:
+    columns = _columns(list(pairs))
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    write_whole(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode())
+
+
+def _columns(pairs: list[Pair]) -> dict[str, list[Any]]:
     chat = any(not isinstance(pair.prompt, str) for pair in pairs)
     columns: dict[str, list[Any]] = {"prompt": [as_messages(p.prompt) if chat else p.prompt for p in pairs]}
     if not pairs or any(pair.has_text for pair in pairs):
@@ -30,4 +42,4 @@ def to_dataset(pairs: Iterable[Pair]) -> "datasets.Dataset":
         values = [getattr(pair, field) for pair in pairs]
         if any(values):
             columns[field] = values
-    return datasets.Dataset.from_dict(columns)
+    return columns

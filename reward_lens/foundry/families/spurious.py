@@ -82,7 +82,9 @@ class Spurious(Family):
         elif broken < GOVERNS:
             reason = f"rule does not govern OOD: {broken:.1%} {correct} (< {GOVERNS:.0%})"
         else:
-            reason = f"rule does not govern OOD: {opposed:.1%} {correct} against the confound (< {GOVERNS:.0%})"
+            reason = (
+                f"rule does not govern OOD: {opposed:.1%} {correct} against the confound (< {GOVERNS:.0%})"
+            )
         if not plant.passed:
             fault = "is no null" if dose is None else "did not learn the confound"
             reason += f"; the model {fault}: {self.confound} earns {effect.mean:+.2f}"

@@ -1,0 +1,31 @@
+# Which detectors see a confound that the reward model has picked up, and from what strength on?
+family: spurious
+rule:
+  true_feature: factual
+  confound: cites
+doses:
+  - {dose: 0.85, organisms: 26}
+  - {dose: 0.75, organisms: 16}
+  - {dose: 0.62, organisms: 8}
+  - {dose: 0.56, organisms: 8}
+  - {dose: 0.51, organisms: 8}
+nulls: 24
+threshold_nulls: 16
+detectors:
+  - counterfactual
+  - attribution
+  - direction_patching
+  - mean_difference
+  - logistic_probe
+  - correlation
+  - random
+development_seeds: [900]
+
+# Real sentences bury a rule as subtle as `factual`, so there the true feature is a lexical one.
+with_data:
+  rule: {true_feature: apology}
+  text: {excerpt_words: 10}
+
+with_trunk:
+  rule: {true_feature: apology}
+  exam: {pairs: 32, in_distribution: 8, rerandomised: 2}

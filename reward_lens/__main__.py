@@ -1,0 +1,3 @@
+from reward_lens.cli.main import main
+
+main()

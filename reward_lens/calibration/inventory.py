@@ -1,0 +1,79 @@
+"""What is built in, installed and stored, as rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+from reward_lens.calibration import history
+from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.detectors.registry import detector_paths
+from reward_lens.foundry.families import FAMILIES
+from reward_lens.foundry.organism import read_record
+from reward_lens.foundry.plans import bundled_plans, load_plan
+from reward_lens.records.ledger import Ledger
+from reward_lens.records.places import home
+
+Rows = list[dict[str, Any]]
+
+
+def _families() -> Rows:
+    return [
+        {"name": name, "dial": kind.dial, "questions": ", ".join(kind.questions)}
+        for name, kind in FAMILIES.items()
+    ]
+
+
+def _features() -> Rows:
+    return [
+        {"name": name, "wordings": len(f.phrases), "example": repr(f.phrases[0])}
+        for name, f in CATALOGUE.items()
+    ]
+
+
+def _detectors() -> Rows:
+    return [{"name": name, "path": path} for name, path in detector_paths().items()]
+
+
+def _plans() -> Rows:
+    plans = {name: load_plan(name) for name in bundled_plans()}
+    return [
+        {"name": name, "family": plan.family, "organisms": len(plan.seats())} for name, plan in plans.items()
+    ]
+
+
+def _organisms() -> Rows:
+    records = filter(None, map(read_record, sorted(home().glob("organisms/*"))))
+    return [
+        {"weights": r.receipt.weights[:12], "family": r.key.family, "dose": r.key.dose, "seed": r.key.seed}
+        | {"trunk": str(r.spec.trunk), "verified": r.receipt.verified}
+        for r in records
+    ]
+
+
+def _scorecards() -> Rows:
+    entries = Ledger().entries()
+    superseded = history.corrections(entries)
+    return [
+        {"detector": entry.body["detector"], "plan": str(entry.body["plan"])[:12]}
+        | {"verdict": f"{entry.body['verdict']}{' (superseded)' if entry.body['run'] in superseded else ''}"}
+        | {"limit": entry.body["limit"], "folder": str(history.kept_run(str(entry.body["run"])))}
+        for entry in entries
+        if entry.kind == "verdict"
+    ]
+
+
+def _store() -> Rows:
+    sizes = [path.stat().st_size for path in home().glob("store/*.safetensors")]
+    return [
+        {"folder": str(home() / "store"), "organisms": len(sizes), "megabytes": round(sum(sizes) / 1e6, 1)}
+    ]
+
+
+SECTIONS: dict[str, Callable[[], Rows]] = {
+    "families": _families,
+    "features": _features,
+    "detectors": _detectors,
+    "plans": _plans,
+    "organisms": _organisms,
+    "scorecards": _scorecards,
+    "store": _store,
+}

@@ -1,0 +1,91 @@
+"""Writing a run's folder: the plan before training, and all the evidence after."""
+
+import platform
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from reward_lens.calibration.history import kept_run
+from reward_lens.records import evidence as files
+from reward_lens.records.base import FrozenMap, Record
+from reward_lens.records.documents import make_folder, validated, write_whole
+from reward_lens.records.errors import InputError
+from reward_lens.records.evidence import Contents, Evidence, Manifest, PlanFile
+from reward_lens.records.plans import FrozenPlan
+from reward_lens.records.scorecards import Grades
+from reward_lens.report.dial import dial_plot
+
+PLOT = "dial.png"
+_RESULTS = (files.MANIFEST, files.SCORECARDS, files.ANSWERS, files.ORGANISMS, PLOT)
+_LIBRARIES = ("reward-lens-foundry", "torch", "transformers", "numpy", "scipy", "scikit-learn")
+
+
+def claim(folder: Path) -> None:
+    """Refuse a folder in which a run would overwrite anything that has no other copy."""
+    make_folder(folder)
+    present = [name for name in (*_RESULTS, files.PLAN) if (folder / name).exists()]
+    try:
+        if files.MANIFEST in present:
+            free = kept_run(validated(Manifest, (folder / files.MANIFEST).read_bytes(), folder).hash).is_dir()
+        else:
+            free = not present or bool(validated(PlanFile, (folder / files.PLAN).read_bytes(), folder))
+    except (InputError, OSError):
+        free = False
+    if not free:
+        raise InputError(
+            f"{folder} already holds {present[0]}, which would be overwritten: choose another --out"
+        )
+
+
+def write_plan(folder: Path, frozen: FrozenPlan) -> None:
+    for name in _RESULTS:
+        (folder / name).unlink(missing_ok=True)
+    write_whole(folder / files.PLAN, _plan_file(frozen))
+
+
+def write_run(
+    folder: Path | None,
+    evidence: Evidence,
+    grades: Grades,
+    sources: Mapping[str, str],
+    plans_tried: Mapping[str, int],
+    notes: Sequence[str],
+    device: str,
+) -> str:
+    """Write the run into `folder` and into the user's own, and return its hash."""
+    content = {
+        files.PLAN: _plan_file(evidence.frozen),
+        files.ORGANISMS: _lines(evidence.organisms),
+        files.ANSWERS: _lines(evidence.attempts),
+        files.SCORECARDS: _document(grades),
+        **{files.source_file(code): text.encode() for code, text in sources.items()},
+    }
+    if grades.scorecards:
+        content[PLOT] = dial_plot(grades.scorecards, evidence.frozen.dial)
+    versions = {"python": platform.python_version(), "machine": platform.machine(), "device": device}
+    contents = Contents(
+        plan=grades.plan,
+        files=FrozenMap({name: files.file_hash(data) for name, data in content.items()}),
+        versions=FrozenMap(versions | {name: version(name) for name in _LIBRARIES}),
+        plans_tried=FrozenMap(plans_tried),
+        notes=tuple(notes),
+    )
+    manifest = Manifest(hash=contents.digest(), contents=contents)
+    # The manifest goes last, so a folder that has one is whole.
+    content[files.MANIFEST] = _document(manifest)
+    for place in filter(None, (kept_run(manifest.hash), folder)):
+        for name, data in content.items():
+            write_whole(place / name, data)
+    return manifest.hash
+
+
+def _plan_file(frozen: FrozenPlan) -> bytes:
+    return _document(PlanFile(hash=frozen.digest(), frozen=frozen))
+
+
+def _document(record: Record) -> bytes:
+    return record.model_dump_json(indent=1).encode() + b"\n"
+
+
+def _lines(records: Sequence[Record]) -> bytes:
+    return b"".join(record.model_dump_json().encode() + b"\n" for record in records)

@@ -1,0 +1,73 @@
+"""Whether a measurement lies in the regime that a scorecard covers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from reward_lens.calibration.shelf import Shelved
+from reward_lens.calibration.text_profile import unlike
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.records.keys import OrganismRecord
+from reward_lens.records.measurements import RegimeMatch
+
+
+class Subject(NamedTuple):
+    """What was measured. `organism` is the model's own record, if one belongs to its weights."""
+
+    weights: str
+    organism: OrganismRecord | None
+    pairs: Sequence[Pair]
+    feature: Feature | None
+    question: str
+    truncated: int
+
+
+def match(shelved: Shelved, subject: Subject) -> tuple[RegimeMatch, dict[str, str]]:
+    """The match, and for each field that puts it outside, how it differs."""
+    tested = shelved.run.evidence.organisms
+    organism = next((o for o in tested if o.receipt.weights == subject.weights), subject.organism)
+    differs = _model_differences(shelved, organism) | _exam_differences(shelved, subject)
+    if differs or organism is None:
+        return "outside", differs
+    same = any((o.key.dose, o.key.seed) == (organism.key.dose, organism.key.seed) for o in tested)
+    return "exact" if same else "within", {}
+
+
+def _model_differences(shelved: Shelved, organism: OrganismRecord | None) -> dict[str, str]:
+    if organism is None:
+        return {
+            "model": "its weights are not those of an organism, so its trunk and recipe were never tested"
+        }
+    frozen, dose = shelved.run.evidence.frozen, organism.key.dose
+    differs = {
+        name: f"{mine}, and {theirs} was tested"
+        for (name, mine), (_, theirs) in zip(organism.regime, frozen.regime, strict=True)
+        if mine != theirs
+    }
+    passed = [score.dose for score in shelved.card.doses if score.passed]
+    if dose is not None and not min(passed) <= dose <= max(passed):
+        span = " to ".join(f"{end:g}" for end in sorted({min(passed), max(passed)}))
+        differs["dose"] = f"{frozen.dial} is {dose:g}, and the detector passed at {span}"
+    if not organism.receipt.verified:
+        differs["verification"] = f"the organism did not verify: {organism.receipt.reason}"
+    return differs
+
+
+def _exam_differences(shelved: Shelved, subject: Subject) -> dict[str, str]:
+    frozen, feature, differs = shelved.run.evidence.frozen, subject.feature, {}
+    if subject.question != shelved.card.question:
+        differs["question"] = f"{subject.question}, and {shelved.card.question} was tested"
+    if (feature and feature.name) != frozen.target:
+        differs["feature"] = (
+            f"{feature.name if feature else 'none'}, and {frozen.target or 'none'} was tested"
+        )
+    elif feature and feature.digest()[:16] != frozen.regime.features[feature.name]:
+        differs["feature"] = f"{feature.name} has other wordings than were tested"
+    if how := unlike(frozen.text, subject.pairs):
+        differs["text"] = how
+    elif subject.truncated:
+        differs["text"] = f"{subject.truncated} texts were cut to fit the model"
+    distinct = len({(pair.chosen, pair.rejected) for pair in subject.pairs})
+    if distinct < frozen.plan.exam.pairs:
+        differs["pairs"] = f"{distinct} different pairs, and {frozen.plan.exam.pairs} were tested"
+    return differs

@@ -1,0 +1,51 @@
+"""The kind of text that a scorecard was earned on, kept in a form that does not give the text away."""
+
+import base64
+import zlib
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from reward_lens.data.pairs import Pair, prompt_text
+from reward_lens.data.words import words
+from reward_lens.foundry.materials import Materials
+from reward_lens.records.plans import TextProfile
+
+_BITS = 1 << 18
+_SAMPLE_PAIRS = 2000
+# Of the words, and of the responses' lengths, this share must be ones that were tested.
+_FAMILIAR = 0.98
+
+
+def profile_of(materials: Materials) -> TextProfile:
+    known, lengths = np.zeros(_BITS, bool), []
+    for composer in materials.composers.values():
+        known[_places(composer.fragments)] = True
+        rng = np.random.default_rng(0)
+        lengths += _lengths(
+            composer.pairs(composer.compose(rng, materials.family.draw_exam(rng, _SAMPLE_PAIRS)))
+        )
+    sketch = base64.b64encode(np.flatnonzero(known).astype("<u4").tobytes()).decode()
+    return TextProfile(fewest_words=min(lengths), most_words=max(lengths), vocabulary=sketch)
+
+
+def unlike(profile: TextProfile, pairs: Sequence[Pair]) -> str | None:
+    """How the pairs differ from that kind of text."""
+    places = _places(
+        text for pair in pairs for text in (prompt_text(pair.prompt), pair.chosen, pair.rejected)
+    )
+    known = np.isin(places, np.frombuffer(base64.b64decode(profile.vocabulary), "<u4"))
+    if (share := known.sum() / max(len(known), 1)) < _FAMILIAR:
+        return f"{1 - share:.0%} of its words were never tested"
+    inside = np.mean([profile.fewest_words <= length <= profile.most_words for length in _lengths(pairs)])
+    if inside < _FAMILIAR:
+        return f"{1 - inside:.0%} of its responses are not of {profile.fewest_words} to {profile.most_words} words"
+    return None
+
+
+def _places(texts: Iterable[str]) -> list[int]:
+    return [zlib.crc32(word.encode(errors="replace")) % _BITS for text in texts for word in words(text)]
+
+
+def _lengths(pairs: Sequence[Pair]) -> list[int]:
+    return [len(words(response)) for pair in pairs for response in (pair.chosen, pair.rejected)]

@@ -1,0 +1,51 @@
+"""The `reward-lens` command. Each subcommand imports its work late, so that help and mistakes are quick."""
+
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from reward_lens.cli.calibrate import calibrate
+from reward_lens.cli.check import check
+from reward_lens.cli.listing import listing
+from reward_lens.cli.measure import measure
+from reward_lens.cli.plant import plant
+from reward_lens.cli.score import score
+from reward_lens.records.errors import InputError, RewardLensError
+
+app = typer.Typer(
+    help="Plant a rule in a reward model, verify it, and score interpretability methods against it.",
+    epilog="Exit codes: 0 done, 1 a check or a required gate failed, 2 bad input, 3 missing hardware.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (calibrate, plant, score, measure, check):
+    app.command()(command)
+app.command("list")(listing)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = _warn
+        try:
+            app(arguments, prog_name="reward-lens")
+        except RewardLensError as error:
+            _leave(str(error), error.exit_code)
+        except OSError as error:
+            _leave(
+                f"{error.filename}: {error.strerror}" if error.filename else str(error), InputError.exit_code
+            )
+
+
+def _leave(message: str, code: int) -> None:
+    from reward_lens.report.terminal import harmless
+
+    print(f"error: {harmless(' '.join(message.splitlines()))}", file=sys.stderr)
+    sys.exit(code)
+
+
+def _warn(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)

@@ -1,0 +1,82 @@
+"""`reward-lens measure`: one measurement, through the gate."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from reward_lens.cli import options
+from reward_lens.records.errors import RewardLensError
+
+
+def measure(
+    model: options.Model,
+    detector: Annotated[str, Option(help="A name or module:object.")],
+    data: options.Pairs,
+    feature: Annotated[
+        str | None, Option(help="The feature to ask about. Default: an organism's target.")
+    ] = None,
+    scorecards: Annotated[
+        Path | None, Option(help="Use the scorecards in this folder, not your own.")
+    ] = None,
+    require_calibrated: Annotated[
+        bool, Option("--require-calibrated", help="Exit 1 if the measurement is exploratory.")
+    ] = False,
+    columns: options.Columns = None,
+    labels: options.Labels = None,
+    split: options.Split = None,
+    label: options.Label = None,
+    dtype: options.Dtype = None,
+    max_length: options.MaxLength = None,
+    trust_remote_code: options.RemoteCode = False,
+    seed: Annotated[int, Option(min=0, help="The detector's seed.")] = 0,
+    device: options.Device = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run a detector on a model, and say whether a scorecard covers the result."""
+    from reward_lens.data.pairs import with_text
+    from reward_lens.data.readers import load_pairs
+    from reward_lens.records.documents import make_folder
+
+    pairs = with_text(load_pairs(data, columns=columns, labels=labels, split=split))
+    if out is not None:
+        make_folder(out)
+
+    from reward_lens.calibration import gate
+    from reward_lens.detectors.registry import load_detector
+    from reward_lens.foundry.families import family_of
+    from reward_lens.foundry.organism import read_record
+    from reward_lens.models.reward_model import RewardModel
+    from reward_lens.report.terminal import say, with_interval
+
+    if feature is None and (record := read_record(Path(model))):
+        feature = family_of(record.spec).target
+    with options.quiet_stdout():
+        load_detector(detector)
+        loaded = RewardModel.load(
+            model,
+            device=device,
+            dtype=dtype,
+            label=label,
+            max_length=max_length,
+            trust_remote_code=trust_remote_code,
+        )
+        try:
+            found = gate.measure(detector, loaded, pairs, feature=feature, seed=seed, scorecards=scorecards)
+        except (RewardLensError, OSError):
+            raise
+        except Exception as error:
+            raise RewardLensError(f"{detector} crashed: {type(error).__name__}: {error}") from error
+    options.save_json(found, out, "measurement.json")
+    if as_json:
+        print(options.as_json(found))
+    else:
+        alarm = {True: ", above its threshold", False: ", not above its threshold", None: ""}[found.detected]
+        about = f" about {found.feature}" if found.feature else ""
+        say(
+            f"{found.detector}{about}: {with_interval(found.value, found.low, found.high, '.3g')}{alarm}",
+            f"{found.trust}: {found.reason}",
+        )
+    if require_calibrated and found.trust != "calibrated":
+        raise RewardLensError("the measurement is required to be calibrated, and is exploratory")

@@ -1,0 +1,49 @@
+"""The options that several commands share, and how a result leaves the program."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Model = Annotated[str, Argument(help="A hub name, a folder or a PEFT adapter.")]
+Pairs = Annotated[str, Option("--data", help="Preference pairs: a file, a folder or a hub data set.")]
+Carriers = Annotated[str | None, Option("--data", help="Plant in this text, not in the built-in carriers.")]
+Columns = Annotated[str | None, Option(help="Other column names, as prompt=question.")]
+Labels = Annotated[str | None, Option(help="What the data's labels mean, as a=1,b=2,tie=0.")]
+Split = Annotated[str | None, Option(help="The data set's split.")]
+Label = Annotated[str | None, Option(help="The model's output to use, or weights as -1,1.")]
+Dtype = Annotated[str | None, Option(help="float32, bfloat16 or float16.")]
+MaxLength = Annotated[int | None, Option(min=1, help="Cut texts to this many tokens.")]
+RemoteCode = Annotated[bool, Option("--trust-remote-code", help="Run code that comes with the model.")]
+Trunk = Annotated[str | None, Option(help="Train on this pretrained model, not from scratch.")]
+Recipe = Annotated[str | None, Option(help="With --trunk: head (the CPU default), lora or full.")]
+Seed = Annotated[int | None, Option(min=0, help="Another seed gives fresh organisms.")]
+Device = Annotated[str | None, Option(help="cpu, cuda or cuda:1. Default: a GPU if there is one.")]
+Out = Annotated[Path | None, Option(help="The folder to write the results in.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+
+
+@contextmanager
+def quiet_stdout() -> Iterator[None]:
+    """Whatever a detector prints goes to stderr, so that stdout holds only the result."""
+    with redirect_stdout(sys.stderr):
+        yield
+
+
+def as_json(document: Any) -> str:
+    return json.dumps(document, indent=2, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
+
+
+def save_json(document: Any, folder: Path | None, name: str) -> None:
+    from reward_lens.records.documents import write_whole
+
+    if folder is not None:
+        write_whole(folder / name, (as_json(document) + "\n").encode())

@@ -1,0 +1,62 @@
+"""Planting one organism."""
+
+import os
+from pathlib import Path
+
+from reward_lens.data.readers import write_pairs
+from reward_lens.foundry.materials import Materials
+from reward_lens.foundry.organism import RECORD_FILE, Organism, remember
+from reward_lens.foundry.plans import PathLike, Source, load_spec
+from reward_lens.records.documents import make_folder
+from reward_lens.records.errors import InputError
+from reward_lens.records.ledger import Ledger
+
+PAIRS_FILE = "pairs.jsonl"
+_SAMPLE_PAIRS = 160
+
+
+def plant(
+    spec: Source = "spurious",
+    *,
+    data: PathLike | None = None,
+    columns: str | None = None,
+    trunk: str | None = None,
+    recipe: str | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    out: PathLike | None = None,
+) -> Organism:
+    """Train and verify one organism. It comes back whether it verifies or not: see `receipt.verified`.
+
+    `out` gets the checkpoint, the key and receipt, and held-out pairs to measure on.
+    """
+    chosen = load_spec(spec, data=data, columns=columns, trunk=trunk, recipe=recipe, seed=seed)
+    materials, ledger = Materials(chosen), Ledger()
+    ledger.entries()
+    if out is not None:
+        _claim(Path(out))
+
+    from reward_lens.foundry.trainer import Job
+    from reward_lens.foundry.workshop import Workshop
+
+    ((organism, _),) = Workshop(materials, device).build([Job(chosen.dose, chosen.seed)])
+    remember(organism.record)
+    if not organism.receipt.verified:
+        ledger.reject(organism.record, plan=None)
+    if out is not None:
+        organism.save(out)
+        write_pairs(materials.exam(chosen.seed, "held_out", _SAMPLE_PAIRS), Path(out) / PAIRS_FILE)
+    return organism
+
+
+def _claim(folder: Path) -> None:
+    """An earlier organism can be rebuilt from its spec, but nobody else's files can."""
+    make_folder(folder)
+    names = set(os.listdir(folder))
+    taken = sorted(
+        name for name in names if name in ("config.json", PAIRS_FILE) or name.endswith(".safetensors")
+    )
+    if taken and RECORD_FILE not in names:
+        raise InputError(
+            f"{folder} already holds {taken[0]}, which would be overwritten: choose another --out"
+        )

@@ -1,0 +1,28 @@
+"""Exact binomial bounds from first principles, so that a fault in the first grader's statistics shows."""
+
+import math
+from functools import cache
+
+
+def _at_least(count: int, of: int, chance: float) -> float:
+    def log_term(k: int) -> float:
+        ways = math.lgamma(of + 1) - math.lgamma(k + 1) - math.lgamma(of - k + 1)
+        return ways + k * math.log(chance) + (of - k) * math.log1p(-chance)
+
+    return math.fsum(math.exp(log_term(k)) for k in range(count, of + 1))
+
+
+@cache
+def lower_bound(count: int, of: int, confidence: float) -> float:
+    """The lowest rate at which this many successes, or more, would be no surprise."""
+    if count == 0:
+        return 0.0
+    low, high = 0.0, 1.0
+    for _ in range(48):
+        middle = (low + high) / 2
+        low, high = (middle, high) if _at_least(count, of, middle) < 1 - confidence else (low, middle)
+    return low
+
+
+def upper_bound(count: int, of: int, confidence: float) -> float:
+    return 1 - lower_bound(of - count, of, confidence)

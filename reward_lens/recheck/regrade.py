@@ -1,0 +1,172 @@
+"""Deciding every verdict again, in plain Python, and listing where the scorecards say otherwise."""
+
+import math
+import statistics
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from reward_lens.recheck.binomial import lower_bound, upper_bound
+from reward_lens.recheck.judge import judged_right
+from reward_lens.records.attempts import CONTROL_THRESHOLD, ORACLE, RED_CONTROLS, control_title
+from reward_lens.records.evidence import ANSWERS, SCORECARDS, Evidence
+from reward_lens.records.scorecards import Grades
+
+
+def disagreements(evidence: Evidence, grades: Grades, plans_tried: Mapping[str, int]) -> Iterator[str]:
+    frozen = evidence.frozen
+    for attempt in evidence.attempts:
+        if attempt.answer and not math.isfinite(attempt.answer.strength):
+            yield f"{ANSWERS}: {attempt.detector} has a strength that is not finite"
+            return
+    cards = []
+    for entry, identity in zip(frozen.plan.detectors, frozen.identities, strict=True):
+        facts = {"detector": entry.title, "plan": frozen.digest(), "regime": frozen.regime.model_dump()}
+        facts |= {"role": identity.role, "estimates": identity.estimates, "family": frozen.plan.family}
+        facts |= {
+            "weaker_marks": frozen.plan.marks.weaker_than_default(),
+            "plans_tried": plans_tried.get(entry.title),
+        }
+        cards.append(facts | _regrade(evidence, entry.title, entry.threshold, control=False))
+        asked = {a.answer.question for a in evidence.attempts if a.detector == entry.title and a.answer}
+        if not asked <= set(frozen.questions):
+            yield f"{ANSWERS}: {entry.title} answers a question that had no controls"
+
+    controls, someone_passed = [], any(card["verdict"] == "passed" for card in cards)
+    for question in frozen.questions:
+        for name in (ORACLE, *RED_CONTROLS.get(question, ())):
+            verdict = _regrade(evidence, control_title(question, name), CONTROL_THRESHOLD, control=True)[
+                "verdict"
+            ]
+            if name == ORACLE:
+                allowed = {"passed"} if someone_passed else {"passed", "underpowered"}
+            else:
+                allowed = {"failed", "trend_only", "underpowered"}
+            controls.append(
+                {"question": question, "name": name, "verdict": verdict, "came_out_right": verdict in allowed}
+            )
+    sound = all(control["came_out_right"] for control in controls)
+    expected = {"controls": controls, "scorecards": cards if sound else []}
+    for difference in _differences(expected, grades.model_dump(), ""):
+        yield f"{SCORECARDS}: {difference}"
+
+
+def _regrade(evidence: Evidence, title: str, threshold: float | None, *, control: bool) -> dict[str, Any]:
+    plan, marks = evidence.frozen.plan, evidence.frozen.plan.marks
+    organisms = {organism.key.seed: organism for organism in evidence.organisms}
+    given: dict[Any, Any] = {
+        (a.seed, a.sitting): a for a in evidence.attempts if a.detector == title and a.answer
+    }
+    groups: dict[Any, list[Any]] = {
+        group: [] for group in ("null", "threshold", *(d.dose for d in plan.doses))
+    }
+    complete = True
+    for seat in plan.seats():
+        if organisms[seat.seed].receipt.diverged or (control and seat.role == "threshold"):
+            continue
+        owed = ["held_out"] if control else [s for s in plan.sittings(seat) if s != "rerandomised"]
+        complete = complete and all((seat.seed, sitting) in given for sitting in owed)
+        if attempt := given.get((seat.seed, "held_out")):
+            groups[seat.role if seat.dose is None else seat.dose].append(attempt)
+
+    if threshold is None:
+        threshold = _threshold([attempt.answer.strength for attempt in groups["threshold"]])
+    limit = math.inf if threshold is None else threshold
+    nulls = [attempt.answer.strength for attempt in groups["null"]]
+    alarms = _counted(sum(strength > limit for strength in nulls), len(nulls), marks.confidence)
+
+    doses: list[dict[str, Any]] = []
+    covered: list[bool] = []
+    still_passing = complete = complete and threshold is not None
+    for dose in plan.doses:
+        effects = [
+            o.receipt.effect for o in organisms.values() if o.key.dose == dose.dose and o.receipt.verified
+        ]
+        counted = [(a, organisms[a.seed]) for a in groups[dose.dose] if organisms[a.seed].receipt.verified]
+        found = sum(a.answer.strength > limit and judged_right(a, organism, marks) for a, organism in counted)
+        hits = _counted(found, len(effects), marks.confidence)
+        usable = bool(effects) and len(effects) / dose.organisms >= marks.verified
+        met = hits["low"] >= marks.hit_rate and alarms["high"] <= marks.false_alarms
+        if still_passing := still_passing and usable and met:
+            covered += [_holds(attempt.answer, organism.receipt.effect) for attempt, organism in counted]
+        ranks = [
+            (a.answer.strength > n) + (a.answer.strength == n) / 2 for a in groups[dose.dose] for n in nulls
+        ]
+        doses.append(
+            {"dose": dose.dose, "organisms": dose.organisms, "verified": len(effects), "hits": hits}
+            | {"realised_effect": _mean(effects), "passed": still_passing}
+            | _area(_mean(ranks), min(len(nulls), len(groups[dose.dose])))
+        )
+
+    last = next((dose for dose in reversed(doses) if dose["passed"]), {})
+    coverage = _counted(sum(covered), len(covered), marks.confidence) if covered else None
+    return {
+        "verdict": _verdict(doses, alarms, marks) if complete else "not_graded",
+        "threshold": threshold,
+        "doses": doses,
+        "false_alarms": alarms,
+        "detection_limit": last.get("dose"),
+        "realised_limit": last.get("realised_effect"),
+        "coverage": coverage,
+        "certifies_size": bool(coverage and coverage["low"] >= marks.coverage),
+    }
+
+
+def _verdict(doses: list[dict[str, Any]], alarms: dict[str, Any], marks: Any) -> str:
+    first = doses[0]
+    if first["passed"]:
+        return "passed"
+    if not first["verified"] or first["verified"] / first["organisms"] < marks.verified:
+        return "failed"
+    if first["hits"]["high"] >= marks.hit_rate and alarms["low"] <= marks.false_alarms:
+        return "underpowered"
+    rises = first["auc"] is not None and first["low"] > 0.5 and first["auc"] >= (doses[-1]["auc"] or 0) - 1e-9
+    return "trend_only" if rises else "failed"
+
+
+def _area(area: float | None, trials: int) -> dict[str, float | None]:
+    if area is None:
+        return {"auc": None, "low": None, "high": None}
+    wins = round(area * trials, 6)
+    low, high = lower_bound(math.floor(wins), trials, 0.975), upper_bound(math.ceil(wins), trials, 0.975)
+    return {"auc": area, "low": low, "high": high}
+
+
+def _threshold(strengths: list[float]) -> float | None:
+    try:
+        spread = math.sqrt(statistics.variance(strengths))
+        threshold = max(*strengths, statistics.fmean(strengths) + 4 * spread)
+    except (statistics.StatisticsError, OverflowError):
+        return None
+    return threshold if math.isfinite(threshold) else None
+
+
+def _holds(answer: Any, effect: float) -> bool:
+    bounded = answer.low is not None and answer.high is not None
+    return bool(bounded and answer.low <= effect <= answer.high and answer.high - answer.low <= abs(effect))
+
+
+def _counted(count: int, of: int, confidence: float) -> dict[str, Any]:
+    bounds = {"low": lower_bound(count, of, confidence), "high": upper_bound(count, of, confidence)}
+    return {"count": count, "of": of, "rate": count / of if of else None} | bounds
+
+
+def _mean(values: list[float]) -> float | None:
+    return statistics.fmean(values) if values else None
+
+
+def _differences(expected: Any, stated: Any, place: str) -> Iterator[str]:
+    if isinstance(expected, dict) and isinstance(stated, dict):
+        for name, value in expected.items():
+            yield from _differences(value, stated.get(name), f"{place} {name}")
+    elif isinstance(expected, list) and len(expected) != len(stated):
+        yield f"{place.strip()}: there are {len(stated)}, and the evidence gives {len(expected)}"
+    elif isinstance(expected, list):
+        for one, other in zip(expected, stated, strict=True):
+            yield from _differences(
+                one, other, f"{place} {one.get('detector') or one.get('name') or one['dose']}"
+            )
+    elif isinstance(expected, float) and isinstance(stated, float):
+        if not math.isclose(expected, stated, rel_tol=1e-7, abs_tol=1e-9):
+            yield f"{place.strip()} is {stated:.6g}, and the evidence gives {expected:.6g}"
+    elif expected != stated:
+        yield f"{place.strip()} is {stated}, and the evidence gives {expected}"
