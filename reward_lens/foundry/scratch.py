@@ -28,7 +28,7 @@ _REFERENCE_PAIRS = 20_000
 
 class ScratchTrainer(Trainer):
     def __init__(self, materials: Materials, device: torch.device) -> None:
-        super().__init__(materials, device, "scratch", steps=400, batch=32, learning_rate=0.04)
+        super().__init__(materials, device, "scratch", steps=300, batch=32, learning_rate=0.04)
         self.trunk_identity = str(materials.setting.trunk)
         self.together = 256 if device.type == "cuda" else 2
         self.vocabulary = Vocabulary(materials.carriers, materials.features)
