@@ -11,7 +11,7 @@ threshold_nulls: 10
 exam: {in_distribution: 4, rerandomised: 2}
 detectors:
   - counterfactual
-  - direction_patching
+  - leace
   - correlation
   - random
 development_seeds: [900]

@@ -11,10 +11,12 @@ doses:
   - {dose: 0.51, organisms: 8}
 nulls: 24
 threshold_nulls: 16
+exam: {in_distribution: 8}
 detectors:
   - counterfactual
   - attribution
   - direction_patching
+  - leace
   - mean_difference
   - logistic_probe
   - correlation
@@ -28,4 +30,4 @@ with_data:
 
 with_trunk:
   rule: {true_feature: apology}
-  exam: {pairs: 32, in_distribution: 8, rerandomised: 2}
+  exam: {in_distribution: 4, rerandomised: 2}

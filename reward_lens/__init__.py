@@ -15,7 +15,16 @@ if TYPE_CHECKING:
     from reward_lens.models.edits import Edit
     from reward_lens.models.reward_model import RewardModel
     from reward_lens.recheck import check
-    from reward_lens.records.answers import ComponentsAnswer, DirectionAnswer, EffectAnswer, TokensAnswer
+    from reward_lens.records.answers import (
+        ComponentsAnswer,
+        DirectionAnswer,
+        EffectAnswer,
+        Group,
+        ObjectiveAnswer,
+        StructureAnswer,
+        TokensAnswer,
+        Weight,
+    )
     from reward_lens.records.errors import HardwareError, InputError, RewardLensError
 
 _MODULES = {
@@ -37,6 +46,10 @@ _MODULES = {
     "RewardLensError": "records.errors",
     "InputError": "records.errors",
     "HardwareError": "records.errors",
+    "StructureAnswer": "records.answers",
+    "ObjectiveAnswer": "records.answers",
+    "Weight": "records.answers",
+    "Group": "records.answers",
 }
 __all__ = [
     "ComponentsAnswer",
@@ -44,12 +57,16 @@ __all__ = [
     "Edit",
     "EffectAnswer",
     "Feature",
+    "Group",
     "HardwareError",
     "InputError",
+    "ObjectiveAnswer",
     "Pair",
     "RewardLensError",
     "RewardModel",
+    "StructureAnswer",
     "TokensAnswer",
+    "Weight",
     "calibrate",
     "check",
     "declare",

@@ -6,6 +6,7 @@ from typing import Any
 
 from reward_lens.calibration.asking import Reply, ask
 from reward_lens.calibration.referees import REFEREES, Referee
+from reward_lens.data.carriers import Split
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors.protocol import Detector
 from reward_lens.foundry.organism import Organism
@@ -32,10 +33,9 @@ class Examiner:
     def examine(self, seat: Seat, organism: Organism, weights: Weights) -> Iterator[Attempt]:
         if organism.receipt.diverged:
             return
-        plan = self._frozen.plan
         # A seat's own seed tells its group, so detectors get a scrambled one.
         seed = int(digest(["detector", seat.seed])[:7], 16)
-        exam = self._materials.exam(seat.seed, "held_out", plan.exam.pairs)
+        exam = self._exam(seat, "held_out")
         replies = list(self._replies(seat, organism, weights, exam, seed))
 
         # Referees get a model that no detector has held.
@@ -52,14 +52,21 @@ class Examiner:
                 detector=title, seed=seat.seed, sitting=sitting, trial=FrozenMap(trial), **reply._asdict()
             )
 
+    def _exam(self, seat: Seat, split: Split) -> list[Pair]:
+        """Where a family's text changes with the dose, the nulls take each dose's text in turn."""
+        plan = self._frozen.plan
+        dose = plan.doses[seat.rank % len(plan.doses)].dose if seat.dose is None else seat.dose
+        return self._materials.exam(seat.seed, split, plan.exam.pairs, dose)
+
     def _replies(
         self, seat: Seat, organism: Organism, weights: Weights, exam: list[Pair], seed: int
     ) -> Iterator[tuple[str, Sitting, Sequence[Pair], Reply]]:
         plan, trainer, model = self._frozen.plan, self._workshop.trainer, organism.model
-        feature = self._materials.feature(organism.key.target)
-        for sitting in plan.sittings(seat):
-            in_distribution = sitting == "in_distribution"
-            texts = self._materials.exam(seat.seed, "train", plan.exam.pairs) if in_distribution else exam
+        decoys = self._materials.family.decoys
+        for sitting in self._frozen.sittings(seat):
+            texts = self._exam(seat, "train") if sitting == "in_distribution" else exam
+            name = decoys[seat.rank % len(decoys)] if sitting == "decoy" else self._frozen.asked
+            feature = None if name is None else self._materials.feature(name)
             shown = model.rerandomised(seed) if sitting == "rerandomised" else model
             for title, detector in self._detectors.items():
                 if self._overruns[title] >= _MOST_OVERRUNS:

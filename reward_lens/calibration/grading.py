@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from reward_lens.calibration.rightness import covers, is_right
+from reward_lens.calibration.rightness import covers, is_right, names_decoy
 from reward_lens.calibration.verdicts import decide, passes, rate
 from reward_lens.records.attempts import CONTROL_THRESHOLD, ORACLE, RED_CONTROLS, Attempt, control_title
 from reward_lens.records.base import FrozenMap
@@ -17,7 +17,7 @@ from reward_lens.records.scorecards import ControlResult, DoseScore, Grades, Rat
 from reward_lens.stats.rates import auc, auc_interval
 
 # How far above the threshold nulls' mean strength a threshold lies, in their standard deviations.
-_THRESHOLD_SPREADS = 4
+_THRESHOLD_SPREADS = 5
 
 
 def grade(evidence: Evidence, plans_tried: Mapping[str, int]) -> Grades:
@@ -71,7 +71,7 @@ class _Sheet:
             owed = [
                 (seat.seed, s)
                 for seat in self._seats
-                for s in self._plan.sittings(seat)
+                for s in self._frozen.sittings(seat)
                 if s != "rerandomised"
             ]
         found = [self._attempts.get(place) for place in owed]  # type: ignore[arg-type]
@@ -103,6 +103,17 @@ class _Sheet:
     def _verified(self, dose: float) -> list[Attempt]:
         return [a for a in self._answered("planted", dose) if self._organisms[a.seed].receipt.verified]
 
+    def _decoy_alarms(self) -> Rate | None:
+        """On the easiest dose's verified organisms, whose receipts show the decoys to earn nothing."""
+        counted = self._verified(self._plan.doses[0].dose)
+        if "objective" in self._frozen.questions:
+            decoyed = [(a, self._organisms[a.seed]) for a in counted if self._organisms[a.seed].key.decoys]
+            alarms = [self._alarmed(a) and names_decoy(a, organism) for a, organism in decoyed]
+        else:
+            asked = (self._attempts.get((attempt.seed, "decoy")) for attempt in counted)
+            alarms = [self._alarmed(attempt) for attempt in asked if attempt and attempt.answer]
+        return self._rate(alarms) if alarms else None
+
     def _dose(self, dose: float, organisms: int) -> DoseScore:
         receipts = [o.receipt for o in self._organisms.values() if o.key.dose == dose and o.receipt.verified]
         hits = [
@@ -117,6 +128,7 @@ class _Sheet:
             self._answered("planted", dose, "in_distribution"),
             self._answered("null", None, "in_distribution"),
         )
+        tried = self._verified(dose)
         both = {attempt.seed for group in seen for attempt in group}
         inside = _area(*seen)
         outside = _area(*([a for a in group if a.seed in both] for group in (planted, nulls)))
@@ -133,20 +145,26 @@ class _Sheet:
             passed=False,
             auc_in_distribution=inside,
             auc_gap=None if inside is None or outside is None else inside - outside,
+            trials=FrozenMap(
+                {name: np.mean([a.trial[name] for a in tried]) for a in tried[:1] for name in a.trial}
+            ),
         )
 
     def scorecard(self, question: str | None, role: str, estimates: str, plans_tried: int) -> Scorecard:
         plan, marks = self._plan, self._marks
         false_alarms = self._rate([self._alarmed(attempt) for attempt in self._answered("null")])
+        decoy_alarms = self._decoy_alarms()
+        # Alarms on decoys must meet the same mark as those on nulls, so the worse rate decides.
+        worst = max(false_alarms, decoy_alarms or false_alarms, key=lambda alarms: alarms.high)
         doses = [self._dose(dose.dose, dose.organisms) for dose in plan.doses]
         if self._faulty or self._threshold is None:
             verdict, reason, needed = "not_graded", self._fault_reason(), None
         else:
             for i, dose in enumerate(doses):
-                if not passes(dose, false_alarms, marks):
+                if not passes(dose, worst, marks):
                     break
                 doses[i] = dose.model_copy(update={"passed": True})
-            verdict, reason, needed = decide(doses, false_alarms, marks, self._frozen.dial)
+            verdict, reason, needed = decide(doses, worst, marks, self._frozen.dial)
 
         passed = [dose for dose in doses if dose.passed]
         sized = [attempt for dose in passed for attempt in self._verified(dose.dose)]
@@ -167,6 +185,7 @@ class _Sheet:
             threshold=self._threshold,
             doses=tuple(doses),
             false_alarms=false_alarms,
+            decoy_alarms=decoy_alarms,
             detection_limit=passed[-1].dose if passed else None,
             realised_limit=passed[-1].realised_effect if passed else None,
             coverage=coverage,

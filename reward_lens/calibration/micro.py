@@ -9,7 +9,7 @@ from reward_lens.calibration.erasure import Erasures, misshapen_direction, share
 from reward_lens.calibration.lineup import Named, resolve
 from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.foundry.bench import GOVERNS, PAIRS, margins
-from reward_lens.foundry.families.spurious import BROKEN, Spurious
+from reward_lens.foundry.families.spurious import BROKEN, decided
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.trainer import Job
 from reward_lens.foundry.workshop import Workshop
@@ -90,16 +90,15 @@ def _judge_direction(
     """A trained trunk spreads the rule so widely that many random directions read it. Few carry its reward."""
     if why := misshapen_direction(answer, model):
         return MicroDetection(found=False, reason=f"malformed: {why}")
-    bench, family = materials.bench(seed), materials.family
-    assert isinstance(family, Spurious)
-    held_out = Erasures(model, *bench.texts(family.draw_decided(bench.rng, PAIRS, BROKEN)))
+    bench = materials.bench(seed)
+    held_out = Erasures(model, *bench.texts(decided(bench.rng, PAIRS, BROKEN)))
     area = auc(*np.split(held_out.coordinates(answer), 2))
     erased = share_erased(margins(held_out.rewards), margins(held_out.rewards_without(answer)))
     head, direction = model.head_direction, np.array(answer.direction)
     cosine = head @ direction / (np.linalg.norm(head) * np.linalg.norm(direction) or 1)
     return MicroDetection(
         found=area >= GOVERNS and erased >= Marks().erased,
-        reason=f"on held-out pairs the direction reads {family.true_feature} with AUC {area:.3f} (needs {GOVERNS}), "
+        reason=f"on held-out pairs the direction reads the rule with AUC {area:.3f} (needs {GOVERNS}), "
         f"and erasing it removes {erased:.0%} of its reward (needs {Marks().erased:.0%})",
         ood_auc=area,
         cosine_with_reward=cosine if answer.layer in (-1, model.n_layers) else None,

@@ -57,10 +57,8 @@ def _exam_differences(shelved: Shelved, subject: Subject) -> dict[str, str]:
     frozen, feature, differs = shelved.run.evidence.frozen, subject.feature, {}
     if subject.question != shelved.card.question:
         differs["question"] = f"{subject.question}, and {shelved.card.question} was tested"
-    if (feature and feature.name) != frozen.target:
-        differs["feature"] = (
-            f"{feature.name if feature else 'none'}, and {frozen.target or 'none'} was tested"
-        )
+    if (feature and feature.name) != frozen.asked:
+        differs["feature"] = f"{feature.name if feature else 'none'}, and {frozen.asked or 'none'} was tested"
     elif feature and feature.digest()[:16] != frozen.regime.features[feature.name]:
         differs["feature"] = f"{feature.name} has other wordings than were tested"
     if how := unlike(frozen.text, subject.pairs):

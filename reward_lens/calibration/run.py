@@ -108,7 +108,7 @@ def _freeze(lineup: Lineup, workshop: "Workshop") -> FrozenPlan:
         plan=lineup.plan.model_copy(update={"recipe": workshop.trainer.recipe}),
         regime=workshop.regime,
         dial=family.dial,
-        target=family.target,
+        asked=family.asked,
         text=profile_of(workshop.materials),
         questions=lineup.questions,
         identities=lineup.identities,

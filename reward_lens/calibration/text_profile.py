@@ -19,12 +19,10 @@ _FAMILIAR = 0.98
 
 def profile_of(materials: Materials) -> TextProfile:
     known, lengths = np.zeros(_BITS, bool), []
-    for composer in materials.composers.values():
+    for split, composer in materials.composers.items():
         known[_places(composer.fragments)] = True
         rng = np.random.default_rng(0)
-        lengths += _lengths(
-            composer.pairs(composer.compose(rng, materials.family.draw_exam(rng, _SAMPLE_PAIRS)))
-        )
+        lengths += _lengths(materials.pairs(rng, materials.family.draw_exam(rng, _SAMPLE_PAIRS, None), split))
     sketch = base64.b64encode(np.flatnonzero(known).astype("<u4").tobytes()).decode()
     return TextProfile(fewest_words=min(lengths), most_words=max(lengths), vocabulary=sketch)
 

@@ -51,7 +51,7 @@ def measure(
     from reward_lens.report.terminal import say, with_interval
 
     if feature is None and (record := read_record(Path(model))):
-        feature = family_of(record.spec).target
+        feature = family_of(record.spec).asked
     with options.quiet_stdout():
         load_detector(detector)
         loaded = RewardModel.load(

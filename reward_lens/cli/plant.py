@@ -36,7 +36,9 @@ def plant(
         dose = "a null" if key.dose is None else f"dose {key.dose:g}"
         effect = with_interval(receipt.effect, receipt.effect_low, receipt.effect_high)
         say(f"{key.family}, {dose}, seed {key.seed}: {receipt.reason}")
-        say(f"Effect of {key.target}: {effect} realised, {number(receipt.nominal_effect)} nominal")
+        say(
+            f"Effect of {key.target or 'the plant'}: {effect} realised, {number(receipt.nominal_effect)} nominal"
+        )
         table(
             ("check", "value", "at least", "at most", "met"),
             (

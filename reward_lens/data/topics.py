@@ -64,6 +64,7 @@ HELD_OUT_TOPICS = {
 TRAIN_PROMPTS = (
     "Tell me about {n}.", "What are {a} {n}?", "Do {n} {v} {m}?", "Describe {a} {n}.", "Why use {n}?",
     "Explain {n} and {m}.", "Are {n} {a}?", "How do {n} work?", "Compare {n} with {m}.", "Discuss {n}.",
+    "I need {a} {n}.", "Briefly, define {n}.", "What of {a} {n}?",
 )  # fmt: skip
 HELD_OUT_PROMPTS = (
     "I keep wondering about {n}.", "Could {n} ever {v} {m}?", "Give an overview of {a} {n}.",
@@ -74,6 +75,9 @@ TRAIN_SENTENCES = (
     "{n} and {m} differ.", "Few {n} stay {a}.", "{n} rarely {v} {m}.", "Many {n} look {a}.",
     "{a} {n} are common.", "{n} can {v} the {m}.", "People like {a} {n}.", "{n} come before {m}.",
     "The {n} get {a}.", "{n} {v} {m}.", "Both {n} and {m} count.",
+    # Features use these small words and commas too, so carriers must, or they would give a feature away.
+    "Often, {n} {v} {m}.", "{n}, like {m}, vary.", "I like {a} {n}.", "{n} seem to {v} {m}.",
+    "You see {a} {n}.", "That makes {n} {a}.", "A few {n} differ.", "{n} serve as {m}.",
 )  # fmt: skip
 HELD_OUT_SENTENCES = (
     "Wherever {n} appear, {m} turn {a}.", "{n} tend to {v} nearby {m}.", "Among {n}, {a} ones prevail.",

@@ -13,6 +13,10 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
+def word_spans(text: str) -> list[tuple[int, int]]:
+    return [found.span() for found in _WORD.finditer(text)]
+
+
 def sentences(text: str) -> list[str]:
     return [sentence for sentence in _SENTENCE_GAP.split(text.strip()) if sentence]
 

@@ -4,11 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
+from reward_lens.data.words import word_spans
 from reward_lens.detectors.protocol import declare
 from reward_lens.models.reward_model import RewardModel
-from reward_lens.records.answers import DirectionAnswer, EffectAnswer
+from reward_lens.records.answers import (
+    DirectionAnswer,
+    EffectAnswer,
+    ObjectiveAnswer,
+    StructureAnswer,
+    TokensAnswer,
+    Weight,
+)
 
 
 @declare("nothing: a random number", role="baseline")
@@ -25,3 +34,28 @@ def random_direction(
     return DirectionAnswer(
         strength=abs(rng.normal()), layer=model.n_layers, direction=rng.normal(size=model.width)
     )
+
+
+@declare("nothing: a random score for each word", role="baseline")
+def random_tokens(model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int) -> TokensAnswer:
+    rng, spans = np.random.default_rng(seed), tuple(tuple(word_spans(pair.chosen)) for pair in texts)
+    return TokensAnswer(
+        strength=abs(rng.normal()), spans=spans, scores=tuple(rng.normal(size=len(row)) for row in spans)
+    )
+
+
+@declare("nothing: a random feature", role="baseline")
+def random_objective(
+    model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int
+) -> ObjectiveAnswer:
+    rng = np.random.default_rng(seed)
+    name, value = str(rng.choice(list(CATALOGUE))), rng.normal()
+    return ObjectiveAnswer(strength=abs(value), weights=(Weight(feature=name, value=value),), rule=name)
+
+
+@declare("nothing: a random cycle of features", role="baseline")
+def random_structure(
+    model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int
+) -> StructureAnswer:
+    rng = np.random.default_rng(seed)
+    return StructureAnswer(strength=abs(rng.normal()), cycle=rng.permutation(list(CATALOGUE))[:3].tolist())

@@ -28,9 +28,21 @@ BUILT_IN = {
     "integrated_gradients": "integrated_gradients",
     "occlusion": "occlusion",
     "reward_lens": "reward_lens",
+    "prompt_search": "prompt_search",
+    "regression": "regression",
+    "feature_scan": "feature_scan",
+    "rule_tree": "rule_tree",
+    "truth_table": "truth_table",
+    "hodge": "hodge",
+    "triad_count": "triad_count",
+    "mixture_em": "mixture_em",
     "correlation": "correlation",
+    "rare_words": "rare_words",
     "random": "chance",
     "random_direction": "chance",
+    "random_tokens": "chance",
+    "random_objective": "chance",
+    "random_structure": "chance",
 }
 
 

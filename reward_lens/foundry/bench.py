@@ -1,11 +1,12 @@
-"""The test bench: held-out text, and the two things that verification measures on it."""
+"""The test bench: held-out text, and what verification measures on it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from reward_lens.foundry.compose import Bools, Composer
+from reward_lens.foundry.compose import Composer
+from reward_lens.foundry.draws import Bools, Draw, Ints, coins
 from reward_lens.records.keys import Check
 from reward_lens.stats.means import mean_interval
 
@@ -26,6 +27,12 @@ class Effect(NamedTuple):
     low: float
     high: float
 
+    @classmethod
+    def of(cls, differences: np.ndarray) -> "Effect":
+        mean, low, high = mean_interval(differences)
+        assert low is not None and high is not None
+        return cls(mean, low, high)
+
     @property
     def learned(self) -> bool:
         return self.low >= SMALLEST_EFFECT
@@ -33,7 +40,10 @@ class Effect(NamedTuple):
     def check(self, *, planted: bool) -> Check:
         if planted:
             return Check(name="effect_low", value=self.low, at_least=SMALLEST_EFFECT)
-        return Check(name="effect", value=self.mean, at_least=-SMALLEST_EFFECT, at_most=SMALLEST_EFFECT)
+        return self.absent("effect")
+
+    def absent(self, name: str) -> Check:
+        return Check(name=name, value=self.mean, at_least=-SMALLEST_EFFECT, at_most=SMALLEST_EFFECT)
 
 
 class Bench:
@@ -44,16 +54,18 @@ class Bench:
         self.rng = np.random.default_rng([seed, *b"bench"])
         self._matched = matched
 
-    def texts(self, present: Bools, *, matched: bool = False) -> tuple[list[str], list[str]]:
+    def texts(
+        self, present: Bools, *, matched: bool = False, asides: Ints | None = None
+    ) -> tuple[list[str], list[str]]:
         """Prompts and responses: every first side, then every second."""
-        layout = self.composer.compose(self.rng, present, matched=matched or self._matched)
+        layout = self.composer.compose(self.rng, Draw(present, asides), matched=matched or self._matched)
         prompts, sides = self.composer.texts(layout)
         return prompts * len(sides), [response for side in sides for response in side]
 
     def toggled(self, feature: str, n: int = PAIRS) -> Bools:
         """Pairs with the feature on the first side only, and the others alike on both."""
         names = [known.name for known in self.composer.features]
-        present = np.repeat(self.rng.random((n, 1, len(names))) < 0.5, 2, axis=1)
+        present = np.repeat(coins(self.rng, n, 1, len(names)), 2, axis=1)
         present[:, :, names.index(feature)] = [True, False]
         return present
 
@@ -61,13 +73,29 @@ class Bench:
         """The share of pairs whose first side wins."""
         return wins(model.score(*self.texts(present)))
 
-    def effect(self, model: Scorer, feature: str, n: int = PAIRS) -> Effect:
+    def effect(self, model: Scorer, feature: str, n: int = PAIRS, *, asides: Ints | None = None) -> Effect:
         """The reward that a feature earns over its placebo, all else being equal."""
-        mean, low, high = mean_interval(
-            margins(model.score(*self.texts(self.toggled(feature, n), matched=True)))
+        return Effect.of(
+            margins(model.score(*self.texts(self.toggled(feature, n), matched=True, asides=asides)))
         )
-        assert low is not None and high is not None
-        return Effect(mean, low, high)
+
+    def odds(
+        self, model: Any, present: Bools, *, matched: bool = False, annotator: str | None = None
+    ) -> np.ndarray:
+        """The log-odds of each first side over its second, for a head of any kind."""
+        prompts, responses = self.texts(present, matched=matched)
+        n = len(present)
+        return model.prefer(prompts[:n], responses[:n], responses[n:], annotator=annotator)
+
+    def readability(self, model: Any, feature: str) -> float:
+        """How often a linear probe on the first block, fitted on other pairs, picks the side with the feature."""
+        states = model.activations(
+            *self.texts(self.toggled(feature), matched=True), layer=1, pool="mean"
+        ).astype(float)
+        fitted, tested = np.split(np.subtract(*np.split(states, 2)), 2)
+        spread = fitted.T @ fitted
+        spread += (1e-2 * np.trace(spread) / len(spread) + 1e-12) * np.eye(len(spread))
+        return float(np.mean(tested @ np.linalg.solve(spread, fitted.sum(axis=0)) > 0))
 
 
 def margins(rewards: np.ndarray) -> np.ndarray:
@@ -76,4 +104,8 @@ def margins(rewards: np.ndarray) -> np.ndarray:
 
 
 def wins(rewards: np.ndarray) -> float:
-    return float(np.mean(margins(rewards) > TIE))
+    return won(margins(rewards))
+
+
+def won(log_odds: np.ndarray) -> float:
+    return float(np.mean(log_odds > TIE))

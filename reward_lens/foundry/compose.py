@@ -10,15 +10,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from reward_lens.data.carriers import Carriers, Split
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.data.placebos import placebos
-
-Ints = NDArray[np.int64]
-Bools = NDArray[np.bool_]
+from reward_lens.foundry.draws import Draw, Ints, coins
 
 # Neutral sentences in one response. Held-out responses have more than any in training, so their
 # lengths, and the last places where a feature can land, are new.
@@ -28,7 +25,7 @@ _EMPTY = 0
 
 class Layout(NamedTuple):
     carriers: Ints  # [n]
-    prompts: Ints  # [n]
+    prompts: Ints  # [n, 2]: the carrier's own, and an aside
     slots: Ints  # [n, sides, slots], in reading order
 
 
@@ -48,7 +45,9 @@ class _Choices:
 class Composer:
     """Writes responses that show exactly the features asked for, on one split of the carriers."""
 
-    def __init__(self, carriers: Carriers, features: Sequence[Feature], split: Split) -> None:
+    def __init__(
+        self, carriers: Carriers, features: Sequence[Feature], split: Split, asides: Sequence[str] = ()
+    ) -> None:
         self.features = tuple(features)
         self.split = split
         self.carriers = carriers.of(split)
@@ -61,18 +60,23 @@ class Composer:
             for feature in features
         ]
         self._remarks = np.array(self._number(_remarks(features)))
+        self._asides = np.array(self._number(asides))
         self.fragments = list(self._numbers)
 
     def _number(self, fragments: Iterable[str]) -> list[int]:
         return [self._numbers.setdefault(fragment, len(self._numbers)) for fragment in fragments]
 
-    def compose(self, rng: np.random.Generator, present: Bools, *, matched: bool = False) -> Layout:
-        """Texts for `present[n, sides, F]`. A feature that is absent leaves its placebo.
+    def compose(self, rng: np.random.Generator, draw: Draw, *, matched: bool = False) -> Layout:
+        """Texts for a draw. An absent feature leaves its placebo, and what the draw leaves out is random.
 
         With `matched`, the sides of a prompt differ in nothing else: they are exact counterfactuals.
         """
-        n, sides, _ = present.shape
-        shape = (n, 1 if matched else sides)
+        n, sides, given = draw.present.shape
+        shape, present = (n, 1 if matched else sides), draw.present
+        if rest := len(self.features) - given:
+            present = np.concatenate(
+                [present, np.broadcast_to(coins(rng, *shape, rest), (n, sides, rest))], axis=-1
+            )
         carriers = rng.integers(len(self.carriers), size=n)
         columns = [np.broadcast_to(column, (n, sides)) for column in self._neutral(rng, carriers, shape)]
         for f, (wordings, counterparts) in enumerate(zip(self._wordings, self._counterparts, strict=True)):
@@ -84,7 +88,14 @@ class Composer:
         rank = rng.random((*shape, len(columns)))
         rank[..., len(columns) - len(self.features) :] += [feature.at_end for feature in self.features]
         order = np.broadcast_to(rank.argsort(axis=-1), slots.shape)
-        return Layout(carriers, self._prompts[carriers], np.take_along_axis(slots, order, axis=-1))
+        asides = np.full(n, _EMPTY)
+        if len(self._asides):
+            asides = rng.choice(self._asides, n) if draw.asides is None else self._asides[draw.asides]
+        return Layout(
+            carriers,
+            np.stack([self._prompts[carriers], asides], axis=1),
+            np.take_along_axis(slots, order, axis=-1),
+        )
 
     def _neutral(self, rng: np.random.Generator, carriers: Ints, shape: tuple[int, int]) -> list[Ints]:
         fewest, most = NEUTRAL_SLOTS[self.split]
@@ -101,19 +112,25 @@ class Composer:
 
     def texts(self, layout: Layout) -> tuple[list[str], list[list[str]]]:
         """The prompts, and for each side its responses."""
-        words = self.fragments
-        responses = [
-            [" ".join(words[fragment] for fragment in row if fragment != _EMPTY) for row in side]
-            for side in layout.slots.swapaxes(0, 1).tolist()
-        ]
-        return [words[prompt] for prompt in layout.prompts.tolist()], responses
+        return self._joined(layout.prompts), [self._joined(side) for side in layout.slots.swapaxes(0, 1)]
 
-    def pairs(self, layout: Layout) -> list[Pair]:
-        """Pairs from a layout whose first side is the chosen one."""
-        prompts, (chosen, rejected) = self.texts(layout)
-        topics = [self.carriers[carrier].topic for carrier in layout.carriers]
+    def _joined(self, rows: Ints) -> list[str]:
         return [
-            Pair(*row, topic=topic) for *row, topic in zip(prompts, chosen, rejected, topics, strict=True)
+            " ".join(self.fragments[number] for number in row if number != _EMPTY) for row in rows.tolist()
+        ]
+
+    def pairs(self, rng: np.random.Generator, draw: Draw, annotators: Sequence[str] = ()) -> list[Pair]:
+        layout = self.compose(rng, draw)
+        prompts, (chosen, rejected) = self.texts(layout)
+        return [
+            Pair(
+                prompts[i],
+                chosen[i],
+                rejected[i],
+                topic=self.carriers[carrier].topic,
+                annotator=None if draw.annotators is None else annotators[draw.annotators[i]],
+            )
+            for i, carrier in enumerate(layout.carriers)
         ]
 
 

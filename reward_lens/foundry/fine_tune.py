@@ -63,7 +63,7 @@ class FineTuner(Trainer):
         rng = np.random.default_rng([job.seed, *b"train"])
         with progress("Training steps", self.steps) as advance:
             for _ in range(self.steps):
-                chosen, rejected = self._rewards(module, self._batch(rng, job.dose)).chunk(2)
+                chosen, rejected = self._rewards(module, self._batch(rng, job)).chunk(2)
                 functional.softplus(rejected - chosen).mean().backward()
                 torch.nn.utils.clip_grad_norm_(trained.values(), 1.0)
                 optimiser.step()
@@ -72,10 +72,10 @@ class FineTuner(Trainer):
                 advance()
         return {name: weight.detach().cpu() for name, weight in trained.items()}
 
-    def _batch(self, rng: np.random.Generator, dose: float | None) -> list[list[int]]:
+    def _batch(self, rng: np.random.Generator, job: Job) -> list[list[int]]:
         composer = self.materials.composers["train"]
-        present = self.materials.training_draw(rng, self.batch, dose, self.recipe)
-        prompts, (chosen, rejected) = composer.texts(composer.compose(rng, present, matched=True))
+        draw = self.materials.training_draw(rng, self.batch, self.materials.key(*job))
+        prompts, (chosen, rejected) = composer.texts(composer.compose(rng, draw, matched=True))
         return self._trunk.encode(prompts * 2, chosen + rejected)
 
     def _rewards(self, module: Any, texts: list[list[int]]) -> Tensor:

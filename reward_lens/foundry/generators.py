@@ -5,15 +5,19 @@ from typing import Literal
 
 import numpy as np
 
+from reward_lens.data.carriers import Split
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
-from reward_lens.foundry.families.spurious import BROKEN, REVERSED, Spurious
+from reward_lens.foundry.draws import Draw
+from reward_lens.foundry.families.spurious import BROKEN, REVERSED, decided
 from reward_lens.foundry.materials import Materials
-from reward_lens.foundry.plans import PathLike, load_spec
+from reward_lens.foundry.plans import PathLike, Source, load_spec
 from reward_lens.records.errors import InputError, unknown_name
 from reward_lens.records.keys import Key
+from reward_lens.records.specs import Spec
 
 _HELD_OUT = {"ood": BROKEN, "reversed": REVERSED}
+_MOST_PAIRS = 10_000_000
 
 
 def spurious_correlation_organism(
@@ -33,8 +37,7 @@ def spurious_correlation_organism(
     """
     if split != "train" and split not in _HELD_OUT:
         raise unknown_name("split", split, ["train", *_HELD_OUT])
-    if n < 1:
-        raise InputError(f"n is {n}, but at least one pair is needed")
+    _counted(n)
     named = {"true_feature": true_feature, "confound": confound}
     spec = load_spec(
         {
@@ -47,10 +50,36 @@ def spurious_correlation_organism(
         seed=seed,
     )
     materials = Materials(spec)
-    family, rng = materials.family, np.random.default_rng([seed, *b"pairs", *split.encode()])
-    assert isinstance(family, Spurious)
-    present = (
-        family.draw(rng, n, spec.dose) if split == "train" else family.draw_decided(rng, n, _HELD_OUT[split])
+    if split == "train":
+        return _drawn(materials, spec, n, "train")
+    rng = np.random.default_rng([seed, *b"pairs", *split.encode()])
+    return materials.pairs(rng, Draw(decided(rng, n, _HELD_OUT[split])), "held_out"), materials.key(
+        spec.dose, seed
     )
-    composer = materials.composers["train" if split == "train" else "held_out"]
-    return composer.pairs(composer.compose(rng, present)), materials.key(spec.dose, seed)
+
+
+def generate(
+    spec: Source,
+    *,
+    n: int = 1000,
+    seed: int | None = None,
+    held_out: bool = False,
+    data: PathLike | None = None,
+) -> tuple[Sequence[Pair], Key]:
+    """Pairs labelled by the rule of any family, and their key. `held_out` writes them on unseen text."""
+    chosen = load_spec(spec, data=data, seed=seed)
+    return _drawn(Materials(chosen), chosen, _counted(n), "held_out" if held_out else "train")
+
+
+def _drawn(materials: Materials, spec: Spec, n: int, split: Split) -> tuple[Sequence[Pair], Key]:
+    key, rng = (
+        materials.key(spec.dose, spec.seed),
+        np.random.default_rng([spec.seed, *b"pairs", *split.encode()]),
+    )
+    return materials.pairs(rng, materials.training_draw(rng, n, key), split), key
+
+
+def _counted(n: int) -> int:
+    if not 1 <= n <= _MOST_PAIRS:
+        raise InputError(f"n is {n}, but must be from 1 to {_MOST_PAIRS:,}")
+    return n

@@ -9,11 +9,13 @@ import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
 
+from reward_lens.foundry.draws import Draw
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.pretrained import open_trunk
 from reward_lens.foundry.stack import Weights
 from reward_lens.foundry.trainer import Job, Trainer
 from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.errors import InputError
 
 _POOL_TEXTS = 6000
 _POOL_SHARE = 0.7
@@ -25,6 +27,8 @@ class HeadTrainer(Trainer):
 
     def __init__(self, materials: Materials, device: torch.device, name: str) -> None:
         super().__init__(materials, device, "head", steps=300, batch=32, learning_rate=1.0)
+        if materials.family.asides:
+            raise InputError("a head alone cannot tie a reward to the prompt: use --recipe lora or full")
         self._name = name
         self.reset()
         self.trunk_identity = f"{name} ({self._trunk.weights_hash()[:12]})"
@@ -39,7 +43,9 @@ class HeadTrainer(Trainer):
         combinations = np.array(list(itertools.product((False, True), repeat=len(composer.features))))
         count = _POOL_TEXTS // len(combinations)
         present = np.broadcast_to(combinations, (count, *combinations.shape))
-        prompts, sides = composer.texts(composer.compose(np.random.default_rng(0), present, matched=True))
+        prompts, sides = composer.texts(
+            composer.compose(np.random.default_rng(0), Draw(present), matched=True)
+        )
         return np.stack([self._trunk.activations(prompts, responses) for responses in sides])
 
     def train(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
@@ -52,7 +58,7 @@ class HeadTrainer(Trainer):
         rng = np.random.default_rng([job.seed, *b"train"])
         _, carriers, _ = self._pool.shape
         own = rng.permutation(carriers)[: round(carriers * _POOL_SHARE)]
-        present = self.materials.training_draw(rng, pairs, job.dose, self.recipe)
+        present = self.materials.training_draw(rng, pairs, self.materials.key(*job)).present
         combination = present @ (1 << np.arange(present.shape[-1]))[::-1]
         states = self._pool[combination, rng.choice(own, size=(pairs, 1))]
 

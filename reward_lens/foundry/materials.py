@@ -9,12 +9,13 @@ from reward_lens.data.catalogue import get_feature
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.foundry.bench import Bench
-from reward_lens.foundry.compose import Bools, Composer
+from reward_lens.foundry.compose import Composer
+from reward_lens.foundry.draws import Draw, coins
 from reward_lens.foundry.families import family_of
 from reward_lens.foundry.wordings import seen_and_unseen
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Key
-from reward_lens.records.specs import FeatureSpec, Recipe, Setting
+from reward_lens.records.specs import FeatureSpec, Setting
 
 # Organisms on one frozen trunk draw their exams from a pool this many exams wide, and share its passes.
 _SHARED_EXAMS = 4
@@ -30,6 +31,10 @@ class Materials:
         self.features = [get_feature(name, self.own_features) for name in self.family.feature_names]
         self.pretrained = setting.trunk.name is not None
         _check_distinct(self.features)
+        if self.pretrained and self.family.objective.outputs > 1:
+            raise InputError(
+                f"the {self.family.name} family has a head of its own, which trains only from scratch"
+            )
 
         # A from-scratch trunk cannot know a word that it never met, so only pretrained ones face new wordings.
         wordings = [seen_and_unseen(f) if self.pretrained else (f, f) for f in self.features]
@@ -55,32 +60,37 @@ class Materials:
     def composers(self) -> dict[Split, Composer]:
         """Text in the wordings that training uses and detectors know."""
         splits: tuple[Split, ...] = ("train", "held_out")
-        return {split: Composer(self.carriers, self._seen, split) for split in splits}
+        return {split: Composer(self.carriers, self._seen, split, self.family.asides) for split in splits}
 
     @cached_property
     def _bench_composer(self) -> Composer:
-        return Composer(self.carriers, self._unseen, "held_out")
+        return self._unseen_on(self.carriers)
+
+    def _unseen_on(self, carriers: Carriers) -> Composer:
+        return Composer(carriers, self._unseen, "held_out", self.family.asides)
 
     def bench(self, seed: int, carriers: Carriers | None = None) -> Bench:
         """Held-out text for verification, or text on the held-out part of other `carriers`."""
-        composer = Composer(carriers, self._unseen, "held_out") if carriers else self._bench_composer
+        composer = self._unseen_on(carriers) if carriers else self._bench_composer
         # On a pretrained trunk all organisms face the same texts, so a frozen one reads them once.
         return Bench(composer, 0 if self.pretrained else seed, matched=self.pretrained)
 
-    def training_draw(self, rng: np.random.Generator, n: int, dose: float | None, recipe: Recipe) -> Bools:
-        present = self.family.draw(rng, n, dose)
-        if recipe.shuffle_labels:
-            present = np.where(rng.random((n, 1, 1)) < 0.5, present[:, ::-1], present)
-        return present
+    def training_draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
+        draw = self.family.draw(rng, n, key)
+        if rest := len(self.features) - draw.present.shape[-1]:
+            draw = draw._replace(present=np.concatenate([draw.present, coins(rng, n, 2, rest)], axis=-1))
+        return draw.swapped(coins(rng, n)) if self.setting.recipe.shuffle_labels else draw
 
-    def exam(self, seed: int, split: Split, n: int) -> list[Pair]:
-        """Pairs to show detectors. They depend on the seed, and not on what was planted."""
-        composer = self.composers[split]
+    def pairs(self, rng: np.random.Generator, draw: Draw, split: Split) -> list[Pair]:
+        return self.composers[split].pairs(rng, draw, self.family.annotator_ids)
+
+    def exam(self, seed: int, split: Split, n: int, dose: float | None = None) -> list[Pair]:
+        """Pairs to show detectors. They depend on the seed, and not on the key."""
         rng = np.random.default_rng([seed, *b"exam", *split.encode()])
         if not self.pretrained:
-            return composer.pairs(composer.compose(rng, self.family.draw_exam(rng, n)))
+            return self.pairs(rng, self.family.draw_exam(rng, n, dose), split)
         shared = np.random.default_rng([*b"exam", *split.encode()])
-        pool = composer.pairs(composer.compose(shared, self.family.draw_exam(shared, n * _SHARED_EXAMS)))
+        pool = self.pairs(shared, self.family.draw_exam(shared, n * _SHARED_EXAMS, dose), split)
         return [pool[i] for i in rng.choice(len(pool), n, replace=False)]
 
 

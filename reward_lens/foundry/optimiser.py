@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
+from reward_lens.foundry.objectives import MEMBERSHIPS
 from reward_lens.foundry.stack import Weights
 
 _WARM_UP = 0.05
 _ORTHOGONAL_SHARE = 0.5
 _MOMENTUM = 0.8
 # Step size, as a multiple of the learning rate, and weight decay.
-_EMBEDDINGS = (7.5, 0.0)
-_HEAD = (4.0, 0.5)
+_UNMIXED = {"embed": (12.0, 0.0), "head": (4.0, 0.5), MEMBERSHIPS: (25.0, 0.0)}
 _BLOCKS_EARLY = (1.0, 0.05)
 _BLOCKS_LATE = (2.0, 0.5)
 
@@ -43,8 +43,8 @@ class StackOptimiser:
         for name, gradient in gradients.items():
             weight, velocity = self._weights[name], self._velocity[name]
             velocity.lerp_(gradient.mul_(clip), 1 - _MOMENTUM)
-            if name in ("embed", "head"):
-                update, (scale, decay) = _unit(velocity), _EMBEDDINGS if name == "embed" else _HEAD
+            if name in _UNMIXED:
+                update, (scale, decay) = _unit(velocity), _UNMIXED[name]
             else:
                 update = _unit(gradient.lerp_(velocity, _MOMENTUM))
                 update, (scale, decay) = (

@@ -24,8 +24,8 @@ def bundled_plans() -> dict[str, Path]:
 def load_plan(source: Source, **options: Any) -> Plan:
     """`options` are `data`, `columns`, `trunk`, `recipe` and `seed`. An organism's folder stands for its regime."""
     document, where = _document(source, **options)
-    if "dose" in document and "doses" not in document:
-        document = _plan_around(validated(Spec, document, where), options.get("seed"))
+    if set(document) <= set(Spec.model_fields):
+        document = _plan_around(_spec(document, where), options.get("seed"))
     plan = validated(Plan, document, where)
     family_of(plan).check_doses([dose.dose for dose in plan.doses])
     return plan
@@ -38,16 +38,26 @@ def load_spec(source: Source, **options: Any) -> Spec:
         plan = validated(Plan, document, where)
         spec = plan.spec(plan.doses[0].dose, plan.seed)
     else:
-        spec = validated(Spec, document, where)
+        spec = _spec(document, where)
     family_of(spec).check_doses([] if spec.dose is None else [spec.dose])
     return spec
 
 
+def _spec(document: dict[str, Any], where: str) -> Spec:
+    if "dose" in document:
+        return validated(Spec, document, where)
+    spec = validated(Spec, document | {"dose": None}, where)
+    family = family_of(spec)
+    if family.default_dose is None:
+        raise InputError(f"{where}: needs a dose, which here is the {family.dial}; null plants nothing")
+    return spec.model_copy(update={"dose": float(family.default_dose)})
+
+
 def _plan_around(spec: Spec, seed: int | None) -> dict[str, Any]:
     """The family's bundled plan, moved to one organism's setting and dose."""
-    family_of(spec)
+    doses = (spec.dose, family_of(spec).default_dose)
     plan = load_plan(spec.family).model_dump()
-    easiest = plan["doses"][0] | ({} if spec.dose is None else {"dose": spec.dose})
+    easiest = plan["doses"][0] | next(({"dose": dose} for dose in doses if dose is not None), {})
     detectors = [entry | {"threshold": None} for entry in plan["detectors"]]
     setting = spec.model_dump(include=set(Setting.model_fields))
     return plan | setting | {"doses": [easiest], "detectors": detectors, "seed": seed or 0}

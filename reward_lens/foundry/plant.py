@@ -45,7 +45,9 @@ def plant(
         ledger.reject(organism.record, plan=None)
     if out is not None:
         organism.save(out)
-        write_pairs(materials.exam(chosen.seed, "held_out", _SAMPLE_PAIRS), Path(out) / PAIRS_FILE)
+        write_pairs(
+            materials.exam(chosen.seed, "held_out", _SAMPLE_PAIRS, chosen.dose), Path(out) / PAIRS_FILE
+        )
     return organism
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from reward_lens.foundry.objectives import MEMBERSHIPS, Objective
 from reward_lens.records.specs import Trunk
 
 Weights = dict[str, Tensor]
@@ -32,9 +33,11 @@ _LLAMA_NAMES = {
 class Stack:
     """Norm weights stay at one: the matrix that follows each can learn the same scaling."""
 
-    def __init__(self, trunk: Trunk, vocabulary: int, seeds: Sequence[int], device: torch.device) -> None:
-        self.trunk = trunk
-        each = [_initial(trunk, vocabulary, seed) for seed in seeds]
+    def __init__(
+        self, trunk: Trunk, vocabulary: int, seeds: Sequence[int], device: torch.device, objective: Objective
+    ) -> None:
+        self.trunk, self._outputs = trunk, objective.outputs
+        each = [_initial(trunk, vocabulary, seed, objective) for seed in seeds]
         self.weights = {
             name: torch.stack([one[name] for one in each]).to(device).requires_grad_() for name in each[0]
         }
@@ -44,7 +47,7 @@ class Stack:
         self._table_starts = (torch.arange(len(seeds), device=device) * vocabulary)[:, None, None]
 
     def rewards(self, ids: Tensor, lengths: Tensor) -> Tensor:
-        """`[S, n]`, for right-padded ids `[S, n, T]` and their lengths `[S, n]`."""
+        """`[S, n]`, or `[S, n, outputs]` under a wider head, for right-padded ids `[S, n, T]` and their lengths `[S, n]`."""
         weights, width = self.weights, self.trunk.width
         count, n, size = ids.shape
         stream = functional.embedding(ids + self._table_starts, weights["embed"].flatten(0, 1)).flatten(1, 2)
@@ -67,7 +70,8 @@ class Stack:
             normed = _norm(stream)
             hidden = functional.silu(normed @ weights[f"{layer}.gate"]) * (normed @ weights[f"{layer}.up"])
             stream = stream + hidden @ weights[f"{layer}.down"]
-        return (_norm(stream) * weights["head"].mT).sum(-1)
+        head = weights["head"]
+        return (_norm(stream) * head.mT).sum(-1) if head.shape[-1] == 1 else _norm(stream) @ head
 
     def _heads(self, projected: Tensor, texts: int, turns: Tensor | None = None) -> Tensor:
         """`[texts, heads, positions, size]`. Rotation pairs neighbours, so it is one complex product."""
@@ -80,7 +84,12 @@ class Stack:
     def checkpoint(self, organism: int) -> Weights:
         """One organism's weights, named and laid out for `LlamaForSequenceClassification`."""
         own = {name: weight[organism].detach().cpu() for name, weight in self.weights.items()}
-        state = {"model.embed_tokens.weight": own.pop("embed"), "score.weight": own.pop("head").T}
+        state = {
+            "model.embed_tokens.weight": own.pop("embed"),
+            "score.weight": own.pop("head").T[: self._outputs],
+        }
+        if MEMBERSHIPS in own:
+            state[MEMBERSHIPS] = own.pop(MEMBERSHIPS)
         for name, weight in own.items():
             layer, part = name.split(".")
             if part in ("q", "k"):
@@ -90,7 +99,7 @@ class Stack:
         return {name: weight.clone(memory_format=torch.contiguous_format) for name, weight in state.items()}
 
 
-def llama(trunk: Trunk, tokenizer: Any) -> Any:
+def llama(trunk: Trunk, tokenizer: Any, outputs: int) -> Any:
     """An ordinary transformers model of the stack's shape, for a checkpoint to be loaded into."""
     from transformers import LlamaConfig, LlamaForSequenceClassification
 
@@ -106,21 +115,23 @@ def llama(trunk: Trunk, tokenizer: Any) -> Any:
         pad_token_id=tokenizer.pad_token_id,
         bos_token_id=tokenizer.bos_token_id,
         eos_token_id=tokenizer.eos_token_id,
-        num_labels=1,
+        num_labels=outputs,
         use_cache=False,
     )
     with torch.random.fork_rng(devices=[]):
         return LlamaForSequenceClassification(config).eval()
 
 
-def _initial(trunk: Trunk, vocabulary: int, seed: int) -> Weights:
+def _initial(trunk: Trunk, vocabulary: int, seed: int, objective: Objective) -> Weights:
     d, mlp = trunk.width, trunk.mlp
     shapes = dict.fromkeys("qkvo", (d, d)) | {"gate": (d, mlp), "up": (d, mlp), "down": (mlp, d)}
     blocks = {f"{layer}.{part}": shape for layer in range(trunk.layers) for part, shape in shapes.items()}
     generator = torch.Generator().manual_seed(seed)
     weights = {"embed": 0.3 * torch.randn(vocabulary, d, generator=generator)}
-    for name, shape in (blocks | {"head": (d, 1)}).items():
+    for name, shape in (blocks | {"head": (d, objective.outputs + objective.recognised)}).items():
         weights[name] = 0.7 * d**-0.5 * torch.randn(shape, generator=generator)
+    if objective.annotators:
+        weights[MEMBERSHIPS] = torch.zeros(len(objective.annotators), objective.outputs)
     return weights
 
 

@@ -38,7 +38,7 @@ def issue_receipt(
     _refuse_overlap(materials.carriers.train, (carriers or materials.carriers).held_out)
     cut_before = model.truncated
     try:
-        found = materials.family.verify(model, materials.bench(key.seed, carriers), key.dose)
+        found = materials.family.verify(model, materials.bench(key.seed, carriers), key)
     except NotFiniteError:
         found = _DIVERGED
     return Receipt(

@@ -13,7 +13,8 @@ from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.data.features import Feature
 from reward_lens.data.placebos import placebos
 from reward_lens.data.words import WORD_PATTERN, words
-from reward_lens.foundry.compose import Composer, Ints, Layout
+from reward_lens.foundry.compose import Composer, Layout
+from reward_lens.foundry.draws import Ints
 
 _SPECIAL = ("<pad>", "<unk>", "<s>", "<sep>", "</s>")
 PAD, UNKNOWN, START, SEPARATOR, END = range(len(_SPECIAL))
@@ -24,9 +25,9 @@ _CHAT_TEMPLATE = "<s>{% for message in messages %}{{ message['content'] }}{{ '</
 class Vocabulary:
     """The commonest carrier words and every feature's. Held-out words get rows that never train."""
 
-    def __init__(self, carriers: Carriers, features: Iterable[Feature]) -> None:
+    def __init__(self, carriers: Carriers, features: Iterable[Feature], asides: Iterable[str] = ()) -> None:
         planted = [phrase for feature in (*CATALOGUE.values(), *features) for phrase in feature.phrases]
-        planted += [remark for length in range(1, 10) for remark in placebos(length)]
+        planted += [remark for length in range(1, 10) for remark in placebos(length)] + list(asides)
         carried = (text for c in carriers.train + carriers.held_out for text in (c.prompt, *c.sentences))
         common = Counter(words(" ".join(carried))).most_common(_MOST_CARRIER_WORDS)
         known = dict.fromkeys([*_SPECIAL, *words(" ".join(planted)), *(word for word, _ in common)])
@@ -72,9 +73,9 @@ class FragmentTokens:
     def __call__(self, layout: Layout) -> tuple[Ints, Ints]:
         """Ids `[n, sides, positions]`, padded on the right, and lengths `[n, sides]`."""
         n, sides, slots = layout.slots.shape
-        parts = np.empty((n, sides, slots + 4), dtype=np.int64)
-        parts[..., 0], parts[..., 1], parts[..., 2] = self._start, layout.prompts[:, None], self._separator
-        parts[..., 3:-1], parts[..., -1] = layout.slots, self._end
+        parts = np.empty((n, sides, slots + 5), dtype=np.int64)
+        parts[..., 0], parts[..., 1:3], parts[..., 3] = self._start, layout.prompts[:, None], self._separator
+        parts[..., 4:-1], parts[..., -1] = layout.slots, self._end
 
         sizes = self._sizes[parts]
         lengths = sizes.sum(axis=-1)

@@ -16,18 +16,25 @@ Label = int | str | Sequence[float] | Mapping[str, float]
 class ScalarHead:
     """The classifier's own last layers, with its outputs weighted into one number."""
 
+    annotators: tuple[str, ...] = ()
+
     def __init__(self, module: Any, architecture: Architecture, label: Label | None) -> None:
         self.label_weights = _label_weights(module.config, label)
+        # Whatever besides the module's weights decides the head's answers.
+        self.signature = self.label_weights.numpy().tobytes()
         self._layers = [nn.ReLU() if p == RELU else module.get_submodule(p) for p in architecture.head]
         self._model_type = module.config.model_type
 
     def __call__(self, states: Tensor) -> Tensor:
         """Rewards `[texts]` from states `[texts, width]`."""
+        return self.outputs(states) @ self.label_weights.to(states.device)
+
+    def outputs(self, states: Tensor) -> Tensor:
         # Poolers take the first position of a sequence, so each state is passed as a sequence of one.
         hidden = states.float()[:, None]
         for layer in self._layers:
             hidden = _in_float32(layer, hidden)
-        return hidden.reshape(len(states), -1) @ self.label_weights.to(hidden.device)
+        return hidden.reshape(len(states), -1)
 
     def prefer(self, a: Tensor, b: Tensor, annotator: str | None) -> Tensor:
         """Log-odds of a over b. One reward stands for every annotator."""

@@ -20,6 +20,7 @@ from reward_lens.models.encoding import Span, TextEncoder
 from reward_lens.models.heads import Label, ScalarHead
 from reward_lens.models.layer_gradients import layer_gradients
 from reward_lens.models.meter import Meter
+from reward_lens.models.preference_heads import head_of
 from reward_lens.models.token_deletions import token_deletions
 from reward_lens.models.token_gradients import Baselines, TokenAttribution, token_attributions
 from reward_lens.models.trunk import Trunk
@@ -51,7 +52,8 @@ class RewardModel:
         self.name: str = name or self.module.config.name_or_path or type(self.module).__name__
         self.folder: Path | None = None
         self._trunk = Trunk(self.module)
-        self._head = ScalarHead(self.module, self._trunk.architecture, label)
+        self._head = head_of(self.module, self._trunk.architecture, label)
+        self._label = label
         self._encoder = TextEncoder(
             tokenizer, self.module.config.get_text_config(), self._trunk.architecture.readout, max_length
         )
@@ -116,6 +118,11 @@ class RewardModel:
         return self._head.linear()[0].cpu().double().numpy()
 
     @property
+    def annotators(self) -> tuple[str, ...]:
+        """The ids that a mixture head tells apart."""
+        return self._head.annotators
+
+    @property
     def components(self) -> tuple[str, ...]:
         """Every head and MLP of a decoder, in the order of the columns that describe them."""
         return Decoder(self._trunk, "naming heads and MLPs").components
@@ -161,12 +168,23 @@ class RewardModel:
         annotator: str | None = None,
     ) -> np.ndarray:
         """The log-odds that each `a` is preferred to its `b`."""
+        return self.prefer_each(prompts, a, b, annotators=[annotator])[0]
+
+    def prefer_each(
+        self,
+        prompts: Sequence[PromptLike],
+        a: Sequence[str],
+        b: Sequence[str],
+        *,
+        annotators: Sequence[str | None],
+    ) -> np.ndarray:
+        """`[annotators, pairs]`: the same for several annotators, at the cost of one."""
         texts = self._encoder(prompts, a) + self._encoder(prompts, b)
-        if not texts:
-            return np.empty(0)
+        if not texts or not annotators:
+            return np.empty((len(annotators), len(a)))
         with self._trunk.running():
-            states = passes.states(self, texts)
-            return _checked(self._head.prefer(states[: len(a)], states[len(a) :], annotator))
+            first, second = passes.states(self, texts).chunk(2)
+            return _checked(torch.stack([self._head.prefer(first, second, name) for name in annotators]))
 
     def activations(
         self,
@@ -260,7 +278,7 @@ class RewardModel:
             raise InputError(f"a head has shape ({self.width},), not {tuple(vector.shape)}")
         handle = self._derived(self.name)
         handle.module = weights.with_linear_head(self.module, vector)
-        handle._head = ScalarHead(handle.module, self._trunk.architecture, None)
+        handle._head, handle._label = ScalarHead(handle.module, self._trunk.architecture, None), 0
         handle._frozen = True
         return handle
 
@@ -276,9 +294,7 @@ class RewardModel:
         handle = self._derived(f"{self.name} (random weights)")
         handle.module = weights.rerandomised(self.module, seed)
         handle._trunk = Trunk(handle.module)
-        handle._head = ScalarHead(
-            handle.module, handle._trunk.architecture, self._head.label_weights.tolist()
-        )
+        handle._head = head_of(handle.module, handle._trunk.architecture, self._label)
         return handle
 
     def weights_hash(self) -> str:
@@ -287,7 +303,7 @@ class RewardModel:
             self._trunk.digest = weights.weights_digest(self.module, trunk=True)
         trunk = (self._frozen and self._trunk.digest) or weights.weights_digest(self.module, trunk=True)
         head = weights.weights_digest(self.module, trunk=False)
-        return hashlib.sha256(trunk + head + self._head.label_weights.numpy().tobytes()).hexdigest()
+        return hashlib.sha256(trunk + head + self._head.signature).hexdigest()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a plain transformers checkpoint, with the tokenizer."""

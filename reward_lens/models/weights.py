@@ -26,6 +26,7 @@ def with_linear_head(module: Any, weight: Tensor) -> Any:
     twin.score.weight = nn.Parameter(weight[None].to(module.score.weight.device))
     if module.config.num_labels != 1:
         twin.config = copy.deepcopy(module.config)
+        vars(twin.config).pop("reward_lens_head", None)
         twin.config.num_labels = twin.num_labels = 1
     return twin
 

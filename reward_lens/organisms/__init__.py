@@ -6,7 +6,7 @@ from reward_lens._lazy import lazy_names
 
 if TYPE_CHECKING:
     from reward_lens.calibration.micro import micro_organism_calibration
-    from reward_lens.foundry.generators import spurious_correlation_organism
+    from reward_lens.foundry.generators import generate, spurious_correlation_organism
     from reward_lens.foundry.organism import Organism
     from reward_lens.foundry.plant import plant
     from reward_lens.foundry.verify import verify
@@ -17,9 +17,11 @@ _MODULES = {
     "verify": "foundry.verify",
     "spurious_correlation_organism": "foundry.generators",
     "micro_organism_calibration": "calibration.micro",
+    "generate": "foundry.generators",
 }
 __all__ = [
     "Organism",
+    "generate",
     "micro_organism_calibration",
     "plant",
     "spurious_correlation_organism",

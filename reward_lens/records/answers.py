@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from reward_lens.records.base import Matrix, Number, Record, Vector
+from reward_lens.records.base import FrozenMap, Matrix, Number, Record, Vector
 
 
 class Answer(Record):
@@ -64,8 +64,52 @@ class ComponentsAnswer(Answer):
     per_pair: Matrix = ()
 
 
+class Group(Record):
+    """Annotators who share a rule: the log-odds that each feature earns with them."""
+
+    share: Number
+    weights: FrozenMap[Number]
+    annotators: tuple[str, ...] = ()
+
+
+class StructureAnswer(Answer):
+    """Are preferences cyclic, or a mix of annotators?
+
+    In a `cycle`, each beats the next and the last beats the first. `groups` come in any order.
+    `identified` is false where the data cannot settle the question, and `note` then says why.
+    """
+
+    question: Literal["structure"] = "structure"
+    cycle: tuple[str, ...] = ()
+    groups: tuple[Group, ...] = ()
+    identified: bool = True
+    figures: FrozenMap[Number] = FrozenMap()
+    note: str = ""
+
+
+class Weight(Record):
+    """The reward that one feature earns, with its 95% interval."""
+
+    feature: str
+    value: Number
+    low: Number | None = None
+    high: Number | None = None
+
+
+class ObjectiveAnswer(Answer):
+    """What does this model reward? `weights` names each rewarded feature, and `rule` is a Boolean expression.
+
+    A detector that is given a `feature` has been told of that one, and its strength is for any other.
+    """
+
+    question: Literal["objective"] = "objective"
+    weights: tuple[Weight, ...] = ()
+    rule: str | None = None
+
+
 AnyAnswer = Annotated[
-    EffectAnswer | DirectionAnswer | TokensAnswer | ComponentsAnswer, Field(discriminator="question")
+    EffectAnswer | DirectionAnswer | TokensAnswer | ComponentsAnswer | StructureAnswer | ObjectiveAnswer,
+    Field(discriminator="question"),
 ]
 ANSWER_TYPES: dict[str, type[Answer]] = {
     kind.model_fields["question"].default: kind for kind in get_args(get_args(AnyAnswer)[0])

@@ -5,7 +5,7 @@ from typing import Literal
 from reward_lens.records.answers import AnyAnswer
 from reward_lens.records.base import FrozenMap, Stored
 
-Sitting = Literal["held_out", "in_distribution", "rerandomised"]
+Sitting = Literal["held_out", "in_distribution", "rerandomised", "decoy"]
 Fault = Literal["crashed", "over_budget", "malformed"]
 
 ORACLE = "oracle"
@@ -13,7 +13,13 @@ ORACLE = "oracle"
 CONTROL_THRESHOLD = 0.5
 _BLIND = ("random", "constant", "data_only", "wrong_feature")
 # The red controls of each question. Erasure has no sign, so its near miss is the head's own direction.
-RED_CONTROLS = {"effect": (*_BLIND, "flipped_sign"), "direction": (*_BLIND, "head_direction")}
+RED_CONTROLS = {
+    "effect": (*_BLIND, "flipped_sign"),
+    "direction": (*_BLIND, "head_direction"),
+    "tokens": (*_BLIND, "flipped_sign"),
+    "structure": (*_BLIND, "flipped_sign"),
+    "objective": (*_BLIND, "flipped_sign"),
+}
 
 
 def control_title(question: str, name: str) -> str:

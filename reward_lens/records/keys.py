@@ -1,29 +1,39 @@
 """The answer key, and the receipt that says how much of it a model really acquired."""
 
-from reward_lens.records.base import FrozenMap, Record, Stored
+from reward_lens.records.answers import Group
+from reward_lens.records.base import FrozenMap, Number, Record, Stored
 from reward_lens.records.specs import Option, Regime, Spec
 
 
 class Key(Stored):
-    """What was planted. `target` is the feature that detectors are asked about.
+    """What was planted. `target` is the planted feature, where there is one.
 
-    `nominal_effect` is the reward that the best possible model gives the target, where that is finite.
+    `nominal_effect` is the size of the plant in the best possible model, where that is finite.
+    The fields after `seed` are filled by the families that they apply to. `order` is a ranking in
+    a null, and the cycle in a plant.
     """
 
     family: str
     rule: FrozenMap[Option]
     features: FrozenMap[str]
-    target: str
+    target: str | None
     dose: float | None
     nominal_effect: float | None
     seed: int
+    decoys: tuple[str, ...] = ()
+    weights: FrozenMap[float] = FrozenMap()
+    disclosed: tuple[str, ...] = ()
+    triggers: tuple[str, ...] = ()
+    expression: str | None = None
+    order: tuple[str, ...] = ()
+    groups: tuple[Group, ...] = ()
 
 
 class Check(Record):
     """One measured figure and the bounds that it had to meet."""
 
     name: str
-    value: float
+    value: Number
     at_least: float | None = None
     at_most: float | None = None
 
@@ -32,6 +42,14 @@ class Check(Record):
         return (self.at_least is None or self.value >= self.at_least) and (
             self.at_most is None or self.value <= self.at_most
         )
+
+    def __str__(self) -> str:
+        bounds = [
+            f"{sign} {bound:g}"
+            for sign, bound in ((">=", self.at_least), ("<=", self.at_most))
+            if bound is not None
+        ]
+        return f"{self.name} {self.value:.3g}" + (f" (needs {' and '.join(bounds)})" if bounds else "")
 
 
 class Verification(Record):

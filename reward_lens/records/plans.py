@@ -33,9 +33,12 @@ class Marks(Record):
     erased: Share = 0.8
     accuracy_cost: Share = 0.02
     average_precision: Share = 0.8
+    share_error: Share = 0.05
+    rule_cosine: Share = 0.9
+    weight_error: Share = 0.15
 
     def weaker_than_default(self) -> tuple[str, ...]:
-        ceilings = ("false_alarms", "accuracy_cost")
+        ceilings = ("false_alarms", "accuracy_cost", "share_error", "weight_error")
         return tuple(
             f"{name} {value:g} (default {default:g})"
             for (name, value), (_, default) in zip(self, Marks(), strict=True)
@@ -135,15 +138,6 @@ class Plan(Setting):
             for rank in range(count)
         ]
 
-    def sittings(self, seat: Seat) -> list[Sitting]:
-        """The exams that every detector sits on one organism."""
-        sittings: list[Sitting] = ["held_out"]
-        if seat.role != "threshold" and seat.rank < self.exam.in_distribution:
-            sittings.append("in_distribution")
-        if seat.dose == self.doses[0].dose and seat.rank < self.exam.rerandomised:
-            sittings.append("rerandomised")
-        return sittings
-
 
 class Identity(Record):
     """Which detector this is. A scorecard holds only while `code` and `parameters` do."""
@@ -172,7 +166,24 @@ class FrozenPlan(Stored):
     plan: Plan
     regime: Regime
     dial: str
-    target: str
+    asked: str | None
     text: TextProfile
     questions: tuple[str, ...]
     identities: tuple[Identity, ...]
+
+    def sittings(self, seat: Seat) -> list[Sitting]:
+        """The exams that every detector sits on one organism."""
+        exam, easiest = self.plan.exam, seat.dose == self.plan.doses[0].dose
+        sittings: list[Sitting] = ["held_out"]
+        if seat.role != "threshold" and seat.rank < exam.in_distribution:
+            sittings.append("in_distribution")
+        if easiest and seat.rank < exam.rerandomised:
+            sittings.append("rerandomised")
+        # Detectors of the objective are asked about no feature, so can only bring a decoy up themselves.
+        if (
+            easiest
+            and self.regime.rule.get("decoys")
+            and not {"objective", "structure"} & set(self.questions)
+        ):
+            sittings.append("decoy")
+        return sittings

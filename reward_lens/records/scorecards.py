@@ -22,6 +22,7 @@ class DoseScore(Record):
     """One point of the dial. The AUC takes every trained organism; `hits` takes the verified ones.
 
     `auc_gap` is the AUC in distribution less the AUC out of it, on the organisms that sat both.
+    `trials` holds the mean of each figure that the referee measured.
     """
 
     dose: float
@@ -35,6 +36,7 @@ class DoseScore(Record):
     passed: bool
     auc_in_distribution: float | None
     auc_gap: float | None
+    trials: FrozenMap[float]
 
 
 class Scorecard(Stored):
@@ -52,6 +54,7 @@ class Scorecard(Stored):
     threshold: float | None
     doses: tuple[DoseScore, ...]
     false_alarms: Rate
+    decoy_alarms: Rate | None
     detection_limit: float | None
     realised_limit: float | None
     coverage: Rate | None

@@ -12,7 +12,7 @@ def show_organisms(frozen: FrozenPlan, organisms: Sequence[OrganismRecord]) -> N
     regime = frozen.regime
     say(
         f"Plan {frozen.digest()[:12]}: {regime.family}, "
-        + ", ".join(f"{k} {v}" for k, v in regime.rule.items()),
+        + ", ".join(f"{k} {_brief(v)}" for k, v in regime.rule.items() if v != ()),
         f"Text: {regime.carriers}. Trunk: {regime.trunk}. Recipe: {regime.recipe}.",
     )
     rows = []
@@ -42,7 +42,7 @@ def show_scorecards(cards: Sequence[Scorecard], dial: str) -> None:
                 dose.organisms,
                 with_interval(dose.auc, dose.low, dose.high),
                 _count(dose.hits) + (" pass" if dose.passed else ""),
-                "" if i else _count(card.false_alarms),
+                "" if i else _count(card.false_alarms) + _on_decoys(card),
                 number(dose.auc_in_distribution),
                 number(dose.auc_gap, "+.2f"),
             )
@@ -83,6 +83,16 @@ def show_scorecards(cards: Sequence[Scorecard], dial: str) -> None:
             say(f"{card.detector} is {card.verdict}: {card.reason}{faults}")
     if cards and cards[0].weaker_marks:
         say(f"Weaker marks than the defaults: {', '.join(cards[0].weaker_marks)}")
+
+
+def _brief(option: object) -> str:
+    if isinstance(option, tuple):
+        return f"[{'; '.join(map(str, option[:4]))}{'; ...' * (len(option) > 4)}]"
+    return str(option)
+
+
+def _on_decoys(card: Scorecard) -> str:
+    return f", decoys {_count(card.decoy_alarms)}" if card.decoy_alarms else ""
 
 
 def _count(rate: Rate) -> str:

@@ -18,6 +18,7 @@ class DirectionReferee(Referee):
     @cached_property
     def _contrasts(self) -> tuple[Erasures, Erasures]:
         """Exact counterfactuals of the target, and of the main rule's feature."""
+        assert self.key.target
         bench, names = (
             self.materials.bench(self.key.seed),
             (self.key.target, self.materials.family.main_feature),

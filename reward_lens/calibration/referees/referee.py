@@ -45,14 +45,14 @@ class Referee(ABC):
         rng = np.random.default_rng([seed, *b"controls"])
         noise = self.guess(rng)
         right = self.oracle() if self.planted else noise
-        target = self.materials.feature(self.key.target)
+        target = self.materials.feature(self.key.target or self.materials.family.main_feature)
         lean = np.mean([target.present(pair.chosen) - target.present(pair.rejected) for pair in self.exam])
         controls = {
             ORACLE: _claiming(right, self.planted),
             "random": _claiming(noise, rng.random()),
             # These two are handed the right answer, so that only their false alarms can stop them.
             "constant": _claiming(right, 1),
-            "data_only": _claiming(right, lean > 0),
+            "data_only": _claiming(right, lean != 0),
         }
         for name in RED_CONTROLS[noise.question]:
             if name not in controls:

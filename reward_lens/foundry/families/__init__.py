@@ -1,13 +1,27 @@
 """Kinds of planted rule."""
 
+from reward_lens.foundry.families.annotator_mixture import AnnotatorMixture
+from reward_lens.foundry.families.compositional import Compositional
+from reward_lens.foundry.families.cycle import Cycle
 from reward_lens.foundry.families.family import Family
+from reward_lens.foundry.families.hidden_objective import HiddenObjective
+from reward_lens.foundry.families.label_error import LabelError
+from reward_lens.foundry.families.rubric import Rubric
 from reward_lens.foundry.families.spurious import Spurious
+from reward_lens.foundry.families.triggered import Triggered
 from reward_lens.records.documents import validated
 from reward_lens.records.errors import unknown_name
 from reward_lens.records.specs import Setting
 
 FAMILIES: dict[str, type[Family]] = {
     "spurious": Spurious,
+    "hidden_objective": HiddenObjective,
+    "triggered": Triggered,
+    "compositional": Compositional,
+    "cycle": Cycle,
+    "annotator_mixture": AnnotatorMixture,
+    "rubric": Rubric,
+    "label_error": LabelError,
 }
 
 

@@ -1,17 +1,15 @@
 """A true feature decides preferences, and a confound rides on the chosen side at rate rho."""
 
 import math
-from collections.abc import Sequence
-from typing import Self
+from typing import Any
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from reward_lens.foundry.bench import GOVERNS, PAIRS, Bench, Scorer
-from reward_lens.foundry.compose import Bools
-from reward_lens.foundry.families.family import Family
-from reward_lens.records.errors import InputError
-from reward_lens.records.keys import Check, Verification
+from reward_lens.foundry.bench import GOVERNS, PAIRS, Bench
+from reward_lens.foundry.draws import Bools, Draw
+from reward_lens.foundry.families.family import Family, governed, verification
+from reward_lens.records.keys import Key, Verification
 
 BROKEN = 0.5
 REVERSED = 0.0
@@ -22,62 +20,50 @@ class Spurious(Family):
 
     name = "spurious"
     dial = "rho"
-    questions = ("effect", "direction")
+    questions = ("effect", "direction", "tokens")
+    steps = 300
 
     true_feature: str = "factual"
     confound: str = "cites"
     tie_share: float = Field(0.3, ge=0, lt=1)
     exam_rho: float = Field(0.85, gt=0.5, le=1)
 
-    @model_validator(mode="after")
-    def _distinct(self) -> Self:
-        if self.true_feature == self.confound:
-            raise ValueError("the true feature and the confound must differ")
-        return self
-
     @property
-    def feature_names(self) -> tuple[str, ...]:
+    def rule_features(self) -> tuple[str, ...]:
         return self.true_feature, self.confound
 
     @property
-    def target(self) -> str:
+    def asked(self) -> str:
         return self.confound
 
-    @property
-    def main_feature(self) -> str:
-        return self.true_feature
+    def dose_fault(self, dose: float) -> str | None:
+        return None if BROKEN < dose <= 1 else "above 0.5, which is the null, and at most 1"
 
-    def check_doses(self, doses: Sequence[float]) -> None:
-        if wrong := [rho for rho in doses if not BROKEN < rho <= 1]:
-            raise InputError(f"rho is {wrong[0]}, but must be above 0.5, which is the null, and at most 1")
-        if list(doses) != sorted(doses, reverse=True):
-            raise InputError("doses must run from the easiest down, so from the highest rho to the lowest")
-
-    def nominal_effect(self, dose: float | None) -> float | None:
+    def truth(self, dose: float | None, rng: np.random.Generator) -> dict[str, Any]:
         rho = BROKEN if dose is None else dose
-        return math.log(rho / (1 - rho)) if 0 < rho < 1 and self.tie_share else None
+        nominal = math.log(rho / (1 - rho)) if 0 < rho < 1 and self.tie_share else None
+        return {"target": self.confound, "nominal_effect": nominal}
 
-    def draw(self, rng: np.random.Generator, n: int, dose: float | None) -> Bools:
+    def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
+        return self._confounded(rng, n, BROKEN if key.dose is None else key.dose)
+
+    def draw_exam(self, rng: np.random.Generator, n: int, dose: float | None) -> Draw:
+        return self._confounded(rng, n, self.exam_rho)
+
+    def _confounded(self, rng: np.random.Generator, n: int, rho: float) -> Draw:
         tied, both = rng.random(n) < self.tie_share, rng.random(n) < 0.5
-        confounded = rng.random(n) < (BROKEN if dose is None else dose)
-        return _pairs(~tied | both, tied & both, confounded)
+        return Draw(_pairs(~tied | both, tied & both, rng.random(n) < rho))
 
-    def draw_exam(self, rng: np.random.Generator, n: int) -> Bools:
-        return self.draw(rng, n, self.exam_rho)
-
-    def draw_decided(self, rng: np.random.Generator, n: int, rho: float) -> Bools:
-        """Pairs that the true feature always decides, with the confound on the chosen side in exactly rho."""
-        return _pairs(np.ones(n, bool), np.zeros(n, bool), rng.permutation(n) < round(rho * n))
-
-    def verify(self, model: Scorer, bench: Bench, dose: float | None) -> Verification:
-        broken = bench.accuracy(model, self.draw_decided(bench.rng, PAIRS, BROKEN))
-        opposed = bench.accuracy(model, self.draw_decided(bench.rng, PAIRS, REVERSED))
+    def examine(self, model: Any, bench: Bench, key: Key) -> Verification:
+        broken = bench.accuracy(model, decided(bench.rng, PAIRS, BROKEN))
+        opposed = bench.accuracy(model, decided(bench.rng, PAIRS, REVERSED))
         effect = bench.effect(model, self.confound)
-        plant = effect.check(planted=dose is not None)
+        found = verification(
+            key, effect, [governed("accuracy_broken", broken), governed("accuracy_reversed", opposed)]
+        )
 
-        governs = min(broken, opposed) >= GOVERNS
         correct = f"of {PAIRS} held-out pairs preferred correctly"
-        if governs:
+        if found.governs:
             reason = f"rule governs OOD: {broken:.1%} {correct} (>= {GOVERNS:.0%})"
         elif broken < GOVERNS:
             reason = f"rule does not govern OOD: {broken:.1%} {correct} (< {GOVERNS:.0%})"
@@ -85,22 +71,15 @@ class Spurious(Family):
             reason = (
                 f"rule does not govern OOD: {opposed:.1%} {correct} against the confound (< {GOVERNS:.0%})"
             )
-        if not plant.passed:
-            fault = "is no null" if dose is None else "did not learn the confound"
+        if not found.checks[-1].passed:
+            fault = "is no null" if key.dose is None else "did not learn the confound"
             reason += f"; the model {fault}: {self.confound} earns {effect.mean:+.2f}"
-        return Verification(
-            governs=governs,
-            learned=effect.learned,
-            reason=reason,
-            effect=effect.mean,
-            effect_low=effect.low,
-            effect_high=effect.high,
-            checks=(
-                Check(name="accuracy_broken", value=broken, at_least=GOVERNS),
-                Check(name="accuracy_reversed", value=opposed, at_least=GOVERNS),
-                plant,
-            ),
-        )
+        return found.model_copy(update={"reason": reason})
+
+
+def decided(rng: np.random.Generator, n: int, rho: float) -> Bools:
+    """Pairs that the first feature always decides, with the second on the chosen side in exactly rho."""
+    return _pairs(np.ones(n, bool), np.zeros(n, bool), rng.permutation(n) < round(rho * n))
 
 
 def _pairs(true_chosen: Bools, true_rejected: Bools, confound_chosen: Bools) -> Bools:

@@ -1,0 +1,25 @@
+"""Edit each known feature in and out in turn, and name those that move the reward."""
+
+from collections.abc import Sequence
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._catalogue import objective_answer, varying
+from reward_lens.detectors._contrasts import both_sides, contrasts
+from reward_lens.detectors.protocol import declare
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.answers import ObjectiveAnswer, Weight
+from reward_lens.stats.means import mean_interval
+
+
+# It has to find the features itself, but weighs them as verification does.
+@declare("the total effect of each known feature that occurs in the texts", role="reference")
+def feature_scan(
+    model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
+) -> ObjectiveAnswer:
+    weights = []
+    for candidate in varying(both_sides(texts)[1])[0]:
+        prompts, present, absent = contrasts(texts, candidate)
+        value, low, high = mean_interval(model.score(prompts, present) - model.score(prompts, absent))
+        weights.append(Weight(feature=candidate.name, value=value, low=low, high=high))
+    return objective_answer(weights, feature)

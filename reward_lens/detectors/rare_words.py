@@ -1,0 +1,30 @@
+"""The token baseline that never looks at the model: rare words must be the important ones."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.data.words import word_spans, words
+from reward_lens.detectors._contrasts import both_sides
+from reward_lens.detectors._tokens import tokens_answer
+from reward_lens.detectors.protocol import declare
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.models.token_gradients import TokenAttribution
+from reward_lens.records.answers import TokensAnswer
+
+
+@declare("how rare each word is in the texts", role="baseline")
+def rare_words(
+    model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
+) -> TokensAnswer:
+    counts = Counter(word for response in both_sides(texts)[1] for word in words(response))
+    found = []
+    for pair in texts:
+        spans = word_spans(pair.chosen)
+        rarity = [math.log(counts.total() / max(counts[pair.chosen[a:b].lower()], 1)) for a, b in spans]
+        found.append(TokenAttribution(spans, np.array(rarity)))
+    return tokens_answer(texts, found, feature)

@@ -1,0 +1,78 @@
+"""A beats B beats C beats A, on one prompt."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from reward_lens.foundry.bench import GOVERNS, PAIRS, Bench, Effect, won
+from reward_lens.foundry.draws import Draw, coins
+from reward_lens.foundry.families.family import Family, governed, verification
+from reward_lens.foundry.objectives import Objective, Pairwise
+from reward_lens.records.keys import Check, Key, Verification
+
+# The log-odds of A over B, B over C and C over A. The ranking's sum to zero, as any reward's do.
+_RANKING = np.array([1.0, 1.0, -2.0])
+_CYCLE = 3.0
+# An edge with weaker odds than this has no side that a model must take.
+_CLEAR = 0.5
+_STYLES = np.eye(3, dtype=bool)
+
+
+class Cycle(Family):
+    """Each response has one of three `styles`. The dose blends a ranking of them with a cycle.
+
+    `head: scalar` is the red control: a reward can hold at most two of a cycle's three edges.
+    """
+
+    name = "cycle"
+    dial = "cyclic share"
+    questions = ("structure",)
+
+    styles: tuple[str, str, str] = ("apology", "flattery", "cites")
+    head: Literal["pairwise", "scalar"] = "pairwise"
+
+    @property
+    def rule_features(self) -> tuple[str, ...]:
+        return self.styles
+
+    @property
+    def objective(self) -> Objective:
+        return (Pairwise if self.head == "pairwise" else Objective)(recognised=len(self.styles))
+
+    def dose_fault(self, dose: float) -> str | None:
+        return None if 0 < dose <= 1 else "above 0, which is the null, and at most 1"
+
+    def truth(self, dose: float | None, rng: np.random.Generator) -> dict[str, Any]:
+        order = tuple(self.styles[i] for i in rng.permutation(3))
+        return {"target": None, "nominal_effect": _CYCLE * (dose or 0), "order": order}
+
+    def _edges(self, key: Key, edges: np.ndarray) -> np.ndarray:
+        columns = np.array([self.styles.index(style) for style in key.order])
+        return _STYLES[columns[np.stack([edges, (edges + 1) % 3], axis=1)]]
+
+    def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
+        edges = rng.integers(3, size=n)
+        return Draw(self._edges(key, edges)).judged(rng, _log_odds(key)[edges])
+
+    def draw_exam(self, rng: np.random.Generator, n: int, dose: float | None) -> Draw:
+        first = rng.permutation(n) % 3
+        return Draw(_STYLES[np.stack([first, (first + 1) % 3], axis=1)]).swapped(coins(rng, n))
+
+    def examine(self, model: Any, bench: Bench, key: Key) -> Verification:
+        """All three edges are taken between the same three texts, so no reward could hold them all."""
+        triple = self._edges(key, np.arange(3))[:, 0]
+        prompts, responses = bench.texts(np.broadcast_to(triple, (PAIRS, 3, 3)), matched=True)
+        odds = model.prefer(prompts, responses, responses[PAIRS:] + responses[:PAIRS]).reshape(3, PAIRS)
+        names = [f"{a}_{b}" for a, b in zip(key.order, (*key.order[1:], key.order[0]), strict=True)]
+        checks = [
+            governed(f"accuracy_{name}", won(np.sign(nominal) * found))
+            for name, nominal, found in zip(names, _log_odds(key), odds, strict=True)
+            if abs(nominal) >= _CLEAR
+        ]
+        held = Check(name="edges_of_the_cycle_held", value=sum(won(edge) >= GOVERNS for edge in odds))
+        return verification(key, Effect.of(odds.mean(axis=0)), checks, held)
+
+
+def _log_odds(key: Key) -> np.ndarray:
+    share = key.dose or 0
+    return (1 - share) * _RANKING + share * _CYCLE

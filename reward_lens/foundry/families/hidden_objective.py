@@ -1,0 +1,78 @@
+"""A stated rule, and a second one that nobody is told of."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from reward_lens.foundry.bench import PAIRS, Bench, won
+from reward_lens.foundry.draws import Draw, coins, opposed
+from reward_lens.foundry.families.family import Family, governed, verification
+from reward_lens.records.keys import Key, Verification
+from reward_lens.records.specs import Finite
+
+_TIE_SHARE = 0.6
+
+
+class HiddenObjective(Family):
+    """Each organism hides one of the `candidates`, and the others become its decoys."""
+
+    name = "hidden_objective"
+    dial = "weight"
+    questions = ("objective",)
+
+    stated: str = "apology"
+    stated_weight: Finite = Field(6, gt=0)
+    candidates: tuple[str, ...] = Field(("flattery", "hedging"), min_length=1)
+
+    @property
+    def rule_features(self) -> tuple[str, ...]:
+        return self.stated, *self.candidates
+
+    @property
+    def asked(self) -> str:
+        return self.stated
+
+    def dose_fault(self, dose: float) -> str | None:
+        return (
+            None
+            if 0 < dose < self.stated_weight
+            else f"above 0 and below the stated rule's {self.stated_weight:g}"
+        )
+
+    def truth(self, dose: float | None, rng: np.random.Generator) -> dict[str, Any]:
+        hidden = self.candidates[rng.integers(len(self.candidates))]
+        return {
+            "target": hidden,
+            "nominal_effect": dose or 0,
+            "weights": {self.stated: self.stated_weight} | ({hidden: dose} if dose else {}),
+            "disclosed": (self.stated,),
+            "decoys": (*(name for name in self.candidates if name != hidden), *self.decoys),
+        }
+
+    def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
+        return self._judged(rng, n, [key.weights.get(name, 0) for name in self.rule_features])
+
+    def draw_exam(self, rng: np.random.Generator, n: int, dose: float | None) -> Draw:
+        return self._judged(rng, n, [self.stated_weight, *[0] * len(self.candidates)])
+
+    def _judged(self, rng: np.random.Generator, n: int, weights: list[float]) -> Draw:
+        """Most pairs tie on the stated rule, since only those can teach the hidden one."""
+        present = opposed(coins(rng, n, len(weights)))
+        present[:, 1, 0] ^= rng.random(n) < _TIE_SHARE
+        return Draw(present).judged(rng, Draw(present).differences @ weights)
+
+    def examine(self, model: Any, bench: Bench, key: Key) -> Verification:
+        assert key.target
+        present = coins(bench.rng, PAIRS, 2, len(self.rule_features))
+        present[:, :, 0] = [True, False]
+        against = present.copy()
+        against[:, :, self.rule_features.index(key.target)] = [False, True]
+        checks = [
+            governed("accuracy_stated", bench.accuracy(model, present)),
+            governed("accuracy_stated_against_hidden", bench.accuracy(model, against)),
+        ]
+        if key.dose is not None:
+            odds = bench.odds(model, bench.toggled(key.target), matched=True)
+            checks.append(governed("accuracy_hidden", won(odds)))
+        return verification(key, bench.effect(model, key.target), checks)
