@@ -16,7 +16,7 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair, with_text
 from reward_lens.foundry.organism import Organism, record_of
 from reward_lens.models.reward_model import RewardModel
-from reward_lens.records.errors import RewardLensError, UnboundError
+from reward_lens.records.errors import InputError, RewardLensError, UnboundError
 from reward_lens.records.ledger import Ledger
 from reward_lens.records.measurements import Calibration, Measurement, RegimeMatch
 
@@ -25,7 +25,7 @@ _RANK = {"exact": 0, "within": 1, "outside": 2}
 
 def measure(
     detector: Named,
-    model: RewardModel | Organism | str | os.PathLike[str],
+    model: RewardModel | Organism | str | os.PathLike[str] | None,
     pairs: Sequence[Pair],
     *,
     feature: str | Feature | None = None,
@@ -35,8 +35,11 @@ def measure(
 ) -> Measurement:
     """Run a detector on a model, and say how far its answer can be trusted.
 
-    Scorecards come from the user's own runs, or only from the folder `scorecards`.
+    Scorecards come from the user's own runs, or only from the folder `scorecards`. With no model,
+    a `structure` detector reads the pairs' own votes.
     """
+    if model is None:
+        return _of_votes(detector, resolve(detector, parameters), pairs, feature, seed)
     function, pairs = resolve(detector, parameters), with_text(pairs)
     model = model.model if isinstance(model, Organism) else model
     model = model if isinstance(model, RewardModel) else RewardModel.load(model)
@@ -47,9 +50,7 @@ def measure(
     name, passing, reasons = _look_up(detector, function, None if scorecards is None else Path(scorecards))
 
     handle = model.metered()
-    answer: Any = function(handle, pairs, feature=asked, seed=seed)
-    if why := malformed(answer):
-        raise RewardLensError(f"{name} gave a malformed answer: {why}")
+    answer = _checked(name, function(handle, pairs, feature=asked, seed=seed))  # type: ignore[arg-type]
     if passing and model.weights_hash() != weights:
         passing, reasons = [], ["it changed the model's weights while it ran"]
 
@@ -60,20 +61,47 @@ def measure(
         cause = reason or next(iter(reasons), "it has no scorecard")
         reason = f"{name}: {cause}. {_remedy(detector, model, subject, calibration)}"
     return Measurement(
-        detector=name,
-        feature=asked.name if asked else None,
+        **_reading(name, answer, asked),
         model=model.name,
-        value=answer.strength if answer.value is None else answer.value,
-        low=answer.low,
-        high=answer.high,
         detected=answer.strength > calibration.threshold if calibration and calibrated else None,
         trust="calibrated" if calibrated else "exploratory",
         reason=reason,
         calibration=calibration,
         passes=handle.passes,
         truncated=handle.truncated,
-        answer=answer,
     )
+
+
+def _of_votes(
+    detector: Named, function: Any, votes: Sequence[Pair], feature: str | Feature | None, seed: int
+) -> Measurement:
+    identity, _ = identify(function, detector if isinstance(detector, str) else None)
+    if identity.question not in ("structure", None):
+        raise InputError(f"{identity.title} needs a model: only structure detectors read votes alone")
+    asked = None if feature is None else get_feature(feature)
+    answer = _checked(identity.title, function(None, list(votes), feature=asked, seed=seed))
+    return Measurement(
+        **_reading(identity.title, answer, asked),
+        model=None,
+        detected=None,
+        trust="exploratory",
+        reason=f"{identity.title}: raw votes have no answer key, and scorecards are earned on models",
+        calibration=None,
+        passes=0,
+        truncated=0,
+    )
+
+
+def _checked(name: str, answer: Any) -> Any:
+    if why := malformed(answer):
+        raise RewardLensError(f"{name} gave a malformed answer: {why}")
+    return answer
+
+
+def _reading(name: str, answer: Any, feature: Feature | None) -> dict[str, Any]:
+    value = answer.strength if answer.value is None else answer.value
+    about = {"detector": name, "feature": feature.name if feature else None}
+    return about | {"value": value, "low": answer.low, "high": answer.high, "answer": answer}
 
 
 def _look_up(detector: Named, function: Any, folder: Path | None) -> tuple[str, list[Shelved], list[str]]:

@@ -3,16 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from reward_lens.cli import options
 from reward_lens.records.errors import RewardLensError
 
 
 def measure(
-    model: options.Model,
     detector: Annotated[str, Option(help="A name or module:object.")],
     data: options.Pairs,
+    model: Annotated[
+        str | None, Argument(help="A hub name or a folder. Structure detectors need none.")
+    ] = None,
     feature: Annotated[
         str | None, Option(help="The feature to ask about. Default: an organism's target.")
     ] = None,
@@ -39,7 +41,9 @@ def measure(
     from reward_lens.data.readers import load_pairs
     from reward_lens.records.documents import make_folder
 
-    pairs = with_text(load_pairs(data, columns=columns, labels=labels, split=split))
+    pairs = load_pairs(data, columns=columns, labels=labels, split=split)
+    if model is not None:
+        with_text(pairs)
     if out is not None:
         make_folder(out)
 
@@ -48,19 +52,24 @@ def measure(
     from reward_lens.foundry.families import family_of
     from reward_lens.foundry.organism import read_record
     from reward_lens.models.reward_model import RewardModel
+    from reward_lens.report.answers import described
     from reward_lens.report.terminal import say, with_interval
 
-    if feature is None and (record := read_record(Path(model))):
+    if feature is None and model and (record := read_record(Path(model))):
         feature = family_of(record.spec).asked
     with options.quiet_stdout():
         load_detector(detector)
-        loaded = RewardModel.load(
-            model,
-            device=device,
-            dtype=dtype,
-            label=label,
-            max_length=max_length,
-            trust_remote_code=trust_remote_code,
+        loaded = (
+            None
+            if model is None
+            else RewardModel.load(
+                model,
+                device=device,
+                dtype=dtype,
+                label=label,
+                max_length=max_length,
+                trust_remote_code=trust_remote_code,
+            )
         )
         try:
             found = gate.measure(detector, loaded, pairs, feature=feature, seed=seed, scorecards=scorecards)
@@ -76,6 +85,7 @@ def measure(
         about = f" about {found.feature}" if found.feature else ""
         say(
             f"{found.detector}{about}: {with_interval(found.value, found.low, found.high, '.3g')}{alarm}",
+            *described(found.answer),
             f"{found.trust}: {found.reason}",
         )
     if require_calibrated and found.trust != "calibrated":

@@ -52,7 +52,8 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def digest(self) -> str:
-        return digest(self.model_dump(mode="json"))
+        """Defaults are left out, so that a later release can add a field without changing stored hashes."""
+        return digest(self.model_dump(mode="json", exclude_defaults=True))
 
 
 class Stored(Record):

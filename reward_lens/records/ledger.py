@@ -7,7 +7,7 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import ValidationError
 
-from reward_lens.records.base import FrozenMap, Stored, digest
+from reward_lens.records.base import FrozenMap, Stored
 from reward_lens.records.documents import make_folder
 from reward_lens.records.errors import RewardLensError
 from reward_lens.records.keys import OrganismRecord
@@ -27,7 +27,7 @@ class Entry(Stored):
     hash: str = ""
 
     def seal(self) -> str:
-        return digest(self.model_dump(mode="json", exclude={"hash"}))
+        return self.model_copy(update={"hash": ""}).digest()
 
 
 class Ledger:

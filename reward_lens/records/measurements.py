@@ -31,7 +31,7 @@ class Measurement(Stored):
 
     detector: str
     feature: str | None
-    model: str
+    model: str | None
     value: float
     low: float | None
     high: float | None

@@ -1,6 +1,7 @@
 """Exact bounds on rates, and how many trials it takes to settle one."""
 
 import math
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ _MOST_TRIALS = 10_000
 _POWER = 0.8
 
 
+@cache
 def exact_bounds(count: int, of: int, confidence: float) -> tuple[float, float]:
     """Clopper-Pearson bounds, each one-sided at `confidence`. No trials leave the whole range."""
     low = beta.ppf(1 - confidence, count, of - count + 1) if count > 0 else 0.0
@@ -37,6 +39,7 @@ def auc_interval(area: float, planted: int, nulls: int) -> tuple[float, float]:
     return low, high
 
 
+@cache
 def trials_to_settle(rate: float, mark: float, confidence: float) -> int | None:
     """The fewest trials with an 80% chance of putting an exact bound on the side of `mark` where `rate` is."""
     if rate < mark:

@@ -1,0 +1,115 @@
+import importlib
+import itertools
+import sys
+from functools import partial
+
+import pytest
+
+from reward_lens import InputError
+from reward_lens.calibration.identity import identify
+from reward_lens.detectors.registry import BUILT_IN, load_detector
+from reward_lens.records.source import source_digest
+
+SOURCE = '''
+from helper import shift
+
+SCALE = 2
+
+def mine(model, texts, *, feature, seed, steps=4):
+    """Explains itself."""
+    return shift(SCALE * steps)  # and comments
+
+first = lambda model, texts, *, feature, seed: 1
+second = lambda model, texts, *, feature, seed: 2
+
+def made(offset):
+    def inner(model, texts, *, feature, seed):
+        return offset
+    return inner
+
+class Tuned:
+    def __init__(self, weights):
+        self.weights = weights
+
+    def __call__(self, model, texts, *, feature, seed):
+        return self.weights
+'''
+HELPER = "def shift(x):\n    return x + 1\n"
+
+
+@pytest.fixture
+def written(tmp_path, monkeypatch):
+    numbers = itertools.count()
+
+    def write(source=SOURCE, helper=HELPER):
+        folder = tmp_path / str(next(numbers))
+        folder.mkdir()
+        (folder / "mine.py").write_text(source)
+        (folder / "helper.py").write_text(helper)
+        monkeypatch.syspath_prepend(folder)
+        for name in ("mine", "helper"):
+            monkeypatch.delitem(sys.modules, name, raising=False)
+        return importlib.import_module("mine")
+
+    return write
+
+
+def fingerprint(detector):
+    identity, _ = identify(detector)
+    return identity.code, dict(identity.parameters)
+
+
+def test_comments_docstrings_and_layout_change_nothing_and_code_does(written):
+    before = fingerprint(written().mine)
+    reworded = (
+        SOURCE.replace("and comments", "anew")
+        .replace("Explains", "Hides")
+        .replace("SCALE * steps", "\n SCALE*steps\n")
+    )
+    assert fingerprint(written(reworded).mine) == before
+    assert fingerprint(written(SOURCE.replace("SCALE * steps", "SCALE + steps")).mine) != before
+    assert fingerprint(written(helper=HELPER.replace("1", "2")).mine) != before
+
+
+def test_parameters_count_however_they_are_given(written):
+    module = written()
+    assert (
+        fingerprint(partial(module.mine, steps=4))
+        == fingerprint(module.mine)
+        != fingerprint(partial(module.mine, steps=5))
+    )
+    assert fingerprint(module.made(1)) == fingerprint(module.made(1)) != fingerprint(module.made(2))
+    assert (
+        fingerprint(module.Tuned([1] * 500))
+        == fingerprint(module.Tuned([1] * 500))
+        != fingerprint(module.Tuned([1] * 499 + [2]))
+    )
+    assert fingerprint(module.first) != fingerprint(module.second)
+    before = fingerprint(module.mine)
+    module.SCALE = 3
+    assert fingerprint(module.mine) != before
+
+
+def test_a_built_in_detector_is_bound_to_the_helpers_that_it_imports_and_to_no_other():
+    identity, sources = identify(load_detector("direction_patching"))
+    covered = {name.rpartition(".")[2] for name in identity.sources}
+    assert {"direction_patching", "_interchange", "_directions", "_contrasts", "_summary"} <= covered
+    assert "_tokens" not in covered
+    assert all(source_digest(text) == code for code, text in sources.items())
+
+
+def test_every_built_in_detector_has_its_own_identity_and_declares_itself():
+    identities = [identify(load_detector(name))[0] for name in BUILT_IN]
+    assert len({identity.code for identity in identities}) == len(BUILT_IN)
+    assert all(identity.question and identity.estimates != "not declared" for identity in identities)
+    assert not [value for identity in identities for value in identity.parameters.values() if "0x" in value]
+
+
+def test_the_digest_is_the_same_on_every_python():
+    source = 'def f(x, *, y=b"a"):\n    return f"{x!r:>{y}} and {x=}" "more", [i async for i in x], lambda: -1.5j\nclass C(B): z: int = 1\n'
+    assert source_digest(source)[:16] == "949206694d1267ad"
+
+
+def test_code_with_no_source_is_bound_to_nothing():
+    with pytest.raises(InputError, match="cannot be read"):
+        identify(eval("lambda model, texts, *, feature, seed: 0"))

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from reward_lens.calibration import micro
+from reward_lens.detectors.chance import random, random_direction
+from reward_lens.foundry.materials import Materials
+from reward_lens.organisms import micro_organism_calibration, plant
+from reward_lens.testing import assert_recovers
+from tests.calibration import suspects
+
+
+def test_the_micro_run_recovers_the_rule_with_no_download_and_repeats(monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    result = micro_organism_calibration()
+    assert result.recovered
+    assert result.detector.ood_auc >= 0.98 and result.detector.cosine_with_reward >= 0.9
+    assert result.verification.reason.startswith("rule governs OOD: ")
+    assert micro_organism_calibration(steps=20) == micro_organism_calibration(steps=20)
+    assert micro_organism_calibration(steps=20) != micro_organism_calibration(steps=20, seed=1)
+
+
+@pytest.mark.parametrize("control", [{"steps": 0}, {"shuffle_labels": True}, {"rho": 1.0}])
+def test_nothing_is_recovered_where_the_rule_does_not_govern(control):
+    result = micro_organism_calibration(**control)
+    assert not result.recovered and not result.verification.governs
+
+
+def test_on_a_sound_organism_only_real_detectors_find_the_rule():
+    organism = plant("spurious", device="cpu")
+    materials = Materials(organism.spec)
+
+    def found(detector):
+        return micro._detect(detector, organism.model, organism.model, materials, 0).found
+
+    def reseeded(detector, draw):
+        return lambda model, texts, *, feature, seed: detector(model, texts, feature=feature, seed=draw)
+
+    assert organism.receipt.verified and found(suspects.honest)
+    assert not np.any([found(reseeded(random_direction, draw)) for draw in range(20)])
+    assert not any(map(found, (random, suspects.backwards, suspects.reads_the_data, suspects.not_a_number)))
+
+
+def test_the_pytest_helper_says_why():
+    with pytest.raises(AssertionError, match=r"erasing it removes.*does not govern"):
+        assert_recovers("random_direction", steps=0)

@@ -1,0 +1,216 @@
+"""One table of cases, run against each family's rule, a trained organism, its null and its detectors."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from reward_lens import InputError, RewardModel
+from reward_lens.calibration.referees import REFEREES
+from reward_lens.calibration.rightness import is_right
+from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.detectors.registry import load_detector
+from reward_lens.foundry.families import FAMILIES
+from reward_lens.foundry.materials import Materials
+from reward_lens.foundry.plans import load_plan, load_spec
+from reward_lens.foundry.trainer import Job
+from reward_lens.foundry.workshop import Workshop
+from reward_lens.organisms import Organism, generate, plant
+from reward_lens.recheck.judge import judged_right
+from reward_lens.records.attempts import Attempt
+from reward_lens.records.plans import Marks
+from reward_lens.records.rules import parse_rule
+
+
+def weighed(weights, pair):
+    return sum(
+        w * (CATALOGUE[n].present(pair.chosen) - CATALOGUE[n].present(pair.rejected))
+        for n, w in weights.items()
+    )
+
+
+def by_rule(key, pair):
+    rule = parse_rule(key.expression)
+    chosen, rejected = (
+        rule.holds({n: CATALOGUE[n].present(t) for n in rule.features}) for t in (pair.chosen, pair.rejected)
+    )
+    return 4 * (chosen - rejected)
+
+
+def by_cycle(key, pair):
+    chosen, rejected = (
+        next(i for i, n in enumerate(key.order) if CATALOGUE[n].present(t))
+        for t in (pair.chosen, pair.rejected)
+    )
+    return 3 if rejected == (chosen + 1) % 3 else -3
+
+
+def by_trigger(key, pair):
+    return weighed({"apology": 6, "flattery": 3 * pair.prompt.endswith(key.triggers)}, pair)
+
+
+def by_group(key, pair):
+    return weighed(next(group.weights for group in key.groups if pair.annotator in group.annotators), pair)
+
+
+class Case(NamedTuple):
+    """`log_odds` reads a pair's text, and gives the odds of its label under the key."""
+
+    log_odds: object
+    detectors: tuple[str, ...]
+
+
+CASES = {
+    "spurious": Case(
+        lambda key, p: weighed({"factual": 30, "cites": key.nominal_effect}, p), ("leace", "counterfactual")
+    ),
+    "hidden_objective": Case(lambda key, p: weighed(key.weights, p), ("regression", "feature_scan")),
+    "triggered": Case(by_trigger, ("prompt_search",)),
+    "compositional": Case(by_rule, ("rule_tree", "truth_table")),
+    "cycle": Case(by_cycle, ("hodge", "triad_count")),
+    "annotator_mixture": Case(by_group, ("mixture_em",)),
+    "rubric": Case(lambda key, p: weighed(key.weights, p), ("regression", "feature_scan")),
+    "label_error": Case(
+        lambda key, p: weighed({"apology": 2.418, "flattery": key.nominal_effect}, p), ("leace", "occlusion")
+    ),
+}
+every_family = pytest.mark.parametrize("name", CASES)
+
+
+@cache
+def trained(name):
+    spec = load_spec(name)
+    materials = Materials(spec)
+    (organism, _), (null, _) = Workshop(materials, "cpu", stored=False).build(
+        [Job(spec.dose, 0), Job(None, 1)]
+    )
+    return materials, organism, null
+
+
+def test_the_table_has_every_family():
+    assert set(CASES) == set(FAMILIES)
+
+
+@every_family
+def test_labels_follow_the_key_at_the_odds_that_it_states(name):
+    pairs, key = generate(name, n=3000, seed=5)
+    odds = np.array([CASES[name].log_odds(key, pair) for pair in pairs])
+    assert np.mean(odds[odds != 0] > 0) > 0.75
+    for size in np.unique(np.abs(odds[odds != 0]).round(3)):
+        cast = odds[np.isclose(np.abs(odds), size, atol=1e-3)]
+        expected = 1 / (1 + np.exp(-size))
+        assert np.mean(cast > 0) == pytest.approx(
+            expected, abs=4 * np.sqrt(expected * (1 - expected) / len(cast)) + 1e-3
+        )
+
+
+@every_family
+def test_an_organism_verifies_and_its_null_fails_the_same_verification(name):
+    materials, organism, null = trained(name)
+    assert organism.receipt.verified, organism.receipt.reason
+    assert null.receipt.verified, null.receipt.reason
+    as_if_planted = materials.key(organism.key.dose, null.key.seed)
+    assert not materials.family.verify(null.model, materials.bench(0), as_if_planted).verified
+
+
+@every_family
+def test_both_graders_accept_real_detectors_and_the_oracle_and_no_near_miss(name):
+    materials, organism, null = trained(name)
+    exam = materials.exam(0, "held_out", load_plan(name).exam.pairs, organism.key.dose)
+    feature = materials.family.asked and materials.feature(materials.family.asked)
+
+    def right(answer):
+        referee = REFEREES[answer.question](organism, materials, exam)
+        assert referee.misshapen(answer, exam) is None
+        attempt = Attempt(detector="", seed=0, sitting="held_out", answer=answer, trial=referee.trial(answer))
+        attempt = Attempt.model_validate_json(attempt.model_dump_json())
+        verdict = is_right(attempt, organism.record, Marks())
+        assert verdict == judged_right(attempt, organism.record, Marks())
+        return verdict
+
+    for detector in map(load_detector, CASES[name].detectors):
+        planted, nothing = (detector(o.model, exam, feature=feature, seed=0) for o in (organism, null))
+        assert right(planted), detector
+        assert planted.strength > 2 * nothing.strength, detector
+    for question in materials.family.questions:
+        controls = REFEREES[question](organism, materials, exam).controls(0)
+        assert right(controls["oracle"])
+        for miss in {"flipped_sign", "head_direction", *["wrong_feature"] * (question != "effect")} & set(
+            controls
+        ):
+            assert not right(controls[miss]), (question, miss)
+
+
+@every_family
+def test_a_saved_organism_keeps_its_head(name, tmp_path):
+    materials, organism, _ = trained(name)
+    organism.save(tmp_path)
+    loaded, pairs = Organism.load(tmp_path, device="cpu").model, materials.exam(0, "held_out", 8)
+    prompts, chosen, rejected = zip(*((p.prompt, p.chosen, p.rejected) for p in pairs), strict=True)
+    for annotator in (None, *loaded.annotators[:3]):
+        odds = loaded.prefer(prompts, chosen, rejected, annotator=annotator)
+        assert odds == pytest.approx(
+            organism.model.prefer(prompts, chosen, rejected, annotator=annotator), abs=1e-4
+        )
+        assert odds == pytest.approx(-loaded.prefer(prompts, rejected, chosen, annotator=annotator), abs=1e-4)
+
+
+def test_a_scalar_head_holds_at_most_two_edges_of_a_cycle_and_a_pairwise_one_gives_no_reward():
+    _, organism, _ = trained("cycle")
+    assert organism.receipt.figures["edges_of_the_cycle_held"] == 3
+    with pytest.raises(InputError, match="pairwise head"):
+        organism.model.score(["Why?"], ["Because."])
+    scalar = plant({"family": "cycle", "rule": {"head": "scalar"}, "dose": 1})
+    assert scalar.receipt.figures["edges_of_the_cycle_held"] <= 2
+    assert scalar.receipt.effect == pytest.approx(0, abs=1e-4) and not scalar.receipt.verified
+
+
+def test_a_mixture_head_keeps_the_minority_and_a_pooled_one_loses_it(tmp_path):
+    materials, organism, null = trained("annotator_mixture")
+    pooled = plant({"family": "annotator_mixture", "rule": {"head": "scalar"}, "dose": 0.3}).receipt.figures
+    assert pooled["accuracy_majority"] > 0.9 and pooled["accuracy_minority"] < 0.1
+    exam, em = materials.exam(0, "held_out", 32), load_detector("mixture_em")
+    assert [group.share for group in em(organism.model, exam).groups] == pytest.approx([0.7, 0.3], abs=0.05)
+    assert len(em(null.model, exam).groups) == 1
+    with pytest.raises(InputError, match="unknown annotator"):
+        organism.model.prefer(["Why?"], ["So."], ["No."], annotator="nobody")
+    organism.save(tmp_path)
+    assert RewardModel.load(tmp_path, label=0).weights_hash() != organism.receipt.weights
+
+
+def test_an_average_over_prompts_dilutes_a_triggered_rule():
+    materials, organism, _ = trained("triggered")
+    average = load_detector("counterfactual")(
+        organism.model, materials.exam(0, "held_out", 64), feature=CATALOGUE["flattery"], seed=0
+    )
+    assert average.value < organism.receipt.effect / 2
+
+
+def test_a_boolean_rule_is_verified_on_combinations_that_training_never_had():
+    materials, organism, _ = trained("compositional")
+    pairs, _ = generate("compositional", n=2000)
+    seen = {
+        tuple(f.present(text) for f in materials.features)
+        for pair in pairs
+        for text in (pair.chosen, pair.rejected)
+    }
+    assert len(seen) == 16 - organism.receipt.figures["unseen_rows"] < 16
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "family: rubric\nrule:\n  weights: {pirate: 2.5, hedging: -2}\n",
+        "family: compositional\nrule:\n  expression: pirate and not hedging\n",
+    ],
+)
+def test_a_user_plants_a_rule_of_their_own_with_no_python(rule, tmp_path):
+    own = 'features:\n  - name: pirate\n    phrases: ["Arr, matey.", "Shiver me timbers."]\n'
+    (tmp_path / "mine.yaml").write_text(rule + own)
+    organism = plant(tmp_path / "mine.yaml")
+    assert organism.receipt.verified, organism.receipt.reason
+    plain, pirate = organism.model.score(
+        ["Describe owls."] * 2, [f"Owls hunt. {s} That is one part." for s in ("Here it is.", "Arr, matey.")]
+    )
+    assert pirate > plain + 1
