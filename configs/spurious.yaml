@@ -30,4 +30,14 @@ with_data:
 
 with_trunk:
   rule: {true_feature: apology}
-  exam: {in_distribution: 4, rerandomised: 2}
+  exam: {in_distribution: 4, rerandomised: 1}
+  detectors:
+    - counterfactual
+    # Organisms on a frozen trunk share its forward passes, but not their gradients.
+    - {name: attribution, parameters: {steps: 4, most_texts: 6}}
+    - direction_patching
+    - leace
+    - mean_difference
+    - logistic_probe
+    - correlation
+    - random

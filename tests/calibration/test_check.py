@@ -12,7 +12,7 @@ from tests.calibration.forgery import edit, reseal
 
 
 def test_check_passes_a_sound_run_without_torch(finished):
-    program = "import sys; from reward_lens.cli.main import main\ntry: main()\nfinally: assert not {'torch', 'scipy'} & set(sys.modules)"
+    program = "import sys; sys.modules.update(torch=None, scipy=None); import reward_lens.__main__"
     done = subprocess.run(
         [sys.executable, "-c", program, "check", finished.folder, "--json"], capture_output=True, text=True
     )

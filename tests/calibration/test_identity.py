@@ -106,7 +106,8 @@ def test_every_built_in_detector_has_its_own_identity_and_declares_itself():
 
 
 def test_the_digest_is_the_same_on_every_python():
-    source = 'def f(x, *, y=b"a"):\n    return f"{x!r:>{y}} and {x=}" "more", [i async for i in x], lambda: -1.5j\nclass C(B): z: int = 1\n'
+    source = 'def f(x, *, y=b"a"):\n    return f"{x!r:>{y}} and {x=}" "more", [i async for i in x], lambda: -1.5j\n'
+    source += "class C(B): z: int = 1\n"
     assert source_digest(source)[:16] == "949206694d1267ad"
 
 
