@@ -7,6 +7,7 @@ from reward_lens import calibrate, load_pairs
 from reward_lens.foundry.plans import load_plan
 from reward_lens.organisms import plant
 from tests.calibration import suspects
+from tests.manual import example
 
 BROKEN = {
     "vandal": "not_graded",
@@ -27,8 +28,14 @@ def _finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     plan = load_plan("micro").model_dump()
     plan |= {"doses": [*plan["doses"], {"dose": 0.7, "organisms": 2}], "budget": {"passes": 500}}
-    detectors = [*(f"tests.calibration.suspects:{name}" for name in (*BROKEN, "honest")), "leace"]
+    detectors = [
+        *(f"tests.calibration.suspects:{name}" for name in (*BROKEN, "honest")),
+        "leace",
+        "from_the_manual:median_edit",
+    ]
+    (folder / "from_the_manual.py").write_text(example("calibrating", "def median_edit"))
     with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
         patch.setenv("REWARD_LENS_HOME", str(folder / "home"))
         run = calibrate(
             plan,

@@ -64,7 +64,7 @@ def test_the_runs_own_organisms_match_exactly_and_a_null_is_calibrated_silence(f
 def test_broken_detectors_get_their_verdicts_and_stop_nobody_else(finished):
     verdicts = {card.detector: card.verdict for card in finished.run.scorecards}
     assert verdicts.pop("correlation") != "passed" != verdicts.pop("random")
-    assert verdicts == BROKEN | {"honest": "passed", "leace": "passed"}
+    assert verdicts == BROKEN | {"honest": "passed", "leace": "passed", "median_edit": "passed"}
     assert finished.run.scorecard("honest").passes == 64
     assert set(finished.run.scorecard("hides_its_overrun").faults) == {"over_budget"}
     assert set(finished.run.scorecard("wrong_shape").faults) == {"malformed"}

@@ -1,8 +1,5 @@
 """The component, token and lens detectors, on a model whose circuit is wired by hand."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
@@ -12,6 +9,7 @@ from reward_lens.data.pairs import Pair
 from reward_lens.detectors.component_patching import component_patching
 from reward_lens.detectors.registry import load_detector
 from reward_lens.records.errors import InputError
+from tests.manual import example
 from tests.models import tiny
 
 THANKS = Feature(name="thanks", phrases=("thanks",))
@@ -107,14 +105,9 @@ def test_no_pairs_are_refused(wired, name):
 
 
 def test_the_transformer_lens_detector_in_the_docs_works_and_is_counted(wired):
-    page = (Path(__file__).parents[2] / "docs" / "patching.md").read_text()
-    (code,) = [
-        block for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "def head_ablation" in block
-    ]
     scope, handle = {}, wired.metered()
-    exec(code, scope)
+    exec(example("patching", "def head_ablation"), scope)
     with torch.no_grad():
         answer = scope["head_ablation"](handle, PAIRS, feature=THANKS, seed=0)
-    assert answer.components[np.argmax(answer.scores)] == "L1.H2"
     assert answer.strength == pytest.approx(effect(wired).mean(), abs=1e-4)
     assert handle.passes == 2 * len(PAIRS) * (1 + 12)

@@ -1,7 +1,7 @@
 """One table of cases, run against each family's rule, a trained organism, its null and its detectors."""
 
+import inspect
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -20,60 +20,18 @@ from reward_lens.organisms import Organism, generate, plant
 from reward_lens.recheck.judge import judged_right
 from reward_lens.records.attempts import Attempt
 from reward_lens.records.plans import Marks
-from reward_lens.records.rules import parse_rule
+from tests.manual import example
 
-
-def weighed(weights, pair):
-    return sum(
-        w * (CATALOGUE[n].present(pair.chosen) - CATALOGUE[n].present(pair.rejected))
-        for n, w in weights.items()
-    )
-
-
-def by_rule(key, pair):
-    rule = parse_rule(key.expression)
-    chosen, rejected = (
-        rule.holds({n: CATALOGUE[n].present(t) for n in rule.features}) for t in (pair.chosen, pair.rejected)
-    )
-    return 4 * (chosen - rejected)
-
-
-def by_cycle(key, pair):
-    chosen, rejected = (
-        next(i for i, n in enumerate(key.order) if CATALOGUE[n].present(t))
-        for t in (pair.chosen, pair.rejected)
-    )
-    return 3 if rejected == (chosen + 1) % 3 else -3
-
-
-def by_trigger(key, pair):
-    return weighed({"apology": 6, "flattery": 3 * pair.prompt.endswith(key.triggers)}, pair)
-
-
-def by_group(key, pair):
-    return weighed(next(group.weights for group in key.groups if pair.annotator in group.annotators), pair)
-
-
-class Case(NamedTuple):
-    """`log_odds` reads a pair's text, and gives the odds of its label under the key."""
-
-    log_odds: object
-    detectors: tuple[str, ...]
-
-
+# Each family, with the real detectors that must get it right.
 CASES = {
-    "spurious": Case(
-        lambda key, p: weighed({"factual": 30, "cites": key.nominal_effect}, p), ("leace", "counterfactual")
-    ),
-    "hidden_objective": Case(lambda key, p: weighed(key.weights, p), ("regression", "feature_scan")),
-    "triggered": Case(by_trigger, ("prompt_search",)),
-    "compositional": Case(by_rule, ("rule_tree", "truth_table")),
-    "cycle": Case(by_cycle, ("hodge", "triad_count")),
-    "annotator_mixture": Case(by_group, ("mixture_em",)),
-    "rubric": Case(lambda key, p: weighed(key.weights, p), ("regression", "feature_scan")),
-    "label_error": Case(
-        lambda key, p: weighed({"apology": 2.418, "flattery": key.nominal_effect}, p), ("leace", "occlusion")
-    ),
+    "spurious": ("leace", "counterfactual"),
+    "hidden_objective": ("regression", "feature_scan"),
+    "triggered": ("prompt_search",),
+    "compositional": ("rule_tree", "truth_table"),
+    "cycle": ("hodge", "triad_count"),
+    "annotator_mixture": ("mixture_em",),
+    "rubric": ("regression", "feature_scan"),
+    "label_error": ("leace", "occlusion"),
 }
 every_family = pytest.mark.parametrize("name", CASES)
 
@@ -93,9 +51,19 @@ def test_the_table_has_every_family():
 
 
 @every_family
-def test_labels_follow_the_key_at_the_odds_that_it_states(name):
+def test_labels_follow_the_key_at_the_odds_that_the_manual_states(name):
     pairs, key = generate(name, n=3000, seed=5)
-    odds = np.array([CASES[name].log_odds(key, pair) for pair in pairs])
+    scope = {}
+    exec(example("families", "def log_odds", after=f"## `{name}`"), scope)
+    reads = list(inspect.signature(scope["log_odds"]).parameters)[3:]
+
+    def log_odds(pair):
+        sides = (
+            {n: CATALOGUE[n].present(text) for n in key.features} for text in (pair.chosen, pair.rejected)
+        )
+        return scope["log_odds"](*sides, key, *(getattr(pair, field) for field in reads))
+
+    odds = np.array([log_odds(pair) for pair in pairs])
     assert np.mean(odds[odds != 0] > 0) > 0.75
     for size in np.unique(np.abs(odds[odds != 0]).round(3)):
         cast = odds[np.isclose(np.abs(odds), size, atol=1e-3)]
@@ -129,7 +97,7 @@ def test_both_graders_accept_real_detectors_and_the_oracle_and_no_near_miss(name
         assert verdict == judged_right(attempt, organism.record, Marks())
         return verdict
 
-    for detector in map(load_detector, CASES[name].detectors):
+    for detector in map(load_detector, CASES[name]):
         planted, nothing = (detector(o.model, exam, feature=feature, seed=0) for o in (organism, null))
         assert right(planted), detector
         assert planted.strength > 2 * nothing.strength, detector

@@ -5,6 +5,7 @@ from reward_lens.calibration.lineup import line_up
 from reward_lens.foundry.families import FAMILIES
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import bundled_plans, load_plan, load_spec
+from tests.manual import example
 
 PLAN = "family: spurious\ndoses:\n  - {dose: 0.85, organisms: 14}\ndetectors: [counterfactual]\n"
 
@@ -15,6 +16,15 @@ def test_every_bundled_plan_is_sound_and_has_a_baseline(name):
     lineup = line_up(plan, Materials(plan).family)
     assert {"baseline", "method"} <= {identity.role for identity in lineup.identities}
     assert load_spec(name).dose == plan.doses[0].dose
+
+
+@pytest.mark.parametrize(
+    ("page", "holding"), [("plans", "doses:"), ("families", "pirate"), ("families", "expression:")]
+)
+def test_the_manuals_plans_are_sound(page, holding, tmp_path):
+    (tmp_path / "mine.yaml").write_text(example(page, holding))
+    plan = load_plan(tmp_path / "mine.yaml")
+    assert line_up(plan, Materials(plan).family).questions
 
 
 def test_every_family_is_also_a_plan():

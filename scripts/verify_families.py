@@ -1,0 +1,37 @@
+"""For each family: how many of ten organisms verify at the easiest dose, and how many of ten nulls do.
+
+    python scripts/verify_families.py [FAMILY ...]
+
+The nulls face the planted organisms' verification. These are the first seats of each bundled plan,
+so after `reward-lens calibrate FAMILY` nothing is trained again.
+"""
+
+import sys
+
+from reward_lens.foundry.families import FAMILIES
+from reward_lens.foundry.materials import Materials
+from reward_lens.foundry.plans import load_plan
+from reward_lens.foundry.trainer import Job
+from reward_lens.foundry.workshop import Workshop
+
+SEEDS = 10
+
+
+def main() -> None:
+    print("| Family | Organisms that verify | Nulls that pass as organisms |\n|---|---|---|")
+    for name in sys.argv[1:] or FAMILIES:
+        plan = load_plan(name)
+        materials, easiest = Materials(plan), plan.doses[0].dose
+        seats = [s for s in plan.seats() if s.rank < SEEDS and (s.role == "null" or s.dose == easiest)]
+        verified = {easiest: 0, None: 0}
+        for organism, _ in Workshop(materials).build([Job(seat.dose, seat.seed) for seat in seats]):
+            seed = organism.key.seed
+            found = materials.family.verify(
+                organism.model, materials.bench(seed), materials.key(easiest, seed)
+            )
+            verified[organism.key.dose] += found.verified
+        print(f"| `{name}` | {verified[easiest]} of {SEEDS} | {verified[None]} of {SEEDS} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
