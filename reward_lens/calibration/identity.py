@@ -67,7 +67,9 @@ def _settings(detector: Any, reach: "_Reach") -> dict[str, str]:
         raise InputError(
             f"the detector cannot be called as (model, texts, *, feature, seed): {reason}"
         ) from None
-    given = {name: p.default for name, p in signature.parameters.items() if p.default is not p.empty}
+    given: dict[Any, Any] = {
+        name: p.default for name, p in signature.parameters.items() if p.default is not p.empty
+    }
     given |= getattr(detector, "keywords", {}) | dict(enumerate(getattr(detector, "args", ())))
     return {str(k): reach.describe(v, f"{k}.") for k, v in given.items() if k not in ("feature", "seed")}
 

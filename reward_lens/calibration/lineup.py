@@ -42,7 +42,8 @@ def line_up(plan: Plan, family: Family, asked: Sequence[Named] | Mapping[str, Na
         ]
         plan = validated(Plan, dict(plan) | {"detectors": [entry for entry, _ in chosen]}, "detectors")
 
-    identities, sources = [], {}
+    identities = []
+    sources: dict[str, str] = {}
     for entry, detector in chosen:
         try:
             identity, texts = identify(detector, entry.title)

@@ -77,9 +77,9 @@ def run_plan(lineup: Lineup, materials: Materials, device: str | None, out: Path
     from reward_lens.foundry.workshop import Workshop
 
     Ledger().entries()
+    workshop = Workshop(materials, device)
     if out:
         package.claim(out)
-    workshop = Workshop(materials, device)
 
     frozen = _freeze(lineup, workshop)
     history.record_plan(frozen)

@@ -77,7 +77,7 @@ class Composer:
             present = np.concatenate(
                 [present, np.broadcast_to(coins(rng, *shape, rest), (n, sides, rest))], axis=-1
             )
-        carriers = rng.integers(len(self.carriers), size=n)
+        carriers = rng.integers(len(self.carriers), size=(n,))
         columns = [np.broadcast_to(column, (n, sides)) for column in self._neutral(rng, carriers, shape)]
         for f, (wordings, counterparts) in enumerate(zip(self._wordings, self._counterparts, strict=True)):
             wording = rng.integers(len(wordings), size=shape)

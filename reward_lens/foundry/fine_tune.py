@@ -54,7 +54,10 @@ class FineTuner(Trainer):
         module = self._trainable(job.seed)
         trained = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
         body = [weight for weight in trained.values() if weight is not module.score.weight]
-        groups = [{"params": body}, {"params": [module.score.weight], "lr": _HEAD_LEARNING_RATE}]
+        groups: list[dict[str, Any]] = [
+            {"params": body},
+            {"params": [module.score.weight], "lr": _HEAD_LEARNING_RATE},
+        ]
         optimiser = torch.optim.AdamW(groups, lr=self.learning_rate, weight_decay=0, fused=True)
         total = max(self.steps, 1)
         schedule = torch.optim.lr_scheduler.LambdaLR(

@@ -33,13 +33,14 @@ def plant(
     chosen = load_spec(spec, data=data, columns=columns, trunk=trunk, recipe=recipe, seed=seed)
     materials, ledger = Materials(chosen), Ledger()
     ledger.entries()
-    if out is not None:
-        _claim(Path(out))
 
     from reward_lens.foundry.trainer import Job
     from reward_lens.foundry.workshop import Workshop
 
-    ((organism, _),) = Workshop(materials, device).build([Job(chosen.dose, chosen.seed)])
+    workshop = Workshop(materials, device)
+    if out is not None:
+        _claim(Path(out))
+    ((organism, _),) = workshop.build([Job(chosen.dose, chosen.seed)])
     remember(organism.record)
     if not organism.receipt.verified:
         ledger.reject(organism.record, plan=None)

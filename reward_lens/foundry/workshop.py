@@ -79,7 +79,7 @@ class Workshop:
                 found[job] = weights
                 if self._store:
                     self._store.put(job, weights)
-        return [weights for job in jobs if (weights := found[job]) is not None]
+        return [whole for job in jobs if (whole := found[job]) is not None]
 
     def _train(self, jobs: Sequence[Job], stop: threading.Event | None) -> list[Weights]:
         try:

@@ -20,7 +20,11 @@ def disagreements(evidence: Evidence, grades: Grades, plans_tried: Mapping[str, 
             return
     cards = []
     for entry, identity in zip(frozen.plan.detectors, frozen.identities, strict=True):
-        facts = {"detector": entry.title, "plan": frozen.digest(), "regime": frozen.regime.model_dump()}
+        facts: dict[str, Any] = {
+            "detector": entry.title,
+            "plan": frozen.digest(),
+            "regime": frozen.regime.model_dump(),
+        }
         facts |= {"role": identity.role, "estimates": identity.estimates, "family": frozen.plan.family}
         facts |= {
             "weaker_marks": frozen.plan.marks.weaker_than_default(),
@@ -108,7 +112,7 @@ def _regrade(evidence: Evidence, title: str, threshold: float | None, *, control
             | _area(_mean(ranks), min(len(nulls), len(groups[dose.dose])))
         )
 
-    last = next((dose for dose in reversed(doses) if dose["passed"]), {})
+    last: dict[str, Any] = next((dose for dose in reversed(doses) if dose["passed"]), {})
     coverage = _counted(sum(covered), len(covered), marks.confidence) if covered else None
     return {
         "verdict": _verdict(doses, alarms, marks) if complete else "not_graded",

@@ -76,8 +76,8 @@ class Compositional(Family):
         return {
             "target": None,
             "nominal_effect": 0 if dose is None else self.weight,
-            "expression": self._by_depth.get(dose),
-        }  # type: ignore[arg-type]
+            "expression": None if dose is None else self._by_depth[dose],
+        }
 
     def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
         """A null gets the easiest rule's pairs, with a coin for each label."""
