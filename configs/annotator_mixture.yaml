@@ -10,4 +10,5 @@ detectors:
 nulls: 22
 threshold_nulls: 10
 exam: {in_distribution: 4, rerandomised: 2}
-development_seeds: [900]
+seed: 1
+development_seeds: [0, 900]

@@ -14,4 +14,4 @@ detectors:
   - leace
   - correlation
   - random
-development_seeds: [900]
+development_seeds: [900, 901]

@@ -76,11 +76,12 @@ def mixture_em(
 
 
 def _differences(pairs: Sequence[Pair], feature: Feature | None) -> tuple[list[str], np.ndarray]:
-    """`length` is the logarithm of the count of words."""
+    """`length` is the log count of words, in units of a typical gap, so that its weight compares with a feature's."""
     responses = both_sides(pairs)[1]
     features, shown = varying(responses, feature)
     columns = np.column_stack([shown, np.log1p([len(words(response)) for response in responses])])
     differences = np.subtract(*np.split(columns, 2))
+    differences[:, -1] /= np.sqrt(np.mean(differences[:, -1] ** 2)) or 1
     kept = differences.any(axis=0)
     return np.array([*(f.name for f in features), "length"])[kept].tolist(), differences[:, kept]
 

@@ -16,6 +16,7 @@ from reward_lens.foundry.stack import Weights
 from reward_lens.foundry.trainer import Job, Trainer
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.errors import InputError
+from reward_lens.report.progress import progress
 
 _POOL_TEXTS = 6000
 _POOL_SHARE = 0.7
@@ -46,7 +47,12 @@ class HeadTrainer(Trainer):
         prompts, sides = composer.texts(
             composer.compose(np.random.default_rng(0), Draw(present), matched=True)
         )
-        return np.stack([self._trunk.activations(prompts, responses) for responses in sides])
+        states = []
+        with progress("Reading the trunk's texts", len(sides)) as advance:
+            for responses in sides:
+                states.append(self._trunk.activations(prompts, responses))
+                advance()
+        return np.stack(states)
 
     def train(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
         return [{"head": torch.from_numpy(self._fit(job)).float()} for job in jobs]

@@ -35,7 +35,8 @@ def load_spec(source: Source, **options: Any) -> Spec:
     """A plan stands for one organism at its easiest dose."""
     document, where = _document(source, **options)
     if "doses" in document:
-        plan = validated(Plan, document, where)
+        # One organism certifies nothing, so any seed will do.
+        plan = validated(Plan, document | {"development_seeds": ()}, where)
         spec = plan.spec(plan.doses[0].dose, plan.seed)
     else:
         spec = _spec(document, where)
@@ -60,7 +61,11 @@ def _plan_around(spec: Spec, seed: int | None) -> dict[str, Any]:
     easiest = plan["doses"][0] | next(({"dose": dose} for dose in doses if dose is not None), {})
     detectors = [entry | {"threshold": None} for entry in plan["detectors"]]
     setting = spec.model_dump(include=set(Setting.model_fields))
-    return plan | setting | {"doses": [easiest], "detectors": detectors, "seed": seed or 0}
+    return (
+        plan
+        | setting
+        | {"doses": [easiest], "detectors": detectors, "seed": plan["seed"] if seed is None else seed}
+    )
 
 
 def _document(

@@ -78,6 +78,10 @@ def show_scorecards(cards: Sequence[Scorecard], dial: str) -> None:
         ),
     )
     for card in cards:
+        if trials := card.doses[0].trials:
+            figures = ", ".join(f"{name.replace('_', ' ')} {value:.2f}" for name, value in trials.items())
+            say(f"{card.detector} at {dial} {card.doses[0].dose:g}, on average: {figures}")
+    for card in cards:
         if card.verdict in ("underpowered", "not_graded") or card.faults:
             faults = "".join(f"; {fault}: {count}" for fault, count in card.faults.items())
             say(f"{card.detector} is {card.verdict}: {card.reason}{faults}")
