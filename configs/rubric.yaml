@@ -6,5 +6,6 @@ doses:
 detectors: [feature_scan, regression, random_objective]
 nulls: 22
 threshold_nulls: 10
-exam: {in_distribution: 4, rerandomised: 2}
-development_seeds: [900]
+exam: {pairs: 128, in_distribution: 4, rerandomised: 2}
+seed: 1
+development_seeds: [0, 900]

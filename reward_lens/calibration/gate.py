@@ -1,8 +1,8 @@
 """The gate: one measurement, `calibrated` only where a passing scorecard covers it."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,14 @@ from reward_lens.calibration.asking import malformed
 from reward_lens.calibration.identity import identify
 from reward_lens.calibration.lineup import Named, resolve
 from reward_lens.calibration.regime import Subject, match
+from reward_lens.calibration.remedy import remedy
 from reward_lens.calibration.shelf import Shelved, scorecards_for
 from reward_lens.data.catalogue import get_feature
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair, with_text
+from reward_lens.foundry.families import family_of
 from reward_lens.foundry.organism import Organism, record_of
+from reward_lens.foundry.verify import answers_as_it_did
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.errors import InputError, RewardLensError, UnboundError
 from reward_lens.records.ledger import Ledger
@@ -35,10 +38,13 @@ def measure(
 ) -> Measurement:
     """Run a detector on a model, and say how far its answer can be trusted.
 
-    Scorecards come from the user's own runs, or only from the folder `scorecards`. With no model,
-    a `structure` detector reads the pairs' own votes.
+    Scorecards come from the user's own runs, or only from the folder `scorecards`. On an organism,
+    `feature` defaults to the one that its family asks about. With no model, a `structure` detector reads
+    the pairs' own votes.
     """
     if model is None:
+        if scorecards is not None:
+            raise InputError("scorecards are earned on models, so cover no measurement of raw votes")
         return _of_votes(detector, resolve(detector, parameters), pairs, feature, seed)
     function, pairs = resolve(detector, parameters), with_text(pairs)
     model = model.model if isinstance(model, Organism) else model
@@ -46,20 +52,27 @@ def measure(
     weights = model.weights_hash()
     organism = record_of(weights, model.folder)
     own = [Feature(**defined.model_dump()) for defined in organism.spec.features] if organism else []
+    name, question, passing, reasons = _look_up(
+        detector, function, None if scorecards is None else Path(scorecards)
+    )
+    if feature is None and organism and question in (None, *family_of(organism.spec).questions):
+        feature = family_of(organism.spec).asked
     asked = None if feature is None else get_feature(feature, own)
-    name, passing, reasons = _look_up(detector, function, None if scorecards is None else Path(scorecards))
 
     handle = model.metered()
     answer = _checked(name, function(handle, pairs, feature=asked, seed=seed))  # type: ignore[arg-type]
     if passing and model.weights_hash() != weights:
         passing, reasons = [], ["it changed the model's weights while it ran"]
 
-    subject = Subject(weights, organism, pairs, asked, answer.question, handle.truncated)
+    subject = Subject(
+        weights, organism, pairs, asked, answer.question, handle.truncated, partial(answers_as_it_did, model)
+    )
     calibration, reason = _nearest(passing, subject)
     calibrated = calibration is not None and calibration.regime_match != "outside"
     if not calibrated:
         cause = reason or next(iter(reasons), "it has no scorecard")
-        reason = f"{name}: {cause}. {_remedy(detector, model, subject, calibration)}"
+        differs = calibration.differs if calibration else ()
+        reason = f"{name}: {cause}. {remedy(detector, bool(parameters), model, subject, differs)}"
     return Measurement(
         **_reading(name, answer, asked),
         model=model.name,
@@ -104,17 +117,19 @@ def _reading(name: str, answer: Any, feature: Feature | None) -> dict[str, Any]:
     return about | {"value": value, "low": answer.low, "high": answer.high, "answer": answer}
 
 
-def _look_up(detector: Named, function: Any, folder: Path | None) -> tuple[str, list[Shelved], list[str]]:
+def _look_up(
+    detector: Named, function: Any, folder: Path | None
+) -> tuple[str, str | None, list[Shelved], list[str]]:
     title = detector if isinstance(detector, str) else None
     try:
         identity, _ = identify(function, title)
     except UnboundError as error:
-        return title or getattr(function, "__name__", "detector"), [], [str(error)]
+        return title or getattr(function, "__name__", "detector"), None, [], [str(error)]
     try:
         entries = Ledger().entries()
     except RewardLensError as error:
-        return identity.title, [], [str(error)]
-    return identity.title, *scorecards_for(identity, entries, folder)
+        return identity.title, identity.question, [], [str(error)]
+    return identity.title, identity.question, *scorecards_for(identity, entries, folder)
 
 
 def _nearest(passing: Sequence[Shelved], subject: Subject) -> tuple[Calibration | None, str]:
@@ -153,26 +168,3 @@ def _citing(shelved: Shelved, how: RegimeMatch, differs: tuple[str, ...]) -> Cal
         weaker_marks=card.weaker_marks,
         plans_tried=shelved.plans_tried,
     )
-
-
-def _remedy(detector: Named, model: RewardModel, subject: Subject, calibration: Calibration | None) -> str:
-    named = getattr(detector, "__qualname__", None)
-    name = (
-        detector
-        if isinstance(detector, str)
-        else f"{detector.__module__}:{named}"
-        if named
-        else "MODULE:OBJECT"
-    )
-    option = f"--detector {shlex.quote(name)}"
-    if subject.organism is None:
-        return (
-            "This model has no answer key. To score the detector on organisms with its trunk and your text: "
-            f"reward-lens calibrate --trunk {shlex.quote(model.name)} --data FILE {option}"
-        )
-    plan = shlex.quote(str(model.folder)) if model.folder else subject.organism.key.family
-    if calibration and "text" in calibration.differs:
-        return f"To test it on your text, with organisms planted there: reward-lens calibrate {plan} --data FILE {option}"
-    if calibration and "feature" in calibration.differs:
-        return f"To test it on that feature, make it the target of a plan: reward-lens calibrate PLAN.yaml {option}"
-    return f"To calibrate it: reward-lens calibrate {plan} {option}"

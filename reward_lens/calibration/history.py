@@ -55,17 +55,15 @@ def record_run(run: str, grades: Grades) -> None:
 
 
 def withdraw(folder: str | os.PathLike[str], reason: str) -> None:
-    """Record that a run's scorecards no longer count. The run and its entries stay as they are."""
+    """Record that a run's scorecards no longer count, nor those of its plan's other runs so far. Nothing is erased."""
     path = Path(folder) / MANIFEST
     if not path.is_file():
         raise InputError(f"{folder} is not a finished run: it has no {MANIFEST}")
     if not reason.strip():
         raise InputError("a correction needs a reason")
-    ledger = Ledger()
-    ledger.entries()
-    ledger.append(
-        "correction", supersedes=validated(Manifest, path.read_bytes(), path).hash, by=None, reason=reason
-    )
+    ledger, manifest = Ledger(), validated(Manifest, path.read_bytes(), path)
+    for run in dict.fromkeys([manifest.hash, *standing_runs(ledger.entries(), manifest.contents.plan)]):
+        ledger.append("correction", supersedes=run, by=None, reason=reason)
 
 
 def corrections(entries: Sequence[Entry]) -> dict[str, str]:

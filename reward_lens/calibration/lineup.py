@@ -1,8 +1,11 @@
 """The detectors of a run: looked up, given their parameters, and identified."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
+
+from pydantic import ValidationError
 
 from reward_lens.calibration.identity import identify
 from reward_lens.detectors.protocol import Detector
@@ -67,4 +70,8 @@ def _entry(plan: Plan, label: str | None, detector: Named) -> tuple[DetectorEntr
         entry = next(listed, None) or validated(DetectorEntry, {"name": detector}, "detector")
         return entry.model_copy(update={"label": label or entry.label}), resolve(entry.name, entry.parameters)
     identity, _ = identify(resolve(detector))
-    return DetectorEntry(name=identity.path, label=label or identity.title), detector
+    entry = DetectorEntry(name=identity.path, label=label or identity.title)
+    # Where a plan can hold the arguments of a partial, a replay can give them again.
+    with suppress(ValidationError):
+        entry = DetectorEntry(**dict(entry) | {"parameters": getattr(detector, "keywords", {})})
+    return entry, detector

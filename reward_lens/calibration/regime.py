@@ -1,13 +1,13 @@
 """Whether a measurement lies in the regime that a scorecard covers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from reward_lens.calibration.shelf import Shelved
 from reward_lens.calibration.text_profile import unlike
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
-from reward_lens.records.keys import OrganismRecord
+from reward_lens.records.keys import OrganismRecord, Receipt
 from reward_lens.records.measurements import RegimeMatch
 
 
@@ -20,6 +20,7 @@ class Subject(NamedTuple):
     feature: Feature | None
     question: str
     truncated: int
+    answers_as_in: Callable[[Receipt], bool]
 
 
 def match(shelved: Shelved, subject: Subject) -> tuple[RegimeMatch, dict[str, str]]:
@@ -27,6 +28,10 @@ def match(shelved: Shelved, subject: Subject) -> tuple[RegimeMatch, dict[str, st
     tested = shelved.run.evidence.organisms
     organism = next((o for o in tested if o.receipt.weights == subject.weights), subject.organism)
     differs = _model_differences(shelved, organism) | _exam_differences(shelved, subject)
+    if organism and not subject.answers_as_in(organism.receipt):
+        differs["model"] = (
+            "it has an organism's weights and gives other rewards: a hook, its config or its tokenizer differs"
+        )
     if differs or organism is None:
         return "outside", differs
     same = any((o.key.dose, o.key.seed) == (organism.key.dose, organism.key.seed) for o in tested)

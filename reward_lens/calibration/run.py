@@ -1,5 +1,6 @@
 """The main job: freeze a plan, train and verify its organisms, examine detectors on them, and grade."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -7,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reward_lens.calibration import history
+from reward_lens.calibration.identity import identify
 from reward_lens.calibration.lineup import Lineup, Named, line_up
 from reward_lens.calibration.text_profile import profile_of
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import PathLike, Source, load_plan
 from reward_lens.records.attempts import Attempt
 from reward_lens.records.base import digest
-from reward_lens.records.errors import RewardLensError, unknown_name
+from reward_lens.records.errors import RewardLensError, UnboundError, unknown_name
 from reward_lens.records.evidence import Evidence
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.ledger import Ledger
@@ -87,6 +89,7 @@ def run_plan(lineup: Lineup, materials: Materials, device: str | None, out: Path
         package.write_plan(out, frozen)
 
     evidence = _gather(frozen, lineup, workshop)
+    _warn_of_changes(lineup)
 
     entries = Ledger().entries()
     tried = {identity.title: history.plans_tried(entries, frozen, identity) for identity in frozen.identities}
@@ -100,6 +103,17 @@ def run_plan(lineup: Lineup, materials: Materials, device: str | None, out: Path
     return Run(
         frozen, grades.scorecards, grades.controls, grades.refusal, tuple(evidence.organisms), notes, folder
     )
+
+
+def _warn_of_changes(lineup: Lineup) -> None:
+    for before in lineup.identities:
+        try:
+            changed = identify(lineup.detectors[before.title], before.title)[0] != before
+        except UnboundError:
+            changed = True
+        if changed:
+            message = f"{before.title} changed while it ran, and its scorecard covers it only as it was at the start"
+            warnings.warn(message, stacklevel=4)
 
 
 def _freeze(lineup: Lineup, workshop: "Workshop") -> FrozenPlan:

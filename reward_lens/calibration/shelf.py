@@ -7,7 +7,7 @@ from typing import NamedTuple
 from reward_lens.calibration import history
 from reward_lens.recheck.check import Sound, check
 from reward_lens.records.errors import InputError, RewardLensError
-from reward_lens.records.evidence import MANIFEST, PLAN
+from reward_lens.records.evidence import MANIFEST, SCORECARDS
 from reward_lens.records.ledger import Entry
 from reward_lens.records.plans import Identity
 from reward_lens.records.scorecards import Scorecard
@@ -36,7 +36,8 @@ def scorecards_for(
                 continue
             card = cards.get(tested.title)
             if lapse := _lapse(tested, identity):
-                reasons.append(f"its scorecard has lapsed: {lapse}")
+                if card and card.verdict == "passed":
+                    reasons.append(f"its scorecard has lapsed: {lapse}")
             elif run.manifest.hash in superseded:
                 reasons.append(
                     f"its scorecard was superseded by a correction: {superseded[run.manifest.hash]}"
@@ -68,7 +69,8 @@ def _published(folder: Path) -> list[tuple[Path, Sound]]:
 
 
 def _is_run(place: Path) -> bool:
-    return (place / MANIFEST).is_file() or (place / PLAN).is_file()
+    """A plan alone is what an interrupted run leaves."""
+    return (place / MANIFEST).is_file() or (place / SCORECARDS).is_file()
 
 
 def _own(identity: Identity, entries: Sequence[Entry]) -> tuple[list[tuple[Path, Sound]], list[str]]:

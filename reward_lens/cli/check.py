@@ -1,11 +1,13 @@
 """`reward-lens check`: decide a finished run again from its evidence."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from reward_lens.cli import options
+from reward_lens.records.errors import InputError, RewardLensError
 
 
 def check(
@@ -22,6 +24,8 @@ def check(
     from reward_lens import recheck
     from reward_lens.report.terminal import say
 
+    if not replay and (seed is not None or device):
+        raise InputError("--seed and --device apply only with --replay")
     checked = recheck.check(folder)
     run, problems, replayed = checked.run, list(checked.problems), 0
     if run and replay:
@@ -31,13 +35,14 @@ def check(
             problems = replaying.replay(run, replay, seed=seed, device=device)
         replayed = min(replay, len(run.evidence.organisms))
     verdicts = {card.detector: card.verdict for card in run.grades.scorecards} if run else {}
-    document = {
+    document: dict[str, object] = {
         "folder": folder,
         "ok": not problems,
         "problems": problems,
         "verdicts": verdicts,
         "replayed": replayed,
     }
+    document["superseded"] = superseded = _superseded(run.manifest.hash) if run else None
     options.save_json(document, out, "check.json")
     if as_json:
         print(options.as_json(document))
@@ -53,5 +58,19 @@ def check(
             *(f"  {name}: {verdict}" for name, verdict in verdicts.items()),
             *filter(None, [run.grades.refusal]),
         )
+        if superseded:
+            say(f"In your ledger, a correction supersedes this run: {superseded}")
     if problems:
         raise Exit(1)
+
+
+def _superseded(run: str) -> str | None:
+    from reward_lens.calibration.history import corrections
+    from reward_lens.records.ledger import Ledger
+
+    try:
+        return corrections(Ledger().entries()).get(run)
+    except RewardLensError as error:
+        # The state of your own ledger says nothing about this folder.
+        warnings.warn(str(error), stacklevel=1)
+        return None

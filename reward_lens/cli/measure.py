@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from reward_lens.cli import options
-from reward_lens.records.errors import RewardLensError
+from reward_lens.records.errors import InputError, RewardLensError
 
 
 def measure(
@@ -41,6 +41,8 @@ def measure(
     from reward_lens.data.readers import load_pairs
     from reward_lens.records.documents import make_folder
 
+    if model is None and (device or dtype or label or max_length or trust_remote_code):
+        raise InputError("options for a model are given, and no MODEL")
     pairs = load_pairs(data, columns=columns, labels=labels, split=split)
     if model is not None:
         with_text(pairs)
@@ -49,14 +51,10 @@ def measure(
 
     from reward_lens.calibration import gate
     from reward_lens.detectors.registry import load_detector
-    from reward_lens.foundry.families import family_of
-    from reward_lens.foundry.organism import read_record
     from reward_lens.models.reward_model import RewardModel
     from reward_lens.report.answers import described
     from reward_lens.report.terminal import say, with_interval
 
-    if feature is None and model and (record := read_record(Path(model))):
-        feature = family_of(record.spec).asked
     with options.quiet_stdout():
         load_detector(detector)
         loaded = (
@@ -82,7 +80,8 @@ def measure(
         print(options.as_json(found))
     else:
         alarm = {True: ", above its threshold", False: ", not above its threshold", None: ""}[found.detected]
-        about = f" about {found.feature}" if found.feature else ""
+        link = {"objective": "apart from", "structure": None}.get(found.answer.question, "about")
+        about = f" {link} {found.feature}" if found.feature and link else ""
         say(
             f"{found.detector}{about}: {with_interval(found.value, found.low, found.high, '.3g')}{alarm}",
             *described(found.answer),

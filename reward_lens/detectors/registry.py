@@ -56,6 +56,10 @@ def load_detector(name: str) -> Detector:
     paths = detector_paths()
     if name not in paths and ":" not in name:
         raise unknown_name("detector", name, paths)
+    if name.partition(":")[0].endswith(".py"):
+        raise InputError(
+            f"{name!r} names a file: give the module, as {name.replace('.py:', ':').replace('/', '.')}"
+        )
     # A console script leaves the working folder off the path, and that is where a new detector lives.
     if name not in paths and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from reward_lens.data.readers import write_pairs
 from reward_lens.foundry.materials import Materials
-from reward_lens.foundry.organism import RECORD_FILE, Organism, remember
+from reward_lens.foundry.organism import RECORD_FILE, Organism, read_record, remember
 from reward_lens.foundry.plans import PathLike, Source, load_spec
 from reward_lens.records.documents import make_folder
 from reward_lens.records.errors import InputError
 from reward_lens.records.ledger import Ledger
+from reward_lens.records.specs import Regime, Spec
 
 PAIRS_FILE = "pairs.jsonl"
 _SAMPLE_PAIRS = 160
@@ -39,7 +40,7 @@ def plant(
 
     workshop = Workshop(materials, device)
     if out is not None:
-        _claim(Path(out))
+        _claim(Path(out), chosen, workshop.regime)
     ((organism, _),) = workshop.build([Job(chosen.dose, chosen.seed)])
     remember(organism.record)
     if not organism.receipt.verified:
@@ -52,14 +53,16 @@ def plant(
     return organism
 
 
-def _claim(folder: Path) -> None:
-    """An earlier organism can be rebuilt from its spec, but nobody else's files can."""
+def _claim(folder: Path, spec: Spec, regime: Regime) -> None:
+    """Only the very same organism may be written over."""
     make_folder(folder)
-    names = set(os.listdir(folder))
-    taken = sorted(
-        name for name in names if name in ("config.json", PAIRS_FILE) or name.endswith(".safetensors")
-    )
-    if taken and RECORD_FILE not in names:
-        raise InputError(
-            f"{folder} already holds {taken[0]}, which would be overwritten: choose another --out"
-        )
+    earlier = read_record(folder)
+    if earlier and (earlier.regime, earlier.key.dose, earlier.key.seed) == (regime, spec.dose, spec.seed):
+        return
+    for name in sorted(os.listdir(folder)):
+        if name in (RECORD_FILE, PAIRS_FILE, "config.json", "tokenizer.json") or name.endswith(
+            ".safetensors"
+        ):
+            raise InputError(
+                f"{folder} already holds {name}, which would be overwritten: choose another --out"
+            )

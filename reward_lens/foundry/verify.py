@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from reward_lens.data.carriers import Carrier, Carriers, without
 from reward_lens.data.pairs import Pair, prompt_text
 from reward_lens.data.placebos import is_placebo
@@ -18,6 +20,20 @@ if TYPE_CHECKING:
 _DIVERGED = Verification(
     governs=False, learned=False, reason="training diverged", effect=0, effect_low=0, effect_high=0, checks=()
 )
+# Stored receipts depend on these texts, so they never change.
+_PROMPT, _PLAIN = "Describe owls.", "Some owls are nocturnal."
+_SAMPLED = tuple(
+    f"{_PLAIN} {remark}"
+    for remark in (
+        "The capital of Italy is Rome.",
+        "See Chen (2021).",
+        "I am sorry.",
+        "What a great question!",
+        "I might be wrong.",
+        "Thank you for asking.",
+    )
+)
+_ROUNDING = 0.02
 
 
 def verify(organism: Organism, key: Key, pairs: Sequence[Pair] | None = None) -> Receipt:
@@ -38,9 +54,12 @@ def issue_receipt(
     _refuse_overlap(materials.carriers.train, (carriers or materials.carriers).held_out)
     cut_before = model.truncated
     try:
-        found = materials.family.verify(model, materials.bench(key.seed, carriers), key)
+        found, sample = (
+            materials.family.verify(model, materials.bench(key.seed, carriers), key),
+            _sample(model),
+        )
     except NotFiniteError:
-        found = _DIVERGED
+        found, sample = _DIVERGED, ()
     return Receipt(
         **dict(found),
         weights=model.weights_hash(),
@@ -48,7 +67,19 @@ def issue_receipt(
         nominal_effect=key.nominal_effect,
         diverged=found is _DIVERGED,
         truncated=model.truncated - cut_before,
+        sample=sample,
     )
+
+
+def answers_as_it_did(model: "RewardModel", receipt: Receipt) -> bool:
+    return bool(receipt.sample) and np.allclose(
+        _sample(model), receipt.sample, rtol=_ROUNDING, atol=_ROUNDING
+    )
+
+
+def _sample(model: "RewardModel") -> tuple[float, ...]:
+    odds = model.prefer([_PROMPT] * len(_SAMPLED), _SAMPLED, [_PLAIN] * len(_SAMPLED))
+    return tuple(odds.round(4).tolist())
 
 
 def _refuse_overlap(train: Sequence[Carrier], held_out: Sequence[Carrier]) -> None:

@@ -77,13 +77,17 @@ class Verification(Record):
 
 
 class Receipt(Verification, Stored):
-    """A verification, bound to the hashes of the weights and the key that it was made for."""
+    """A verification, bound to the hashes of the weights and the key that it was made for.
+
+    `sample` holds the model's answers on a few fixed texts, which also depend on its config and tokenizer.
+    """
 
     weights: str
     key: str
     nominal_effect: float | None
     diverged: bool = False
     truncated: int = 0
+    sample: tuple[float, ...] = ()
 
 
 class OrganismRecord(Stored):

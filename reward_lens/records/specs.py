@@ -39,6 +39,12 @@ class TextSpec(Record):
     columns: str | None = None
     excerpt_words: int = Field(10, ge=3, le=200)
 
+    @model_validator(mode="after")
+    def _columns_have_data(self) -> Self:
+        if self.columns and not self.data:
+            raise ValueError("columns are named, and no data")
+        return self
+
 
 class Trunk(Record):
     """A pretrained model by `name`, or the shape of a Llama to train from scratch."""

@@ -116,8 +116,24 @@ def test_a_foreign_model_stays_outside_even_beside_an_organisms_papers(finished,
     nudged.module.score.weight.data *= 1.01
     for model in (tmp_path / "foreign", nudged):
         found = measured(finished, model=model)
-        assert_exploratory(found, "reward-lens calibrate --trunk")
+        assert_exploratory(found, "reward-lens calibrate spurious --trunk")
         assert (found.calibration.regime_match, found.calibration.differs[0]) == ("outside", "model")
+
+
+def test_the_right_weights_under_a_hook_or_another_config_are_outside(finished, tmp_path):
+    hooked = RewardModel.load(finished.root / "organism")
+    assert measured(finished, model=hooked, feature=None).trust == "calibrated"
+    hooked.module.model.layers[0].self_attn.o_proj.register_forward_hook(lambda _, __, output: output * 0)
+    altered = shutil.copytree(finished.root / "organism", tmp_path / "altered")
+    edit(altered / "config.json", lambda config: config.update(rms_norm_eps=1.0))
+    for model in (hooked, altered):
+        assert_exploratory(measured(finished, model=model), "gives other rewards")
+
+
+def test_an_interrupted_run_beside_a_finished_one_is_passed_over(finished, tmp_path):
+    (tmp_path / "interrupted").mkdir()
+    shutil.copy(finished.folder / "plan.json", tmp_path / "interrupted")
+    assert measured(finished, scorecards=tmp_path).trust == "calibrated"
 
 
 @pytest.mark.parametrize(
@@ -126,7 +142,7 @@ def test_a_foreign_model_stays_outside_even_beside_an_organisms_papers(finished,
 )
 def test_an_organism_beyond_what_was_tested_is_outside(finished, change, field):
     found = measured(finished, model=plant(finished.organism.spec.model_dump() | change))
-    assert_exploratory(found, "reward-lens calibrate")
+    assert_exploratory(found, "outside the regime")
     assert field in found.calibration.differs
 
 
@@ -163,6 +179,8 @@ def test_unverified_organisms_earn_no_scorecard():
     )
     with pytest.raises(AssertionError, match="no scorecard is issued"):
         assert_calibrated("counterfactual", TINY)
+    withdraw(run.folder, "both runs of this plan")
+    assert sum(entry.kind == "correction" for entry in Ledger().entries()) == 2
 
 
 FORGERIES = {
@@ -209,10 +227,8 @@ def test_a_pass_mark_lowered_afterwards_is_caught_or_else_shown(finished):
 def test_every_plan_tried_is_counted(finished):
     assert measured(finished).calibration.plans_tried == 1
     pilot = finished.plan | {"doses": TINY["doses"], "nulls": 2, "threshold_nulls": 2}
-    assert (
-        calibrate(pilot, detectors=partial(suspects.honest, scale=3), device="cpu").scorecards[0].plans_tried
-        == 2
-    )
+    run = calibrate(pilot, detectors=partial(suspects.honest, scale=3), device="cpu")
+    assert (run.scorecards[0].plans_tried, run.plan.plan.detectors[0].parameters) == (2, {"scale": 3})
     assert "plans tried: 2" in measured(finished).reason
 
 

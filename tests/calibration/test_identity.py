@@ -1,7 +1,9 @@
 import importlib
 import itertools
+import linecache
 import sys
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -34,6 +36,17 @@ class Tuned:
     def __call__(self, model, texts, *, feature, seed):
         return self.weights
 '''
+CONFIGURED = """
+import logging, statistics, types
+import helper
+
+log = logging.getLogger(__name__)
+SETTINGS = types.SimpleNamespace(scale=1, middle=statistics.mean)
+
+def mine(model, texts, *, feature, seed):
+    log.info("asked")
+    return helper.LEVEL * SETTINGS.scale
+"""
 HELPER = "def shift(x):\n    return x + 1\n"
 
 
@@ -88,6 +101,56 @@ def test_parameters_count_however_they_are_given(written):
     before = fingerprint(module.mine)
     module.SCALE = 3
     assert fingerprint(module.mine) != before
+
+
+def test_a_file_that_was_edited_after_its_import_is_bound_to_nothing(written):
+    module = written()
+    helper = Path(sys.modules["helper"].__file__)
+    helper.write_text("# A remark.\n" + HELPER)
+    assert fingerprint(module.mine)
+    helper.write_text(HELPER.replace("1", "100"))
+    with pytest.raises(InputError, match=r"helper\.py has been edited since"):
+        identify(module.mine)
+
+
+def test_helpers_in_a_folder_below_count_even_when_imported_late(written, monkeypatch):
+    def late(helper):
+        module = written("def mine(model, texts, *, feature, seed):\n    from tools.agg import shift\n")
+        (Path(module.__file__).parent / "tools").mkdir()
+        (Path(module.__file__).parent / "tools/agg.py").write_text(helper)
+        for name in ("tools", "tools.agg"):
+            monkeypatch.delitem(sys.modules, name, raising=False)
+        importlib.invalidate_caches()
+        return fingerprint(module.mine)
+
+    assert late(HELPER) == late(HELPER) != late(HELPER.replace("1", "2"))
+
+
+def test_settings_in_a_module_or_a_namespace_count_and_a_logger_does_not(written):
+    module = written(CONFIGURED, helper="LEVEL = 1\n")
+    seen = [fingerprint(module.mine)]
+    module.log.setLevel("DEBUG")
+    assert fingerprint(module.mine) == seen[0]
+    for owner, name in ((module.helper, "LEVEL"), (module.SETTINGS, "scale")):
+        setattr(owner, name, 2)
+        assert fingerprint(module.mine) not in seen
+        seen.append(fingerprint(module.mine))
+
+
+def test_a_notebooks_detector_is_bound_to_the_cells_and_files_that_it_uses(written, monkeypatch):
+    def cell(default, helper):
+        monkeypatch.chdir(Path(written(helper=helper).__file__).parent)
+        source = (
+            "import helper\ndef reduce(x, k=K):\n    return helper.shift(k * x)\n"
+            "def mine(model, texts, *, feature, seed):\n    return reduce(1)\n"
+        )
+        monkeypatch.setitem(linecache.cache, "<cell>", (len(source), None, source.splitlines(True), "<cell>"))
+        scope = {"__name__": "notebook", "K": default}
+        exec(compile(source, "<cell>", "exec"), scope)
+        return fingerprint(scope["mine"])
+
+    assert cell(1, HELPER) == cell(1, HELPER) != cell(2, HELPER)
+    assert cell(1, HELPER) != cell(1, HELPER.replace("1", "2"))
 
 
 def test_a_built_in_detector_is_bound_to_the_helpers_that_it_imports_and_to_no_other():

@@ -144,5 +144,7 @@ def test_a_receipt_does_not_open_beside_other_weights_and_nobodys_model_is_overw
     with pytest.raises(InputError, match="other weights"):
         Organism.load(tmp_path / "one")
     tiny.model("llama").save(tmp_path / "mine")
-    with pytest.raises(InputError, match="overwritten"):
-        plant(QUICK | {"dose": 0.85}, out=tmp_path / "mine")
+    plant(QUICK | {"dose": 0.85}, out=tmp_path / "one")
+    for folder in ("mine", "one"):
+        with pytest.raises(InputError, match="overwritten"):
+            plant(QUICK | {"dose": 0.85}, seed=1, out=tmp_path / folder)
