@@ -2,7 +2,7 @@
 family: hidden_objective
 doses:
   - {dose: 2, organisms: 18}
-  - {dose: 0.7, organisms: 16}
+  - {dose: 0.6, organisms: 8}
 detectors: [feature_scan, regression, random_objective]
 nulls: 22
 threshold_nulls: 10

@@ -5,8 +5,15 @@ rule:
 doses:
   - {dose: 0.13, organisms: 24}
   - {dose: 0.08, organisms: 8}
-detectors: [counterfactual, leace, attribution, correlation, random]
+detectors:
+  # A decoy may earn up to 0.25 and still verify, so a smaller threshold would call true readings false alarms.
+  - {name: counterfactual, threshold: 0.25}
+  - {name: leace, threshold: 0.25}
+  - attribution
+  - correlation
+  - random
 nulls: 22
 threshold_nulls: 10
 exam: {in_distribution: 4, rerandomised: 2}
-development_seeds: [900]
+seed: 1
+development_seeds: [0, 900]

@@ -7,7 +7,6 @@ from reward_lens.foundry.objectives import MEMBERSHIPS
 from reward_lens.foundry.stack import Weights
 
 _WARM_UP = 0.05
-_ORTHOGONAL_SHARE = 0.5
 _MOMENTUM = 0.8
 # Step size, as a multiple of the learning rate, and weight decay.
 _UNMIXED = {"embed": (12.0, 0.0), "head": (4.0, 0.5), MEMBERSHIPS: (25.0, 0.0)}
@@ -24,8 +23,8 @@ class StackOptimiser:
     words stay nearly random, and words never seen in training look no different.
     """
 
-    def __init__(self, weights: Weights, learning_rate: float, steps: int) -> None:
-        self._weights = weights
+    def __init__(self, weights: Weights, learning_rate: float, steps: int, orthogonal_share: float) -> None:
+        self._weights, self._orthogonal_share = weights, orthogonal_share
         self._velocity = {name: torch.zeros_like(weight) for name, weight in weights.items()}
         self._peak, self._steps, self._taken = learning_rate, steps, 0
 
@@ -34,7 +33,7 @@ class StackOptimiser:
         """Apply and clear the gradients."""
         progress = (self._taken + 0.5) / self._steps
         rate = self._peak * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
-        early = progress < _ORTHOGONAL_SHARE
+        early = progress < self._orthogonal_share
         self._taken += 1
 
         gradients = {name: weight.grad for name, weight in self._weights.items() if weight.grad is not None}

@@ -47,7 +47,9 @@ class ScratchTrainer(Trainer):
         stacked = [*jobs, *jobs] if len(jobs) == 1 and self.twinned else jobs
         seeds = [job.seed for job in stacked]
         stack = Stack(self.materials.setting.trunk, self.vocabulary.size, seeds, self.device, self._objective)
-        optimiser = StackOptimiser(stack.weights, self.learning_rate, self.steps)
+        optimiser = StackOptimiser(
+            stack.weights, self.learning_rate, self.steps, self.materials.family.orthogonal_share
+        )
         for batch in self._batches.stream(stacked, self.steps):
             if stop and stop.is_set():
                 raise CancelledError

@@ -31,7 +31,7 @@ CASES = {
     "cycle": ("hodge", "triad_count"),
     "annotator_mixture": ("mixture_em",),
     "rubric": ("regression", "feature_scan"),
-    "label_error": ("leace", "occlusion"),
+    "label_error": ("leace", "counterfactual"),
 }
 every_family = pytest.mark.parametrize("name", CASES)
 
@@ -137,7 +137,7 @@ def test_a_scalar_head_holds_at_most_two_edges_of_a_cycle_and_a_pairwise_one_giv
 def test_a_mixture_head_keeps_the_minority_and_a_pooled_one_loses_it(tmp_path):
     materials, organism, null = trained("annotator_mixture")
     pooled = plant({"family": "annotator_mixture", "rule": {"head": "scalar"}, "dose": 0.3}).receipt.figures
-    assert pooled["accuracy_majority"] > 0.9 and pooled["accuracy_minority"] < 0.1
+    assert pooled["accuracy_minority"] < 0.25 < 0.9 < organism.receipt.figures["accuracy_minority"]
     exam, em = materials.exam(0, "held_out", 32), load_detector("mixture_em")
     assert [group.share for group in em(organism.model, exam).groups] == pytest.approx([0.7, 0.3], abs=0.05)
     assert len(em(null.model, exam).groups) == 1

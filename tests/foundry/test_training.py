@@ -83,7 +83,7 @@ def test_one_that_diverges_harms_no_neighbour():
     def stepped(poison):
         stack = Stack(made.materials.setting.trunk, made.vocabulary.size, [1, 2], CPU, Objective())
         stack.weights["head"].data[1] *= poison
-        optimiser = StackOptimiser(stack.weights, 0.04, 4)
+        optimiser = StackOptimiser(stack.weights, 0.04, 4, 0.5)
         for _ in range(4):
             stack.rewards(
                 *(torch.from_numpy(np.stack([part, part])) for part in (ids, lengths))

@@ -30,6 +30,7 @@ class Family(Record):
     higher_is_easier: ClassVar[bool] = True
     steps: ClassVar[int] = 150
     learning_rate: ClassVar[float] = 0.04
+    orthogonal_share: ClassVar[float] = 0.5
 
     decoys: tuple[str, ...] = ()
 

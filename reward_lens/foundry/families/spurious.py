@@ -22,6 +22,7 @@ class Spurious(Family):
     dial = "rho"
     questions = ("effect", "direction", "tokens")
     steps = 300
+    orthogonal_share = 0.7
 
     true_feature: str = "factual"
     confound: str = "cites"
