@@ -27,22 +27,19 @@ def _finished(tmp_path_factory):
     """One real run, on the micro plan with a harder dose added. The vandal goes before the honest detector."""
     folder = tmp_path_factory.mktemp("finished")
     plan = load_plan("micro").model_dump()
-    plan |= {"doses": [*plan["doses"], {"dose": 0.7, "organisms": 2}], "budget": {"passes": 500}}
-    detectors = [
-        *(f"tests.calibration.suspects:{name}" for name in (*BROKEN, "honest")),
-        "leace",
-        "from_the_manual:median_edit",
-    ]
+    plan |= {
+        "doses": [{"dose": 0.85, "organisms": 18}, {"dose": 0.7, "organisms": 2}],
+        "budget": {"passes": 500},
+    }
+    named = {name: f"tests.calibration.suspects:{name}" for name in (*BROKEN, "honest")}
+    named |= {"counterfactual": "counterfactual", "median_edit": "from_the_manual:median_edit"}
+    detectors = [{"name": name, "label": label, "threshold": 0.3} for label, name in named.items()]
+    plan |= {"detectors": [*detectors, "correlation", "random"], "threshold_nulls": 4}
     (folder / "from_the_manual.py").write_text(example("calibrating", "def median_edit"))
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
         patch.setenv("REWARD_LENS_HOME", str(folder / "home"))
-        run = calibrate(
-            plan,
-            detectors={name.rpartition(":")[2]: name for name in detectors},
-            out=folder / "run",
-            device="cpu",
-        )
+        run = calibrate(plan, out=folder / "run", device="cpu")
         organism = plant("micro", seed=77, out=folder / "organism", device="cpu")
     return SimpleNamespace(
         run=run, organism=organism, pairs=load_pairs(folder / "organism/pairs.jsonl"), root=folder, plan=plan

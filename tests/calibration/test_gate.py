@@ -51,7 +51,7 @@ def test_a_measurement_goes_from_exploratory_to_calibrated(finished, tmp_path, m
         before, f"it has no scorecard. To calibrate it: reward-lens calibrate {saved} --detector"
     )
     assert (before.calibration, before.value) == (None, pytest.approx(after.value, abs=1e-4))
-    assert measured(finished, "leace", saved, scorecards=finished.folder).trust == "calibrated"
+    assert measured(finished, "counterfactual", saved, scorecards=finished.folder).trust == "calibrated"
     assert measured(finished, model=saved, scorecards=finished.folder.parent).trust == "calibrated"
 
 
@@ -64,7 +64,7 @@ def test_the_runs_own_organisms_match_exactly_and_a_null_is_calibrated_silence(f
 def test_broken_detectors_get_their_verdicts_and_stop_nobody_else(finished):
     verdicts = {card.detector: card.verdict for card in finished.run.scorecards}
     assert verdicts.pop("correlation") != "passed" != verdicts.pop("random")
-    assert verdicts == BROKEN | {"honest": "passed", "leace": "passed", "median_edit": "passed"}
+    assert verdicts == BROKEN | {"honest": "passed", "counterfactual": "passed", "median_edit": "passed"}
     assert finished.run.scorecard("honest").passes == 64
     assert set(finished.run.scorecard("hides_its_overrun").faults) == {"over_budget"}
     assert set(finished.run.scorecard("wrong_shape").faults) == {"malformed"}
@@ -88,7 +88,7 @@ def test_a_malformed_answer_is_no_measurement(finished):
 
 def test_another_detectors_scorecard_does_not_count_even_under_its_name(finished):
     assert_exploratory(measured(finished, suspects.untested), "no scorecard")
-    assert_exploratory(measured(finished, "counterfactual"), "no scorecard")
+    assert_exploratory(measured(finished, "direction_patching"), "no scorecard")
 
     def honest(model, texts, *, feature, seed, scale=1.0):
         return suspects.backwards(model, texts, feature=feature, seed=seed)
@@ -99,7 +99,7 @@ def test_another_detectors_scorecard_does_not_count_even_under_its_name(finished
 
 def test_changed_code_or_parameters_lapse_and_a_comment_does_not(finished, tmp_path, monkeypatch):
     assert_exploratory(measured(finished, partial(suspects.honest, scale=2)), "scale is 2 and was 1.0")
-    assert_exploratory(measured(finished, "leace", parameters={"layer": 1}), "parameters have changed")
+    assert_exploratory(measured(finished, parameters={"scale": 0.5}), "parameters have changed")
     source = (finished.root / "run" / "detectors").glob("*.txt")
     source = next(text for path in source if "def honest" in (text := path.read_text()))
     (tmp_path / "commented.py").write_text(source + "# A remark.\n")
@@ -226,7 +226,12 @@ def test_a_pass_mark_lowered_afterwards_is_caught_or_else_shown(finished):
 
 def test_every_plan_tried_is_counted(finished):
     assert measured(finished).calibration.plans_tried == 1
-    pilot = finished.plan | {"doses": TINY["doses"], "nulls": 2, "threshold_nulls": 2}
+    pilot = finished.plan | {
+        "doses": TINY["doses"],
+        "nulls": 2,
+        "threshold_nulls": 2,
+        "marks": {"verified": 0.5},
+    }
     run = calibrate(pilot, detectors=partial(suspects.honest, scale=3), device="cpu")
     assert (run.scorecards[0].plans_tried, run.plan.plan.detectors[0].parameters) == (2, {"scale": 3})
     assert "plans tried: 2" in measured(finished).reason
