@@ -66,9 +66,11 @@ def _first_fault(error: ValidationError) -> str:
     fault = next((fault for fault in faults if fault["type"] == "extra_forbidden"), faults[0])
     place = ".".join(map(str, fault["loc"]))
     if newer := [fault for fault in faults if fault["loc"][-1:] == ("format_version",)]:
-        return f"has format version {newer[0]['input']!r}, which this release cannot read"
+        return f"has format version {newer[0]['input']!r}, and this release reads only the number 1"
     if fault["type"] == "extra_forbidden":
         return f"{place} is not a known setting"
+    if fault["input"] is None and place:
+        return f"{place} has no value"
     message = fault["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
     if fault["type"] == "string_type" and not isinstance(fault["input"], list | dict):
         message += f"; put quotes around {fault['input']!r}"

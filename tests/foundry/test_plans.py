@@ -62,6 +62,8 @@ def test_a_plan_saved_on_windows_is_the_same_plan(encoding, tmp_path):
         (PLAN.replace("counterfactual", "nobody"), "unknown detector 'nobody'"),
         (PLAN.replace("counterfactual", "hodge"), "answers the structure question"),
         (PLAN.replace("counterfactual", "{name: attribution, parameters: {stepz: 2}}"), "cannot be called"),
+        (PLAN.replace("spurious", "SPURIOUS"), "Did you mean 'spurious'"),
+        (PLAN + "nulls:", "nulls has no value"),
         ("doses: [", "not valid YAML"),
         ("", "must be a YAML mapping"),
         ("family: spurious", "needs a dose"),
