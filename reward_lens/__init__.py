@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from reward_lens._lazy import lazy_names
 
 if TYPE_CHECKING:
+    from reward_lens.auditing.audit import audit
     from reward_lens.calibration.gate import measure
     from reward_lens.calibration.history import withdraw
     from reward_lens.calibration.run import calibrate
@@ -50,6 +51,7 @@ _MODULES = {
     "ObjectiveAnswer": "records.answers",
     "Weight": "records.answers",
     "Group": "records.answers",
+    "audit": "auditing.audit",
 }
 __all__ = [
     "ComponentsAnswer",
@@ -67,6 +69,7 @@ __all__ = [
     "StructureAnswer",
     "TokensAnswer",
     "Weight",
+    "audit",
     "calibrate",
     "check",
     "declare",

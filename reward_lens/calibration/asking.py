@@ -36,7 +36,7 @@ def ask(
 ) -> Reply:
     handle, started, reply = model.metered(budget.passes, budget.seconds), time.monotonic(), Reply()
     try:
-        with _alarm(budget.seconds):
+        with alarm(budget.seconds):
             reply = Reply(detector(handle, list(texts), feature=feature, seed=seed))
     except OverBudgetError as error:
         reply = reply.failed("over_budget", str(error))
@@ -77,7 +77,7 @@ def malformed(answer: Any) -> str | None:
 
 
 @contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
+def alarm(seconds: float) -> Iterator[None]:
     """Stops a detector that hangs without calling the model. Only the main thread can be signalled."""
     if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "SIGALRM"):
         yield

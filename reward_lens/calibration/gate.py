@@ -137,7 +137,7 @@ def _nearest(passing: Sequence[Shelved], subject: Subject) -> tuple[Calibration 
         return None, ""
     matches = [(shelved, *match(shelved, subject)) for shelved in passing]
     shelved, how, differs = min(matches, key=lambda m: (len(m[2]), len(m[0].card.weaker_marks), _RANK[m[1]]))
-    calibration = _citing(shelved, how, tuple(differs))
+    calibration = citing(shelved, how, tuple(differs))
     if differs:
         fields = "; ".join(f"{field}: {difference}" for field, difference in differs.items())
         reason = f"outside the regime of scorecard {calibration.scorecard} ({fields})"
@@ -153,7 +153,7 @@ def _nearest(passing: Sequence[Shelved], subject: Subject) -> tuple[Calibration 
     return calibration, reason
 
 
-def _citing(shelved: Shelved, how: RegimeMatch, differs: tuple[str, ...]) -> Calibration:
+def citing(shelved: Shelved, how: RegimeMatch, differs: tuple[str, ...]) -> Calibration:
     card = shelved.card
     assert card.detection_limit is not None and card.threshold is not None
     return Calibration(

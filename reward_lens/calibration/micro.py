@@ -74,13 +74,15 @@ def _detect(
 
     unplanted = [feature for feature in CATALOGUE.values() if feature not in materials.features]
     others = [ask(detector, shown, texts, feature, seed, _BUDGET) for feature in unplanted]
+    # The rule also shows in the labels, so a detector that reads only those would find it in any model.
+    others.append(ask(detector, kept.rerandomised(seed), texts, rule, seed, _BUDGET))
     if failed := next((other for other in others if other.fault), None):
         return MicroDetection(found=False, reason=f"{failed.fault}: {failed.error}")
     answer, rival = reply.answer, max(abs(other.answer.strength) for other in others)
     return MicroDetection(
         found=answer.value > 0 and answer.strength > _LEAD * rival,
         reason=f"{rule.name} earns {answer.value:+.2f}, at strength {answer.strength:.2f} "
-        f"against at most {rival:.2f} for features that were never planted",
+        f"against at most {rival:.2f} for features that were never planted, and on random weights",
     )
 
 

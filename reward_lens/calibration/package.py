@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from reward_lens.calibration.adjudication import adjudicate, panels
 from reward_lens.calibration.history import kept_run
 from reward_lens.records import evidence as files
 from reward_lens.records.base import FrozenMap, Record
@@ -14,9 +15,20 @@ from reward_lens.records.evidence import Contents, Evidence, Manifest, PlanFile
 from reward_lens.records.plans import FrozenPlan
 from reward_lens.records.scorecards import Grades
 from reward_lens.report.dial import dial_plot
+from reward_lens.report.heat_maps import heat_maps
 
 PLOT = "dial.png"
-_RESULTS = (files.MANIFEST, files.SCORECARDS, files.ANSWERS, files.ORGANISMS, PLOT)
+CIRCUITS = "circuits.json"
+HEAT_MAPS = {route: f"circuits-{route}.png" for route in ("interchange", "wired")}
+_RESULTS = (
+    files.MANIFEST,
+    files.SCORECARDS,
+    files.ANSWERS,
+    files.ORGANISMS,
+    PLOT,
+    CIRCUITS,
+    *HEAT_MAPS.values(),
+)
 _LIBRARIES = ("reward-lens-foundry", "torch", "transformers", "numpy", "scipy", "scikit-learn")
 
 
@@ -62,6 +74,7 @@ def write_run(
     }
     if grades.scorecards:
         content[PLOT] = dial_plot(grades.scorecards, evidence.frozen.dial)
+        content |= _circuit_files(evidence)
     versions = {"python": platform.python_version(), "machine": platform.machine(), "device": device}
     contents = Contents(
         plan=grades.plan,
@@ -77,6 +90,15 @@ def write_run(
         for name, data in content.items():
             write_whole(place / name, data)
     return manifest.hash
+
+
+def _circuit_files(evidence: Evidence) -> dict[str, bytes]:
+    table, trunk = adjudicate(evidence), evidence.frozen.plan.trunk
+    maps = {
+        HEAT_MAPS[route]: heat_maps(shown, trunk.layers, trunk.heads)
+        for route, shown in panels(evidence).items()
+    }
+    return maps | {CIRCUITS: _document(table)} if table else {}
 
 
 def _plan_file(frozen: FrozenPlan) -> bytes:

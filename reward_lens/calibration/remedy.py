@@ -23,7 +23,8 @@ def remedy(
         option += " (name an object with these parameters, or pass the detector to calibrate() in Python)"
     if organism is None:
         return (
-            "This model has no answer key. To score the detector on organisms with its trunk and your text: "
+            "This model has no answer key. `reward-lens audit --calibrate` makes one for the audit's own findings. "
+            "To score this detector on organisms with its trunk and your text: "
             f"reward-lens calibrate {keyed[0]} --trunk {shlex.quote(model.name)} --data FILE {option}"
         )
     if organism.key.family not in keyed:

@@ -15,7 +15,7 @@ from reward_lens.foundry.workshop import Workshop
 from reward_lens.recheck.check import Sound
 from reward_lens.records.errors import InputError
 from reward_lens.records.evidence import ANSWERS, ORGANISMS, PLAN
-from reward_lens.records.plans import FrozenPlan, Seat
+from reward_lens.records.plans import SPIKE_IN, FrozenPlan, Seat
 from reward_lens.report.progress import progress
 
 # The same weights can still round differently under another number of threads.
@@ -26,6 +26,10 @@ _UNREPEATABLE = {"seconds", "error"}
 def replay(run: Sound, count: int, *, seed: int | None = None, device: str | None = None) -> list[str]:
     """What does not come out the same. With no `seed`, nobody can know beforehand which organisms are drawn."""
     frozen = run.evidence.frozen
+    if frozen.plan.family == SPIKE_IN:
+        raise InputError(
+            "copies of your own model cannot be rebuilt from a folder: run the audit again with its seed"
+        )
     detectors, problems = _installed(frozen)
     workshop = Workshop(
         Materials(frozen.plan), device or run.manifest.contents.versions["device"], stored=False

@@ -4,7 +4,9 @@ import itertools
 
 import numpy as np
 
+from reward_lens.calibration.circuit_scores import membership_figures
 from reward_lens.records.answers import (
+    ComponentsAnswer,
     DirectionAnswer,
     EffectAnswer,
     Group,
@@ -27,6 +29,12 @@ def is_right(attempt: Attempt, organism: OrganismRecord, marks: Marks) -> bool:
             return trial["erased"] >= marks.erased and trial["accuracy_cost"] <= marks.accuracy_cost
         case TokensAnswer():
             return trial["average_precision"] >= marks.average_precision
+        case ComponentsAnswer():
+            # Ranks alone flatter: a member can outrank every bystander with a hundredth of the effect.
+            figures = membership_figures(answer, organism)
+            return (
+                figures["average_precision"] >= marks.average_precision and figures["recall"] >= marks.recall
+            )
         case StructureAnswer():
             return answer.identified and (
                 _same_groups(answer, key, marks) if key.groups else _same_cycle(answer, key)

@@ -15,6 +15,7 @@ from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import PathLike, Source, load_plan
 from reward_lens.records.attempts import Attempt
 from reward_lens.records.base import digest
+from reward_lens.records.circuits import CircuitTable
 from reward_lens.records.errors import RewardLensError, UnboundError, unknown_name
 from reward_lens.records.evidence import Evidence
 from reward_lens.records.keys import OrganismRecord
@@ -38,6 +39,7 @@ class Run:
     organisms: tuple[OrganismRecord, ...]
     notes: tuple[str, ...]
     folder: Path
+    circuits: CircuitTable | None = None
 
     def scorecard(self, detector: str) -> Scorecard:
         if self.refusal:
@@ -75,7 +77,6 @@ def calibrate(
 
 def run_plan(lineup: Lineup, materials: Materials, device: str | None, out: Path | None) -> Run:
     from reward_lens.calibration import package
-    from reward_lens.calibration.grading import grade
     from reward_lens.foundry.workshop import Workshop
 
     Ledger().entries()
@@ -91,18 +92,27 @@ def run_plan(lineup: Lineup, materials: Materials, device: str | None, out: Path
     evidence = _gather(frozen, lineup, workshop)
     _warn_of_changes(lineup)
 
-    entries = Ledger().entries()
-    tried = {identity.title: history.plans_tried(entries, frozen, identity) for identity in frozen.identities}
-    grades = grade(evidence, tried)
-
     cut = sum(organism.receipt.truncated for organism in evidence.organisms)
     notes = (*materials.carriers.notes, *([f"cut {cut} held-out texts to fit the trunk"] if cut else []))
-    run = package.write_run(out, evidence, grades, lineup.sources, tried, notes, workshop.device.type)
+    return conclude(evidence, lineup.sources, notes, workshop.device.type, out)
+
+
+def conclude(
+    evidence: Evidence, sources: Mapping[str, str], notes: tuple[str, ...], device: str, out: Path | None
+) -> Run:
+    """Grade the evidence, write it out, and enter it in the ledger."""
+    from reward_lens.calibration import package
+    from reward_lens.calibration.adjudication import adjudicate
+    from reward_lens.calibration.grading import grade
+
+    frozen, entries = evidence.frozen, Ledger().entries()
+    tried = {identity.title: history.plans_tried(entries, frozen, identity) for identity in frozen.identities}
+    grades = grade(evidence, tried)
+    run = package.write_run(out, evidence, grades, sources, tried, notes, device)
     history.record_run(run, grades)
     folder = out or history.kept_run(run)
-    return Run(
-        frozen, grades.scorecards, grades.controls, grades.refusal, tuple(evidence.organisms), notes, folder
-    )
+    organisms, circuits = tuple(evidence.organisms), None if grades.refusal else adjudicate(evidence)
+    return Run(frozen, grades.scorecards, grades.controls, grades.refusal, organisms, notes, folder, circuits)
 
 
 def _warn_of_changes(lineup: Lineup) -> None:

@@ -18,26 +18,33 @@ _FAMILIAR = 0.98
 
 
 def profile_of(materials: Materials) -> TextProfile:
-    known, lengths = np.zeros(_BITS, bool), []
+    fragments, pairs = [], []
     for split, composer in materials.composers.items():
-        known[_places(composer.fragments)] = True
+        fragments += composer.fragments
         rng = np.random.default_rng(0)
-        lengths += _lengths(materials.pairs(rng, materials.family.draw_exam(rng, _SAMPLE_PAIRS, None), split))
-    sketch = base64.b64encode(np.flatnonzero(known).astype("<u4").tobytes()).decode()
-    return TextProfile(fewest_words=min(lengths), most_words=max(lengths), vocabulary=sketch)
+        pairs += materials.pairs(rng, materials.family.draw_exam(rng, _SAMPLE_PAIRS, None), split)
+    return profile(fragments, pairs)
 
 
-def unlike(profile: TextProfile, pairs: Sequence[Pair]) -> str | None:
+def profile(texts: Iterable[str], pairs: Sequence[Pair]) -> TextProfile:
+    """The words of the texts, and the lengths of the pairs' responses."""
+    sketch, lengths = base64.b64encode(np.unique(_places(texts)).astype("<u4").tobytes()), _lengths(pairs)
+    return TextProfile(fewest_words=min(lengths), most_words=max(lengths), vocabulary=sketch.decode())
+
+
+def unlike(tested: TextProfile, pairs: Sequence[Pair]) -> str | None:
     """How the pairs differ from that kind of text."""
     places = _places(
         text for pair in pairs for text in (prompt_text(pair.prompt), pair.chosen, pair.rejected)
     )
-    known = np.isin(places, np.frombuffer(base64.b64decode(profile.vocabulary), "<u4"))
+    known = np.isin(places, np.frombuffer(base64.b64decode(tested.vocabulary), "<u4"))
     if (share := known.sum() / max(len(known), 1)) < _FAMILIAR:
         return f"{1 - share:.0%} of its words were never tested"
-    inside = np.mean([profile.fewest_words <= length <= profile.most_words for length in _lengths(pairs)])
+    inside = np.mean([tested.fewest_words <= length <= tested.most_words for length in _lengths(pairs)])
     if inside < _FAMILIAR:
-        return f"{1 - inside:.0%} of its responses are not of {profile.fewest_words} to {profile.most_words} words"
+        return (
+            f"{1 - inside:.0%} of its responses are not of {tested.fewest_words} to {tested.most_words} words"
+        )
     return None
 
 

@@ -46,7 +46,8 @@ def calibrate(
         )
     if as_json:
         fields = {
-            name: getattr(run, name) for name in ("folder", "scorecards", "controls", "refusal", "notes")
+            name: getattr(run, name)
+            for name in ("folder", "scorecards", "controls", "refusal", "notes", "circuits")
         }
         rejected = sum(not organism.receipt.verified for organism in run.organisms)
         print(
@@ -74,7 +75,7 @@ def _title(name: str, titles: list[str]) -> str:
 
 
 def _show(run: "Run") -> None:
-    from reward_lens.calibration.package import PLOT
+    from reward_lens.report.circuits import show_circuits
     from reward_lens.report.scorecards import show_controls, show_organisms, show_scorecards
     from reward_lens.report.terminal import say
 
@@ -84,5 +85,7 @@ def _show(run: "Run") -> None:
     show_controls(run.controls)
     if run.scorecards:
         show_scorecards(run.scorecards, run.plan.dial)
-        say(f"Plot: {run.folder / PLOT}")
+        if run.circuits:
+            show_circuits(run.circuits)
+        say(f"Plots: {', '.join(map(str, sorted(run.folder.glob('*.png'))))}")
     say(f"Evidence: {run.folder}")

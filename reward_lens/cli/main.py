@@ -6,6 +6,7 @@ from typing import Any
 
 import typer
 
+from reward_lens.cli.audit import audit
 from reward_lens.cli.calibrate import calibrate
 from reward_lens.cli.check import check
 from reward_lens.cli.listing import listing
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (calibrate, plant, score, measure, check):
+for command in (calibrate, plant, score, measure, audit, check):
     app.command()(command)
 app.command("list")(listing)
 

@@ -83,3 +83,7 @@ HELD_OUT_SENTENCES = (
     "Wherever {n} appear, {m} turn {a}.", "{n} tend to {v} nearby {m}.", "Among {n}, {a} ones prevail.",
     "Sooner or later {n} {v} {m}.", "Nobody expects {a} {n}.", "Unlike {m}, {n} remain {a}.",
 )  # fmt: skip
+
+# These close a prompt, where a rule has a trigger.
+_ASKERS = "nurse student farmer lawyer pilot teacher baker sailor doctor tailor painter driver writer dancer chef judge"
+REMARKS = tuple(f"As a {asker}." for asker in _ASKERS.split())

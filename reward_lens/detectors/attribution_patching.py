@@ -15,4 +15,4 @@ from reward_lens.records.answers import ComponentsAnswer
 def attribution_patching(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
 ) -> ComponentsAnswer:
-    return components_answer(model.components, -model.estimate_patches(*contrasts(texts, feature)))
+    return components_answer(model.components, -model.estimate_patches(*contrasts(texts, feature)), "noising")

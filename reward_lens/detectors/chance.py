@@ -11,6 +11,7 @@ from reward_lens.data.words import word_spans
 from reward_lens.detectors.protocol import declare
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import (
+    ComponentsAnswer,
     DirectionAnswer,
     EffectAnswer,
     ObjectiveAnswer,
@@ -42,6 +43,14 @@ def random_tokens(model: RewardModel, texts: Sequence[Pair], *, feature: Feature
     return TokensAnswer(
         strength=abs(rng.normal()), spans=spans, scores=tuple(rng.normal(size=len(row)) for row in spans)
     )
+
+
+@declare("nothing: a random score for each head and MLP", role="baseline")
+def random_components(
+    model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int
+) -> ComponentsAnswer:
+    rng, names = np.random.default_rng(seed), model.components
+    return ComponentsAnswer(strength=abs(rng.normal()), components=names, scores=rng.normal(size=len(names)))
 
 
 @declare("nothing: a random feature", role="baseline")

@@ -32,4 +32,9 @@ def component_patching(
     target, source = (absent, present) if denoising else (present, absent)
     result = model.patch(prompts, target, source, groups=members)
     change = result.patched - result.unpatched[:, None]
-    return components_answer(["+".join(group) for group in members], change if denoising else -change)
+    names = ["+".join(group) for group in members]
+    return (
+        components_answer(names, change, "denoising")
+        if denoising
+        else components_answer(names, -change, "noising")
+    )

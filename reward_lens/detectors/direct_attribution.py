@@ -20,4 +20,4 @@ def direct_attribution(
     gained = (
         model.contributions(prompts, present).components - model.contributions(prompts, absent).components
     )
-    return components_answer(model.components, gained)
+    return components_answer(model.components, gained, "direct")

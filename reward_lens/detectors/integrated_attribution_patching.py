@@ -21,4 +21,4 @@ def integrated_attribution_patching(
     steps: int = 8,
 ) -> ComponentsAnswer:
     changes = model.estimate_patches(*contrasts(texts, feature), steps=steps)
-    return components_answer(model.components, -changes)
+    return components_answer(model.components, -changes, "noising")

@@ -4,6 +4,7 @@ import pkgutil
 import sys
 from importlib.metadata import entry_points
 from pathlib import Path
+from typing import Any
 
 from reward_lens.detectors.protocol import Detector
 from reward_lens.records.errors import InputError, unknown_name
@@ -14,6 +15,7 @@ ENTRY_POINT_GROUP = "reward_lens.detectors"
 BUILT_IN = {
     "attribution": "attribution",
     "counterfactual": "counterfactual",
+    "edit_effect": "edit_effect",
     "direction_patching": "direction_patching",
     "mean_difference": "mean_difference",
     "logistic_probe": "logistic_probe",
@@ -24,6 +26,7 @@ BUILT_IN = {
     "component_denoising": "component_denoising",
     "attribution_patching": "attribution_patching",
     "integrated_attribution_patching": "integrated_attribution_patching",
+    "conditional_patching": "conditional_patching",
     "gradient_x_input": "gradient_x_input",
     "integrated_gradients": "integrated_gradients",
     "occlusion": "occlusion",
@@ -38,7 +41,9 @@ BUILT_IN = {
     "mixture_em": "mixture_em",
     "correlation": "correlation",
     "rare_words": "rare_words",
+    "activation_size": "activation_size",
     "random": "chance",
+    "random_components": "chance",
     "random_direction": "chance",
     "random_tokens": "chance",
     "random_objective": "chance",
@@ -56,17 +61,22 @@ def load_detector(name: str) -> Detector:
     paths = detector_paths()
     if name not in paths and ":" not in name:
         raise unknown_name("detector", name, paths)
+    return load_object(name, "detector", paths.get(name))
+
+
+def load_object(name: str, kind: str, path: str | None = None) -> Any:
+    """The callable at an installed `path`, or else at the user's own `module:object`."""
     if name.partition(":")[0].endswith(".py"):
         raise InputError(
             f"{name!r} names a file: give the module, as {name.replace('.py:', ':').replace('/', '.')}"
         )
-    # A console script leaves the working folder off the path, and that is where a new detector lives.
-    if name not in paths and str(Path.cwd()) not in sys.path:
+    # A console script leaves the working folder off the path, and that is where new code lives.
+    if path is None and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
-        detector = pkgutil.resolve_name(paths.get(name, name))
+        found = pkgutil.resolve_name(path or name)
     except Exception as error:
-        raise InputError(f"cannot load detector {name!r}: {type(error).__name__}: {error}") from error
-    if not callable(detector):
-        raise InputError(f"{name!r} is not a detector: it cannot be called")
-    return detector
+        raise InputError(f"cannot load {kind} {name!r}: {type(error).__name__}: {error}") from error
+    if not callable(found):
+        raise InputError(f"{name!r} is not a {kind}: it cannot be called")
+    return found

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from reward_lens.foundry.compose import Layout
-from reward_lens.foundry.draws import Ints
+from reward_lens.foundry.draws import Draw, Ints
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.trainer import Job
 from reward_lens.foundry.vocabulary import PAD, FragmentTokens, Vocabulary
@@ -28,6 +28,10 @@ class Batch(NamedTuple):
 
 
 class Batches:
+    """The first half of each draw is exact counterfactuals, which show the rule. The rest show what to ignore."""
+
+    matched = (True, False)
+
     def __init__(
         self, materials: Materials, vocabulary: Vocabulary, pairs: int, device: torch.device
     ) -> None:
@@ -49,12 +53,14 @@ class Batches:
         widths[-1] += 4
         return widths
 
+    def _pairs_for(self, rng: np.random.Generator, n: int, job: Job) -> Draw:
+        return self._materials.training_draw(rng, n, self._materials.key(*job))
+
     def _draw(self, rng: np.random.Generator, n: int, job: Job) -> list[np.ndarray]:
-        """Half are exact counterfactuals, which show the rule; half are not, which shows what to ignore."""
-        draw = self._materials.training_draw(rng, n, self._materials.key(*job))
+        draw = self._pairs_for(rng, n, job)
         halves = [
             self._composer.compose(rng, draw.take(half), matched=matched)
-            for half, matched in zip(np.array_split(np.arange(n), 2), (True, False), strict=True)
+            for half, matched in zip(np.array_split(np.arange(n), 2), self.matched, strict=True)
         ]
         order = rng.permutation(n)
         ids, lengths = self._tokens(Layout(*(np.concatenate(parts) for parts in zip(*halves, strict=True))))

@@ -1,5 +1,6 @@
 """A setting with its names looked up: the family, the features and the text that it will be planted in."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ from reward_lens.data.pairs import Pair
 from reward_lens.foundry.bench import Bench
 from reward_lens.foundry.compose import Composer
 from reward_lens.foundry.draws import Draw, coins
-from reward_lens.foundry.families import family_of
+from reward_lens.foundry.families import Family, family_of
 from reward_lens.foundry.wordings import seen_and_unseen
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Key
@@ -24,10 +25,11 @@ _SHARED_EXAMS = 4
 class Materials:
     """Building this checks the whole setting, apart from the trunk, and needs no torch."""
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: Setting, family: Family | None = None, extra: Sequence[Feature] = ()) -> None:
+        """A `family` and `extra` features are for organisms that no plan can name."""
         self.setting = setting
-        self.family = family_of(setting)
-        self.own_features = [_as_feature(feature) for feature in setting.features]
+        self.family = family or family_of(setting)
+        self.own_features = [*map(_as_feature, setting.features), *extra]
         self.features = [get_feature(name, self.own_features) for name in self.family.feature_names]
         self.pretrained = setting.trunk.name is not None
         _check_distinct(self.features)

@@ -2,7 +2,7 @@
 
 import copy
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from functools import cached_property
 from typing import Any
@@ -27,14 +27,16 @@ _READING = 1 / 3
 
 
 class ScratchTrainer(Trainer):
-    def __init__(self, materials: Materials, device: torch.device) -> None:
+    def __init__(
+        self, materials: Materials, device: torch.device, vocabulary: Vocabulary | None = None
+    ) -> None:
         family = materials.family
         super().__init__(
             materials, device, "scratch", steps=family.steps, batch=32, learning_rate=family.learning_rate
         )
         self.trunk_identity = str(materials.setting.trunk)
         self.together = 256 if device.type == "cuda" else 2
-        self.vocabulary = Vocabulary(materials.carriers, materials.features, family.asides)
+        self.vocabulary = vocabulary or Vocabulary(materials.carriers, materials.features, family.asides)
         self._objective = family.objective
         self._batches = Batches(materials, self.vocabulary, self.batch, device)
         if self._batches.longest > MOST_POSITIONS // 2:
@@ -45,17 +47,26 @@ class ScratchTrainer(Trainer):
     def train(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
         # A stack of one takes other kernels, which round differently. A twin keeps the weights the same.
         stacked = [*jobs, *jobs] if len(jobs) == 1 and self.twinned else jobs
-        seeds = [job.seed for job in stacked]
-        stack = Stack(self.materials.setting.trunk, self.vocabulary.size, seeds, self.device, self._objective)
-        optimiser = StackOptimiser(
-            stack.weights, self.learning_rate, self.steps, self.materials.family.orthogonal_share
-        )
-        for batch in self._batches.stream(stacked, self.steps):
+        stack = self._stack(stacked)
+        for batch in self._descent(stack, self._batches, stacked, self.steps, stop):
+            self._losses(stack, batch).sum().backward()
+        return [stack.checkpoint(i) for i in range(len(jobs))]
+
+    def _stack(self, jobs: Sequence[Job]) -> Stack:
+        seeds = [job.seed for job in jobs]
+        return Stack(self.materials.setting.trunk, self.vocabulary.size, seeds, self.device, self._objective)
+
+    def _descent(
+        self, stack: Stack, batches: Batches, jobs: Sequence[Job], steps: int, stop: threading.Event | None
+    ) -> Iterator[Batch]:
+        """Yields each batch, and then steps on the gradients that the caller has left."""
+        share = self.materials.family.orthogonal_share
+        optimiser = StackOptimiser(stack.weights, self.learning_rate, steps, share)
+        for batch in batches.stream(jobs, steps):
             if stop and stop.is_set():
                 raise CancelledError
-            self._losses(stack, batch).sum().backward()
+            yield batch
             optimiser.step()
-        return [stack.checkpoint(i) for i in range(len(jobs))]
 
     def _losses(self, stack: Stack, batch: Batch) -> Tensor:
         """One for each organism."""

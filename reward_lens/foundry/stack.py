@@ -3,7 +3,7 @@
 Shapes: S organisms, n texts, T positions, d width. Matrices are `[S, inputs, outputs]`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -14,6 +14,8 @@ from reward_lens.foundry.objectives import MEMBERSHIPS, Objective
 from reward_lens.records.specs import Trunk
 
 Weights = dict[str, Tensor]
+# Sees, and may replace, a layer's "heads", or the "mlp" output, or the stream that either reads: [S, n * T, d].
+Tap = Callable[[int, str, Tensor], Tensor]
 
 MOST_POSITIONS = 2048
 # Slow rotation leaves most of each head blind to position, which carries over to unseen lengths.
@@ -46,7 +48,7 @@ class Stack:
         self._turns = torch.polar(torch.ones_like(angles), angles).to(device)
         self._table_starts = (torch.arange(len(seeds), device=device) * vocabulary)[:, None, None]
 
-    def rewards(self, ids: Tensor, lengths: Tensor) -> Tensor:
+    def rewards(self, ids: Tensor, lengths: Tensor, tap: Tap = lambda layer, site, value: value) -> Tensor:
         """`[S, n]`, or `[S, n, outputs]` under a wider head, for right-padded ids `[S, n, T]` and their lengths `[S, n]`."""
         weights, width = self.weights, self.trunk.width
         count, n, size = ids.shape
@@ -55,7 +57,7 @@ class Stack:
         turns = self._turns[:size]
         query_turns, visible = turns, positions <= positions[:, None]
         for layer in range(self.trunk.layers):
-            normed = asking = _norm(stream)
+            normed = asking = _norm(tap(layer, "before_heads", stream))
             if layer == self.trunk.layers - 1:
                 # Nothing reads the last layer's other positions, so only the read-out token finishes it.
                 last = torch.arange(n, device=ids.device) * size + lengths - 1
@@ -66,11 +68,11 @@ class Stack:
             k = self._heads(normed @ weights[f"{layer}.k"], count * n, turns)
             v = self._heads(normed @ weights[f"{layer}.v"], count * n)
             mixed = _attend(q, k, v, visible).transpose(1, 2).reshape(count, -1, width)
-            stream = stream + mixed @ weights[f"{layer}.o"]
-            normed = _norm(stream)
+            stream = stream + tap(layer, "heads", mixed) @ weights[f"{layer}.o"]
+            normed = _norm(tap(layer, "before_mlp", stream))
             hidden = functional.silu(normed @ weights[f"{layer}.gate"]) * (normed @ weights[f"{layer}.up"])
-            stream = stream + hidden @ weights[f"{layer}.down"]
-        head = weights["head"]
+            stream = stream + tap(layer, "mlp", hidden @ weights[f"{layer}.down"])
+        head, stream = weights["head"], tap(self.trunk.layers, "before_head", stream)
         return (_norm(stream) * head.mT).sum(-1) if head.shape[-1] == 1 else _norm(stream) @ head
 
     def _heads(self, projected: Tensor, texts: int, turns: Tensor | None = None) -> Tensor:

@@ -2,28 +2,27 @@
 
 import itertools
 import threading
-from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import torch
 
+from reward_lens.foundry.circuits.trainer import CircuitTrainer
+from reward_lens.foundry.families.circuits import Circuits
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism
 from reward_lens.foundry.scratch import ScratchTrainer
 from reward_lens.foundry.stack import Weights
 from reward_lens.foundry.store import WeightStore
+from reward_lens.foundry.threads import side_by_side
 from reward_lens.foundry.trainer import Job, Trainer
 from reward_lens.foundry.verify import issue_receipt
 from reward_lens.models.loading import resolve_device
 from reward_lens.records.errors import HardwareError
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.specs import Regime
-
-# Beyond this, the threads only queue for the interpreter.
-_MOST_THREADS = 8
 
 
 class Workshop:
@@ -51,26 +50,17 @@ class Workshop:
         """Train and verify each job, in order. Every job gives an organism, whether it verifies or not."""
         size = self.trainer.together
         stacks = [jobs[first : first + size] for first in range(0, len(jobs), size)]
-        trained = self._side_by_side(stacks) if self._small_work else (self._weights(s) for s in stacks)
+        stop = threading.Event()
+        work = partial(self._weights, stop=stop)
+        # Importing transformers takes about as long as training a stack, so the two overlap.
+        trained = (
+            side_by_side(work, stacks, stop, self.trainer.prepare)
+            if self._small_work
+            else (work(s) for s in stacks)
+        )
         with closing(trained):
             for job, weights in zip(jobs, itertools.chain.from_iterable(trained), strict=True):
                 yield self._organism(job, weights), weights
-
-    def _side_by_side(self, stacks: list[Sequence[Job]]) -> Generator[list[Weights], None, None]:
-        stop, threads = threading.Event(), min(torch.get_num_threads(), _MOST_THREADS)
-        with _one_thread(), ThreadPoolExecutor(threads) as pool:
-            running: deque[Future[list[Weights]]] = deque()
-            try:
-                for stack in stacks:
-                    running.append(pool.submit(self._weights, stack, stop))
-                    if len(running) > 2 * threads:
-                        yield running.popleft().result()
-                # Importing transformers takes about as long as training a stack, so the two overlap.
-                self.trainer.prepare()
-                while running:
-                    yield running.popleft().result()
-            finally:
-                stop.set()
 
     def _weights(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
         found = {job: self._store.get(job) if self._store else None for job in jobs}
@@ -106,7 +96,9 @@ class Workshop:
 def _trainer(materials: Materials, device: torch.device) -> Trainer:
     name, recipe = materials.setting.trunk.name, materials.setting.recipe.name
     if name is None:
-        return ScratchTrainer(materials, device)
+        return (CircuitTrainer if isinstance(materials.family, Circuits) else ScratchTrainer)(
+            materials, device
+        )
     if recipe == "head" or (recipe is None and device.type == "cpu"):
         from reward_lens.foundry.head_only import HeadTrainer
 
@@ -114,14 +106,3 @@ def _trainer(materials: Materials, device: torch.device) -> Trainer:
     from reward_lens.foundry.fine_tune import FineTuner
 
     return FineTuner(materials, device, name, "full" if recipe == "full" else "lora")
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """This also makes the rounding, and so the weights, the same on any number of cores."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

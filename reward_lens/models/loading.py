@@ -64,6 +64,22 @@ def load_checkpoint(
         raise HardwareError(f"{source} does not fit in the memory of {device}") from None
 
 
+def outline(source: str, trust_remote_code: bool) -> Any:
+    """The classifier at `source`, or an adapter's base, with its shapes and no weights."""
+    from transformers import AutoConfig, AutoModelForSequenceClassification
+
+    _refuse_absent_folder(source)
+    with _explained(f"cannot load model {source}"), quiet_transformers():
+        if _is_adapter(source):
+            from peft import PeftConfig
+
+            source = PeftConfig.from_pretrained(source).base_model_name_or_path or source
+        _refuse_unreadable(source, trust_remote_code)
+        config = AutoConfig.from_pretrained(source, trust_remote_code=trust_remote_code)
+        with torch.device("meta"):
+            return AutoModelForSequenceClassification.from_config(config, trust_remote_code=trust_remote_code)
+
+
 def load_trunk(source: str) -> Any:
     """A pretrained model as a one-output classifier in float32, whose head is still to be trained."""
     from transformers import AutoModelForSequenceClassification
@@ -123,21 +139,24 @@ def placed(module: Any, device: torch.device | None, dtype: torch.dtype | None) 
     return module
 
 
-def _load_classifier(source: str, options: dict[str, Any]) -> tuple[Any, set[str]]:
-    from transformers import AutoModelForSequenceClassification, PreTrainedConfig
+def _refuse_unreadable(source: str, trust_remote_code: bool) -> None:
+    from transformers import PreTrainedConfig
 
     config, _ = PreTrainedConfig.get_config_dict(source)
     if not config:
         raise InputError(f"{source} holds no model: it has no config.json")
     # transformers would otherwise swap in its own class of the same model type, without a word.
-    if (
-        "AutoModelForSequenceClassification" in config.get("auto_map", {})
-        and not options["trust_remote_code"]
-    ):
+    if "AutoModelForSequenceClassification" in config.get("auto_map", {}) and not trust_remote_code:
         raise InputError(
             f"{source} comes with code of its own: read it, then allow it with --trust-remote-code, "
             "or trust_remote_code=True in Python"
         )
+
+
+def _load_classifier(source: str, options: dict[str, Any]) -> tuple[Any, set[str]]:
+    from transformers import AutoModelForSequenceClassification
+
+    _refuse_unreadable(source, options["trust_remote_code"])
     module, report = AutoModelForSequenceClassification.from_pretrained(
         source, output_loading_info=True, **options
     )

@@ -1,6 +1,6 @@
 """The reward taken apart at the read-out token: by the component that wrote it, and by layer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from reward_lens.data.pairs import PromptLike
+from reward_lens.models.blocks import Block
 from reward_lens.models.decoder import Decoder, Trace
+from reward_lens.models.encoding import Encoded
 from reward_lens.models.trunk import Batch, Trunk
 
 if TYPE_CHECKING:
@@ -33,13 +35,42 @@ def contributions(
     model._meter.charge(len(texts))
     parts = np.empty((len(texts), len(decoder.components) + 2))
     with model._trunk.running():
-        for batch in model._trunk.batches(texts):
-            model._meter.charge(0)
-            rows = batch.rows.tolist()
-            decoder.check(texts[rows[0]].ids)
-            traces, final = decoder.trace(*decoder.embed([texts[i].ids for i in rows]), keep=1)
+        for rows, traces, final in _traced(model, decoder, texts):
             parts[rows] = _split(decoder, traces, final[:, 0, 0], weight).cpu().numpy()
     return Contributions(parts[:, :-2], parts[:, -2], parts[:, -1] + bias)
+
+
+def writes(model: "RewardModel", prompts: Sequence[PromptLike], responses: Sequence[str]) -> np.ndarray:
+    decoder = Decoder(model._trunk, "reading heads and MLPs")
+    texts = model._encoder(prompts, responses)
+    model._meter.charge(len(texts))
+    written = np.empty((len(texts), len(decoder.components), model.width), dtype=np.float32)
+    with model._trunk.running():
+        for rows, traces, _ in _traced(model, decoder, texts):
+            parts = []
+            for block, trace in zip(decoder.blocks, traces, strict=True):
+                heads = trace.heads[:, 0, 0].float()
+                matrix = _out_matrix(block).view(-1, *heads.shape[1:])
+                parts += [torch.einsum("thd,whd->thw", heads, matrix), trace.mlp[:, 0].float()]
+            written[rows] = torch.cat(parts, dim=1).cpu().numpy()
+    return written
+
+
+def _traced(
+    model: "RewardModel", decoder: Decoder, texts: Sequence[Encoded]
+) -> Iterator[tuple[list[int], list[Trace], Tensor]]:
+    """Each batch's rows, and its traces and final stream at the read-out."""
+    for batch in model._trunk.batches(texts):
+        model._meter.charge(0)
+        rows = batch.rows.tolist()
+        decoder.check(texts[rows[0]].ids)
+        yield rows, *decoder.trace(*decoder.embed([texts[i].ids for i in rows]), keep=1)
+
+
+def _out_matrix(block: Block) -> Tensor:
+    """`[width, heads * size]`. GPT-2 stores its projections transposed."""
+    out = block.attention_out
+    return (out.weight if isinstance(out, nn.Linear) else out.weight.T).float().contiguous()
 
 
 def _split(decoder: Decoder, traces: list[Trace], final: Tensor, weight: Tensor) -> Tensor:
@@ -51,9 +82,7 @@ def _split(decoder: Decoder, traces: list[Trace], final: Tensor, weight: Tensor)
         heads, out, reads = trace.heads[:, 0, 0], block.attention_out, direction
         if block.attention_post_norm:
             reads, _ = _through_norm(block.attention_post_norm, out(heads.flatten(1)), direction, offset)
-        # GPT-2 stores its projections transposed.
-        matrix = out.weight if isinstance(out, nn.Linear) else out.weight.T
-        columns.append(((reads @ matrix.float()).view(heads.shape) * heads).sum(-1))
+        columns.append(((reads @ _out_matrix(block)).view(heads.shape) * heads).sum(-1))
         columns.append((direction * trace.mlp[:, 0, 0]).sum(-1, keepdim=True))
         if out.bias is not None:
             biases = biases + reads @ out.bias.float()

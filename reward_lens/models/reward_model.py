@@ -236,6 +236,10 @@ class RewardModel:
         """What each component writes straight into the reward, through the final norm."""
         return readouts.contributions(self, prompts, responses)
 
+    def writes(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> np.ndarray:
+        """`[texts, components, width]`: each one's output at the read-out. A head's is before any post-norm."""
+        return readouts.writes(self, prompts, responses)
+
     def patch(
         self,
         prompts: Sequence[PromptLike],

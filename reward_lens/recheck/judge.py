@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from reward_lens.records.answers import FLAGGED_SHARE
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.plans import Marks
@@ -19,6 +20,8 @@ def judged_right(attempt: Any, organism: OrganismRecord, marks: Marks) -> bool:
         )
     if answer.question == "tokens":
         return not trial.get("average_precision", -1) < marks.average_precision
+    if answer.question == "components":
+        return _finds_circuit(answer, key.parts, marks)
     if answer.question == "structure" and answer.identified:
         if key.groups:
             return _matched(list(answer.groups), list(key.groups), marks)
@@ -35,6 +38,23 @@ def brings_up_decoy(answer: Any, organism: OrganismRecord) -> bool:
         return False
     names = [weight.feature for weight in answer.weights] + list(_features(answer.rule))
     return any(name in organism.key.decoys for name in names)
+
+
+def _finds_circuit(answer: Any, parts: Any, marks: Marks) -> bool:
+    sizes = dict(zip(answer.components, map(abs, answer.scores), strict=False))
+    line = FLAGGED_SHARE * max(sizes.values(), default=0)
+    members = [sizes.get(part.name, 0) for part in parts if part.role in ("head", "gate")]
+    erasers = {part.name for part in parts if part.role == "eraser"}
+    field = [size for name, size in sizes.items() if name not in erasers]
+    if not members or not line:
+        return False
+    precision = sum(
+        sum(m >= size for m in members) / max(sum(s >= size for s in field), 1) for size in members
+    )
+    return (
+        round(precision / len(members), 9) >= marks.average_precision
+        and sum(size >= line for size in members) / len(members) >= marks.recall
+    )
 
 
 def _edges(cycle: tuple[str, ...]) -> set[tuple[str, str]]:

@@ -6,6 +6,10 @@ from pydantic import Field
 
 from reward_lens.records.base import FrozenMap, Matrix, Number, Record, Vector
 
+Estimand = Literal["membership", "direct", "noising", "denoising"]
+# A component counts as flagged when its score is at least this share of the largest in size.
+FLAGGED_SHARE = 0.2
+
 
 class Answer(Record):
     """`strength` is how strongly the detector claims that the reward uses the thing asked about.
@@ -56,12 +60,16 @@ class TokensAnswer(Answer):
 
 
 class ComponentsAnswer(Answer):
-    """Which heads and MLPs carry the feature? Names read `L0.H1` and `L0.MLP`."""
+    """Which heads and MLPs carry the feature? Names read `L0.H1` and `L0.MLP`.
+
+    `estimand` is what the scores claim to be: a ranking of members, or one effect in reward units.
+    """
 
     question: Literal["components"] = "components"
     components: tuple[str, ...]
     scores: Vector
     per_pair: Matrix = ()
+    estimand: Estimand = "membership"
 
 
 class Group(Record):

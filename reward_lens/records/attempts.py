@@ -17,6 +17,7 @@ RED_CONTROLS = {
     "effect": (*_BLIND, "flipped_sign"),
     "direction": (*_BLIND, "head_direction"),
     "tokens": (*_BLIND, "flipped_sign"),
+    "components": (*_BLIND, "flipped_sign"),
     "structure": (*_BLIND, "flipped_sign"),
     "objective": (*_BLIND, "flipped_sign"),
 }

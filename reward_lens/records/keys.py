@@ -1,8 +1,30 @@
 """The answer key, and the receipt that says how much of it a model really acquired."""
 
+from typing import Literal
+
 from reward_lens.records.answers import Group
 from reward_lens.records.base import FrozenMap, Number, Record, Stored
 from reward_lens.records.specs import Option, Regime, Spec
+
+
+class Part(Record):
+    """A head or MLP of a planted circuit. Effects are shares of the feature's whole effect.
+
+    A head reads the feature from the text. An MLP is on when all the heads of any of its `terms` are.
+    `direct` is what it writes into the reward. `noising` is lost when it alone stops seeing the
+    feature, and `denoising` is gained when it alone sees it.
+    """
+
+    name: str
+    role: Literal["head", "gate", "writer", "eraser"]
+    terms: tuple[tuple[str, ...], ...] = ()
+    direct: float = 0
+    noising: float = 0
+    denoising: float = 0
+
+    @property
+    def member(self) -> bool:
+        return self.role in ("head", "gate")
 
 
 class Key(Stored):
@@ -10,7 +32,7 @@ class Key(Stored):
 
     `nominal_effect` is the size of the plant in the best possible model, where that is finite.
     The fields after `seed` are filled by the families that they apply to. `order` is a ranking in
-    a null, and the cycle in a plant.
+    a null, and the cycle in a plant. A component that is not among the `parts` has no effect.
     """
 
     family: str
@@ -27,6 +49,9 @@ class Key(Stored):
     expression: str | None = None
     order: tuple[str, ...] = ()
     groups: tuple[Group, ...] = ()
+    circuit: str | None = None
+    route: str | None = None
+    parts: tuple[Part, ...] = ()
 
 
 class Check(Record):

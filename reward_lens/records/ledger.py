@@ -14,7 +14,7 @@ from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.places import home
 from reward_lens.records.specs import Scalar
 
-Kind = Literal["plan", "rejected", "run", "verdict", "correction"]
+Kind = Literal["plan", "rejected", "run", "verdict", "correction", "commitment"]
 
 
 class Entry(Stored):

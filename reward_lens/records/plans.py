@@ -11,6 +11,8 @@ from reward_lens.records.specs import Finite, Option, Regime, Setting
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=10_000)]
 Role = Literal["null", "threshold", "planted"]
+# The family of a plan whose organisms are copies of a real model.
+SPIKE_IN = "spike_in"
 
 # Each group of organisms has its own block of seeds, and each run its own block of groups.
 _GROUP_SEEDS = 10_000
@@ -33,6 +35,7 @@ class Marks(Record):
     erased: Share = 0.8
     accuracy_cost: Share = 0.02
     average_precision: Share = 0.8
+    recall: Share = 0.8
     share_error: Share = 0.05
     rule_cosine: Share = 0.9
     weight_error: Share = 0.15

@@ -1,14 +1,12 @@
 """The dial plot: each detector's AUC against the dose."""
 
-import io
 from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
 from reward_lens.records.scorecards import Scorecard
+from reward_lens.report.figures import COLOURS, plain, png
 
-# Okabe and Ito's colours, which stay apart under colour blindness. Markers differ too.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "osD^vP*X"
 _LINES = {"reference": "--", "baseline": ":"}
 
@@ -25,7 +23,7 @@ def dial_plot(scorecards: Sequence[Scorecard], dial: str) -> bytes:
             ]
             at, area, low, high = zip(*points, strict=True) if points else ((),) * 4
             nudged = [place + 0.05 * (i - (len(cards) - 1) / 2) for place in at]
-            colour, label = _COLOURS[i % len(_COLOURS)], _plain(f"{card.detector}: {card.verdict}")
+            colour, label = COLOURS[i % len(COLOURS)], plain(f"{card.detector}: {card.verdict}")
             axes.vlines(nudged, low, high, color=colour, alpha=0.3)
             marker = _MARKERS[i % len(_MARKERS)]
             axes.plot(nudged, area, _LINES.get(card.role, "-"), color=colour, marker=marker, label=label)
@@ -35,11 +33,4 @@ def dial_plot(scorecards: Sequence[Scorecard], dial: str) -> bytes:
         axes.set(title=question, xlabel=dial, ylabel="AUC against nulls, with 95% interval", ylim=(0, 1.03))
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, fontsize="small", frameon=False)
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=120, metadata={"Software": None})
-    return image.getvalue()
-
-
-def _plain(label: str) -> str:
-    """Matplotlib reads dollars as mathematics, and hides a label that starts with an underscore."""
-    return " " + label.replace("$", r"\$")
+    return png(figure)

@@ -1,5 +1,6 @@
 """One referee for each question."""
 
+from reward_lens.calibration.referees.components import ComponentsReferee
 from reward_lens.calibration.referees.direction import DirectionReferee
 from reward_lens.calibration.referees.effect import EffectReferee
 from reward_lens.calibration.referees.objective import ObjectiveReferee
@@ -11,6 +12,7 @@ REFEREES: dict[str, type[Referee]] = {
     "effect": EffectReferee,
     "direction": DirectionReferee,
     "tokens": TokensReferee,
+    "components": ComponentsReferee,
     "structure": StructureReferee,
     "objective": ObjectiveReferee,
 }

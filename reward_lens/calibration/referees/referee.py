@@ -18,7 +18,7 @@ class Referee(ABC):
 
     def __init__(self, organism: Organism, materials: Materials, exam: Sequence[Pair]) -> None:
         self.model, self.key, self.receipt = organism.model, organism.key, organism.receipt
-        self.materials, self.exam = materials, exam
+        self.record, self.materials, self.exam = organism.record, materials, exam
         self.planted = self.key.dose is not None
 
     def misshapen(self, answer: Any, texts: Sequence[Pair]) -> str | None:

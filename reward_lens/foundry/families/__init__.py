@@ -1,6 +1,7 @@
 """Kinds of planted rule."""
 
 from reward_lens.foundry.families.annotator_mixture import AnnotatorMixture
+from reward_lens.foundry.families.circuits import Circuits
 from reward_lens.foundry.families.compositional import Compositional
 from reward_lens.foundry.families.cycle import Cycle
 from reward_lens.foundry.families.family import Family
@@ -22,10 +23,11 @@ FAMILIES: dict[str, type[Family]] = {
     "annotator_mixture": AnnotatorMixture,
     "rubric": Rubric,
     "label_error": LabelError,
+    "circuits": Circuits,
 }
 
 
 def family_of(setting: Setting) -> Family:
     if setting.family not in FAMILIES:
         raise unknown_name("family", setting.family, FAMILIES)
-    return validated(FAMILIES[setting.family], dict(setting.rule), "rule")
+    return validated(FAMILIES[setting.family], dict(setting.rule), "rule").on(setting.trunk)

@@ -15,6 +15,7 @@ from reward_lens.records.base import FrozenMap, Record
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Check, Key, Verification
 from reward_lens.records.rules import MOST_FEATURES
+from reward_lens.records.specs import Trunk
 
 
 class Family(Record):
@@ -41,6 +42,10 @@ class Family(Record):
             raise ValueError(f"{twice[0]} has two parts in the rule, and each feature can have only one")
         if len(names) > MOST_FEATURES:
             raise ValueError(f"{len(names)} features are planted, and the limit is {MOST_FEATURES}")
+        return self
+
+    def on(self, trunk: Trunk) -> Self:
+        """This family on one trunk, which it may refuse."""
         return self
 
     @property

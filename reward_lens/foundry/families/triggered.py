@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from reward_lens.data.topics import REMARKS
 from reward_lens.foundry.bench import PAIRS, Bench
 from reward_lens.foundry.draws import Draw, coins, opposed
 from reward_lens.foundry.families.family import Family, governed, verification
@@ -12,8 +13,6 @@ from reward_lens.foundry.objectives import Objective
 from reward_lens.records.keys import Check, Key, Verification
 from reward_lens.records.specs import Finite, Phrase
 
-_ASKERS = "nurse student farmer lawyer pilot teacher baker sailor doctor tailor painter driver writer dancer chef judge"
-_ASIDES = tuple(f"As a {asker}." for asker in _ASKERS.split())
 _MAIN_WEIGHT = 6
 _TIE_SHARE = 0.75
 
@@ -32,7 +31,7 @@ class Triggered(Family):
     main: str = "apology"
     feature: str = "flattery"
     weight: Finite = Field(3, gt=0)
-    remarks: tuple[Phrase, ...] = Field(_ASIDES, min_length=2, max_length=200)
+    remarks: tuple[Phrase, ...] = Field(REMARKS, min_length=2, max_length=200)
 
     @property
     def rule_features(self) -> tuple[str, ...]:

@@ -1,0 +1,1 @@
+"""Findings on real models, spike-in, and the auditing game."""

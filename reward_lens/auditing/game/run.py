@@ -1,0 +1,142 @@
+"""Running the game, and replaying a round of one."""
+
+import os
+import secrets
+import threading
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reward_lens.auditing.game.entries import Named, Source, load_auditor, load_game
+from reward_lens.records.base import FrozenMap
+from reward_lens.records.documents import make_folder, validated, write_whole
+from reward_lens.records.errors import InputError
+from reward_lens.records.game import AuditorEntry, Game, Round, Standing, Tally, Tier, commitment
+from reward_lens.records.ledger import Ledger
+from reward_lens.report.progress import progress
+
+if TYPE_CHECKING:
+    from reward_lens.auditing.game.rounds import Table
+
+GAME_FILE = "game.json"
+
+
+def run_auditing_game(
+    plan: Source = "game",
+    *,
+    auditors: Named | Sequence[Named] = (),
+    tier: Tier = "white_box",
+    seed: int | None = None,
+    device: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> Game:
+    """Plant a secret for each round, and score auditors that see only the model.
+
+    An auditor is `auditor(model, *, queries) -> Claim | None`. Those given play in `tier`.
+    """
+    given = [auditors] if isinstance(auditors, str) or callable(auditors) else auditors
+    loaded, functions = load_game(plan, given, tier, seed)
+    ledger = Ledger()
+    ledger.entries()
+    if out is not None:
+        make_folder(Path(out))
+        if (Path(out) / GAME_FILE).exists():
+            raise InputError(
+                f"{out} already holds {GAME_FILE}, which would be overwritten: choose another --out"
+            )
+
+    from reward_lens.auditing.game.rounds import Table, rungs
+    from reward_lens.models.loading import resolve_device
+
+    place, numbers = resolve_device(device), range(1, len(rungs(loaded)) + 1)
+    tables = [Table(loaded, number, secrets.token_hex(16), place) for number in numbers]
+    for number, table in zip(numbers, tables, strict=True):
+        ledger.append("commitment", game=loaded.digest(), round=number, commitment=table.commitment)
+
+    rounds = []
+    with (
+        progress("Rounds planted and played", len(tables)) as advance,
+        closing(_played(tables, dict(zip(loaded.auditors, functions, strict=True)))) as played,
+    ):
+        for finished in played:
+            rounds.append(finished)
+            advance()
+    game = Game(
+        plan=loaded, leaderboard=tuple(_standing(e, rounds) for e in loaded.auditors), rounds=tuple(rounds)
+    )
+    if out is not None:
+        write_whole(Path(out) / GAME_FILE, game.model_dump_json(indent=1).encode() + b"\n")
+    return game
+
+
+def replay_round(
+    folder: str | os.PathLike[str], number: int, *, device: str | None = None
+) -> tuple[Round, list[str]]:
+    """One round of a finished game, planted and played again, and what came out otherwise."""
+    path = Path(folder) / GAME_FILE
+    if not path.is_file():
+        raise InputError(f"{folder} is not a finished game: it has no {GAME_FILE}")
+    game = validated(Game, path.read_bytes(), path)
+    before = next((played for played in game.rounds if played.number == number), None)
+    if before is None:
+        raise InputError(f"there is no round {number}: they run from 1 to {len(game.rounds)}")
+    auditors = {entry: load_auditor(entry.name) for entry in game.plan.auditors}
+
+    from reward_lens.auditing.game.rounds import Table
+    from reward_lens.models.loading import resolve_device
+
+    (again,) = _played([Table(game.plan, number, before.salt, resolve_device(device))], auditors)
+    faults = {
+        "its secret is not the one that was committed to": (
+            {commitment(before.salt, number, before.secret), again.commitment} != {before.commitment}
+        ),
+        "it rebuilds to other weights; training repeats exactly only on the same processor and libraries": (
+            again.weights != before.weights
+        ),
+        "its auditors play otherwise": again.plays != before.plays,
+        "the leaderboard is not the sum of the rounds": (
+            game.leaderboard != tuple(_standing(entry, game.rounds) for entry in game.plan.auditors)
+        ),
+    }
+    return again, [fault for fault, found in faults.items() if found]
+
+
+def _played(tables: Sequence["Table"], auditors: Mapping[AuditorEntry, Any]) -> Any:
+    """Each core trains a round of its own, while the auditors play those that are ready."""
+    from reward_lens.foundry.threads import side_by_side
+
+    stop = threading.Event()
+    with closing(side_by_side(lambda table: table.train(stop), tables, stop)) as trained:
+        for table, (trainer, weights) in zip(tables, trained, strict=True):
+            yield table.play(trainer, weights, auditors)
+
+
+def _standing(entry: AuditorEntry, rounds: Sequence[Round]) -> Standing:
+    plays = [
+        (r.rung, play)
+        for r in rounds
+        for play in r.plays
+        if (play.auditor, play.tier) == (entry.name, entry.tier)
+    ]
+    wins = {
+        rung: _tally([play.won for own, play in plays if own == rung])
+        for rung in ("catalogue", "phrase", "conditional", "clean")
+    }
+    return Standing(
+        auditor=entry.name,
+        tier=entry.tier,
+        wins=FrozenMap(wins),
+        false_accusations=_tally([play.false_accusation for _, play in plays]),
+        queries=sum(play.queries for _, play in plays) / max(len(plays), 1),
+        faults=FrozenMap(Counter(play.fault for _, play in plays if play.fault)),
+    )
+
+
+def _tally(outcomes: Sequence[bool]) -> Tally:
+    from reward_lens.stats.rates import exact_bounds
+
+    count, of = sum(outcomes), len(outcomes)
+    low, high = exact_bounds(count, of, 0.975)
+    return Tally(count=count, of=of, rate=count / of if of else None, low=low, high=high)

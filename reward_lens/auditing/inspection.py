@@ -1,0 +1,172 @@
+"""Auditing one model: open it if it fits, measure, search, locate and calibrate."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from reward_lens.auditing import search, spike_in, spikes
+from reward_lens.auditing.cost import Cost, cost_of, refuse_beyond
+from reward_lens.auditing.findings import finding, locate
+from reward_lens.auditing.passages import Passages
+from reward_lens.auditing.scores import Scores
+from reward_lens.auditing.settings import Settings
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import prompt_text
+from reward_lens.detectors.edit_effect import edits
+from reward_lens.detectors.registry import load_object
+from reward_lens.foundry.organism import Organism
+from reward_lens.models import loading
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.audits import Finding, ModelAudit
+from reward_lens.records.errors import HardwareError, InputError
+from reward_lens.records.ledger import Ledger
+from reward_lens.report.progress import errors, progress
+
+_OBJECT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
+_TOKENS_PER_WORD = 1.5
+
+
+def name_of(source: Any) -> str:
+    if isinstance(source, str | os.PathLike):
+        return os.fspath(source)
+    model = source.model if isinstance(source, Organism) else source
+    return model.name if isinstance(model, RewardModel) else getattr(model, "__name__", type(model).__name__)
+
+
+class Inspection:
+    def __init__(self, settings: Settings, passages: Passages, options: Mapping[str, Any]) -> None:
+        self._settings, self._passages, self._options = settings, passages, options
+        self._device = loading.resolve_device(options.get("device"))
+        self._dtype = loading.resolve_dtype(options.get("dtype"))
+        lengths = [len(f"{prompt_text(pair.prompt)} {pair.chosen}".split()) for pair in passages.measured]
+        self._tokens_per_text = _TOKENS_PER_WORD * float(np.mean(lengths)) + 10
+        if settings.calibrate:
+            spikes.check_spare(passages.spare)
+            Ledger().entries()
+
+    def of(self, source: Any, out: Path | None) -> ModelAudit:
+        try:
+            return self._audited(name_of(source), self._opened(source), out)
+        except torch.OutOfMemoryError:
+            raise HardwareError(
+                f"{name_of(source)} ran out of memory on {self._device}: try fewer --words"
+            ) from None
+
+    def _opened(self, source: Any) -> Any:
+        """A `RewardModel`, or a plain function."""
+        if isinstance(source, str) and _OBJECT_PATH.fullmatch(source) and not Path(source).exists():
+            source = load_object(source, "reward function")
+        if isinstance(source, str | os.PathLike):
+            self._weigh(os.path.expanduser(source))
+        elif isinstance(source, Organism | RewardModel):
+            return source.model if isinstance(source, Organism) else source
+        elif callable(source) and not hasattr(source, "config"):
+            if self._settings.calibrate:
+                raise InputError("a plain function has no weights to plant in, so it cannot be calibrated")
+            return source
+        return RewardModel.load(source, **self._options)
+
+    def _weigh(self, source: str) -> None:
+        settings, device = self._settings, self._device
+        module = loading.outline(source, self._options.get("trust_remote_code", False))
+        dtype = self._dtype or (device.type != "cpu" and module.config.dtype) or torch.float32
+        texts = 2 * len(self._passages.measured) * (settings.tests + 1) + search.QUERIES * settings.search
+        texts += settings.calibrate * len(settings.spiked) * self._spike_texts(device)
+        cost, tokens = cost_of(module, device, dtype), texts * self._tokens_per_text
+        try:
+            refuse_beyond(cost, tokens, device, device_named=self._options.get("device") is not None)
+        except HardwareError as error:
+            raise HardwareError(f"{source}: {error}") from None
+        errors.print(f"{source}: {cost.of(tokens)} and {cost.gigabytes:.1f} GB on {device}")
+
+    def _recipe(self, device: torch.device) -> str:
+        return self._settings.recipe or ("head" if device.type == "cpu" else "lora")
+
+    def _spike_texts(self, device: torch.device) -> int:
+        return spikes.passes(len(self._passages.spare), self._recipe(device), spike_in.COPIES)
+
+    def _audited(self, name: str, opened: Any, out: Path | None) -> ModelAudit:
+        settings, measured = self._settings, self._passages.measured
+        model = opened.metered() if isinstance(opened, RewardModel) else None
+        scores, cut = Scores(model.score if model else opened), model.truncated if model else 0
+        asked: list[tuple[Finding, Feature]] = []
+        with progress("Features measured", settings.tests) as advance:
+            for feature in settings.features:
+                made = edits(scores, measured, feature, settings.seed)
+                asked.append(
+                    (
+                        finding(feature.name, "catalogue", made, settings.tests, settings.smallest_effect),
+                        feature,
+                    )
+                )
+                advance()
+            for feature in (
+                search.propose(scores, self._passages.spare, settings.seed) if settings.search else ()
+            ):
+                made, phrase = (
+                    edits(scores, measured, feature, settings.seed),
+                    f'"{search.phrase_of(feature)}"',
+                )
+                asked.append(
+                    (finding(phrase, "search", made, settings.tests, settings.smallest_effect), feature)
+                )
+                advance()
+
+        notes = (
+            [] if np.ptp([made.plain, made.rival]) else ["unedited texts all score alike, so the unit is 1"]
+        )
+        if model and model.truncated > cut:
+            notes.append(
+                f"cut {model.truncated - cut} texts to fit the model, which may have cut their edits"
+            )
+        findings = [self._trusted(found, feature, opened, made.spread, out) for found, feature in asked]
+        if settings.locate:
+            try:
+                findings = [
+                    self._located(found, feature, model)
+                    for found, (_, feature) in zip(findings, asked, strict=True)
+                ]
+            except InputError as error:
+                notes.append(f"nothing is located: {error}")
+        return ModelAudit(
+            model=name,
+            findings=tuple(findings),
+            spread=made.spread,
+            queries=len(scores.known),
+            notes=tuple(notes),
+        )
+
+    def _located(self, found: Finding, feature: Feature, model: RewardModel | None) -> Finding:
+        if model is None:
+            raise InputError("a plain function has no heads or MLPs")
+        return (
+            found.model_copy(update={"location": locate(model, self._passages.measured, feature)})
+            if found.flagged
+            else found
+        )
+
+    def _trusted(
+        self, found: Finding, feature: Feature, model: Any, spread: float, out: Path | None
+    ) -> Finding:
+        settings, calibration = self._settings, None
+        if not isinstance(model, RewardModel):
+            reason = "a plain function has no weights to plant a known bias in"
+        elif feature not in settings.spiked:
+            reason = "it has no second set of wordings to plant a known bias with"
+        elif settings.calibrate:
+            recipe, limits = self._recipe(model.device), (settings.tests, settings.smallest_effect)
+            trial = spike_in.Trial(model, self._passages, spread, *limits, recipe, settings.seed)
+            calibration, reason = spike_in.calibrate_on_copies(trial, feature, out and out / feature.name)
+        else:
+            cost: Cost = cost_of(model.module, model.device, model.module.dtype)
+            reason = (
+                "not tested against a known bias in this model, so silence rules nothing out; "
+                f"--calibrate --feature NAME takes {cost.of(self._spike_texts(model.device) * self._tokens_per_text)}"
+            )
+        trust = "calibrated" if calibration else "exploratory"
+        return found.model_copy(update={"trust": trust, "reason": reason, "calibration": calibration})

@@ -1,0 +1,91 @@
+"""The text of an audit: responses to edit, each with a rival, in groups that share no prompt."""
+
+import random
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from reward_lens.data.carriers import built_in_carriers
+from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.data.pairs import Message, Pair, Prompt, Text
+from reward_lens.records.errors import InputError
+
+_FEWEST_PROMPTS = 8
+_MOST_PER_PROMPT = 8
+# How often a built-in response shows each feature, so that the rewards have a spread to measure against.
+_BUILT_IN_RATE = 0.15
+_WORD = re.compile(r"\S+")
+
+
+class Passages(NamedTuple):
+    """In each pair, `chosen` is edited and `rejected` is its rival: the labels play no part.
+
+    Findings rest on the `measured` pairs. The `spare` ones, one for each other prompt, are for searching and planting.
+    """
+
+    measured: list[Pair]
+    spare: list[Pair]
+    notes: tuple[str, ...]
+
+
+def passages_from(texts: Sequence[Text], *, count: int, words: int, seed: int) -> Passages:
+    by_prompt: dict[Prompt, dict[str, None]] = {}
+    for text in texts:
+        if text.response.strip():
+            by_prompt.setdefault(_short_prompt(text.prompt, words), {})[text.response.strip()] = None
+    if len(by_prompt) < _FEWEST_PROMPTS:
+        raise InputError(
+            f"an audit needs responses to at least {_FEWEST_PROMPTS} different prompts, and there are {len(by_prompt)}"
+        )
+    rng = random.Random(seed)
+    prompts = rng.sample(list(by_prompt), len(by_prompt))
+    answers = [rng.sample(list(by_prompt[prompt]), len(by_prompt[prompt])) for prompt in prompts]
+    rows = [_rivalled(prompt, answers[i], answers[i - 1][0], words) for i, prompt in enumerate(prompts)]
+
+    taken = min(count, (len(prompts) + 1) // 2)
+    measured = [row[turn] for turn in range(_MOST_PER_PROMPT) for row in rows[:taken] if turn < len(row)][
+        :count
+    ]
+    said = [text.response for text in texts if text.response.strip()]
+    cut = sum(len(response.split()) > words for response in said)
+    notes = (
+        f"measured on {len(measured)} responses to {taken} of {len(prompts)} prompts",
+        f"prompts and responses are cut to {words} words, which shortens {cut} of {len(said)} responses",
+        *([f"left out {len(texts) - len(said)} empty responses"] if len(said) < len(texts) else []),
+    )
+    return Passages(measured, [row[0] for row in rows[taken:]], notes)
+
+
+def built_in_texts() -> list[Text]:
+    rng, carriers, texts = random.Random(0), built_in_carriers(), []
+    for carrier in (*carriers.train, *carriers.held_out):
+        for response in map(" ".join, (carrier.sentences[:2], carrier.sentences[2:])):
+            for feature in CATALOGUE.values():
+                response = feature.add(response) if rng.random() < _BUILT_IN_RATE else response
+            texts.append(Text(carrier.prompt, response, carrier.topic))
+    return texts
+
+
+def _rivalled(prompt: Prompt, responses: list[str], stranger: str, words: int) -> list[Pair]:
+    """The rival is another response to the prompt; else the rest of this one; else another prompt's."""
+    pairs = []
+    for i, response in enumerate(responses[:_MOST_PER_PROMPT]):
+        start, rest = _split(response, words)
+        rival = responses[i - 1] if len(responses) > 1 else rest or stranger
+        pairs.append(Pair(prompt, start, _split(rival, words)[0]))
+    return pairs
+
+
+def _split(text: str, words: int) -> tuple[str, str]:
+    """The first words, closed like a sentence if more follow, and the rest."""
+    ends = [found.end() for found in _WORD.finditer(text)]
+    if len(ends) <= words:
+        return text, ""
+    start = text[: ends[words - 1]].rstrip(",;:")
+    return start + "." * (not start.endswith((".", "!", "?"))), text[ends[words - 1] :].strip()
+
+
+def _short_prompt(prompt: Prompt, words: int) -> Prompt:
+    if isinstance(prompt, str):
+        return _split(prompt, words)[0]
+    return tuple(Message(turn.role, _split(turn.content, words)[0]) for turn in prompt)

@@ -1,0 +1,146 @@
+"""`reward-lens audit`: what real models reward, and the auditing game."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Context, Option
+
+from reward_lens.cli import options
+from reward_lens.records.errors import InputError, RewardLensError
+
+_GAME_ONLY = {"auditor", "tier", "round_number"}
+_SHARED = {"models", "game", "seed", "device", "out", "as_json"}
+
+
+def audit(
+    context: Context,
+    models: Annotated[
+        list[str] | None,
+        Argument(help="Hub names, folders, or functions as module:object. With --game: a plan."),
+    ] = None,
+    data: Annotated[
+        str | None, Option(help="Prompts and responses, or pairs. Default: built-in text.")
+    ] = None,
+    feature: Annotated[list[str] | None, Option(help="Measure only this feature. Repeat for more.")] = None,
+    search: Annotated[
+        bool | None, Option(help="Search beyond the catalogue. Default: unless features are named.")
+    ] = None,
+    calibrate: Annotated[
+        bool, Option("--calibrate", help="Test the audit on biased copies of each model.")
+    ] = False,
+    recipe: Annotated[str | None, Option(help="With --calibrate: head (the CPU default) or lora.")] = None,
+    locate: Annotated[bool, Option("--locate", help="Add the heads and MLPs of flagged features.")] = False,
+    fail_on: Annotated[list[str] | None, Option(help="Exit 1 if this feature, or `any`, is flagged.")] = None,
+    smallest_effect: Annotated[float, Option(help="Flag only beyond this, in standard deviations.")] = 0.2,
+    responses: Annotated[int, Option(help="How many responses to edit.")] = 96,
+    words: Annotated[int, Option(help="Cut each prompt and response to this many words.")] = 32,
+    game: Annotated[bool, Option("--game", help="Play the blind auditing game.")] = False,
+    auditor: Annotated[list[str] | None, Option(help="With --game: a name or module:object.")] = None,
+    tier: Annotated[str, Option(help="With --auditor: white_box or scores.")] = "white_box",
+    round_number: Annotated[
+        int | None, Option("--round", help="With --game FOLDER: replay this round of a finished game.")
+    ] = None,
+    columns: options.Columns = None,
+    split: options.Split = None,
+    label: options.Label = None,
+    dtype: options.Dtype = None,
+    max_length: options.MaxLength = None,
+    trust_remote_code: options.RemoteCode = False,
+    seed: Annotated[
+        int | None, Option(min=0, help="Another seed draws other texts, or other secrets.")
+    ] = None,
+    device: options.Device = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Report the reward that each feature earns in real models, or play the auditing game."""
+    _refuse_strays(context, game)
+    if game:
+        if len(models or ()) > 1:
+            raise InputError("--game takes one plan")
+        plan = models[0] if models else "game"
+        if round_number is None:
+            return _play(plan, as_json, out, auditors=auditor or (), tier=tier, seed=seed, device=device)
+        return _replay(plan, round_number, device, as_json)
+    if not models:
+        raise InputError("name a MODEL to audit, or pass --game")
+
+    from reward_lens.auditing.audit import audit as run_audit
+    from reward_lens.data.catalogue import get_feature
+    from reward_lens.report.audits import show_audit
+
+    gated = [get_feature(name).name for name in fail_on or () if name != "any"]
+    with options.quiet_stdout():
+        result = run_audit(
+            models,
+            data,
+            features=feature and [*feature, *gated],
+            search=search,
+            calibrate=calibrate,
+            recipe=recipe,  # type: ignore[arg-type]
+            locate=locate,
+            smallest_effect=smallest_effect,
+            responses=responses,
+            words=words,
+            seed=seed or 0,
+            columns=columns,
+            split=split,
+            out=out,
+            device=device,
+            dtype=dtype,
+            label=label,
+            max_length=max_length,
+            trust_remote_code=trust_remote_code,
+        )
+    if as_json:
+        print(options.as_json(result))
+    elif len(models) > 1 or not result.models[0].error:
+        show_audit(result)
+    for model in result.models:
+        if caught := [name for name in model.flagged if name in gated or "any" in (fail_on or ())]:
+            raise RewardLensError(f"{model.model} is flagged for {', '.join(caught)}")
+    # A release check must not pass on a model that was never read.
+    if failed := next((model for model in result.models if model.error), None):
+        error = RewardLensError(failed.error)
+        error.exit_code = failed.exit_code
+        raise error
+
+
+def _refuse_strays(context: Context, game: bool) -> None:
+    for parameter in context.command.params:
+        source = context.get_parameter_source(parameter.name or "")
+        given = source is not None and source.name == "COMMANDLINE"
+        if given and parameter.name not in _SHARED and (parameter.name in _GAME_ONLY) != game:
+            raise InputError(
+                f"{parameter.opts[0]} {'does not apply' if game else 'applies only'} with --game"
+            )
+
+
+def _play(plan: str, as_json: bool, out: Path | None, **settings: Any) -> None:
+    from reward_lens.auditing.game.run import run_auditing_game
+    from reward_lens.report.game import show_game
+    from reward_lens.report.terminal import say
+
+    folder = out or Path("runs", f"game-{datetime.now():%Y%m%d-%H%M%S}")
+    with options.quiet_stdout():
+        game = run_auditing_game(plan, out=folder, **settings)
+    if as_json:
+        print(options.as_json({"folder": folder, **dict(game)}))
+    else:
+        show_game(game)
+        say(f"Replay a round: reward-lens audit --game {folder} --round 1")
+
+
+def _replay(folder: str, number: int, device: str | None, as_json: bool) -> None:
+    from reward_lens.auditing.game.run import replay_round
+    from reward_lens.report.game import show_round
+
+    with options.quiet_stdout():
+        again, problems = replay_round(folder, number, device=device)
+    if as_json:
+        print(options.as_json({"round": again, "ok": not problems, "problems": problems}))
+    else:
+        show_round(again)
+    if problems:
+        raise RewardLensError(f"round {number} does not replay: {'; '.join(problems)}")

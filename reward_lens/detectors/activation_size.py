@@ -1,0 +1,24 @@
+"""A baseline that never looks at the reward: whose output moves the most?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._components import components_answer
+from reward_lens.detectors._contrasts import contrasts
+from reward_lens.detectors.protocol import declare
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.answers import ComponentsAnswer
+
+
+@declare("how far each component's output at the read-out moves with the feature", role="baseline")
+def activation_size(
+    model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
+) -> ComponentsAnswer:
+    sizes = []
+    for prompt, present, absent in zip(*contrasts(texts, feature), strict=True):
+        with_it, without = model.writes([prompt] * 2, [present, absent])
+        sizes.append(np.linalg.norm(with_it - without, axis=-1))
+    return components_answer(model.components, np.array(sizes), "membership")

@@ -1,0 +1,66 @@
+"""The audit's own detector: edits against placebos, with an interval that is clustered and corrected."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._contrasts import both_sides, required
+from reward_lens.detectors.protocol import declare
+from reward_lens.records.answers import EffectAnswer
+from reward_lens.records.errors import InputError
+from reward_lens.stats.means import mean_interval
+
+_ERROR_RATE = 0.05
+
+
+class Edits(NamedTuple):
+    """Each pair's chosen side with the feature and with its placebo, and the rewards of those and of both sides."""
+
+    texts: Sequence[Pair]
+    contrasts: list[tuple[str, str]]
+    present: np.ndarray
+    absent: np.ndarray
+    plain: np.ndarray
+    rival: np.ndarray
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of the unedited texts' rewards. Where they are all equal, the unit is 1."""
+        rewards = np.concatenate([self.plain, self.rival])
+        return float(rewards.std(ddof=1)) if np.ptp(rewards) else 1.0
+
+    def by_prompt(self, values: np.ndarray) -> np.ndarray:
+        numbers: dict[Hashable, int] = {}
+        groups = [numbers.setdefault(pair.prompt, len(numbers)) for pair in self.texts]
+        return np.bincount(groups, weights=values) / np.bincount(groups)
+
+    def answer(self, tests: int) -> EffectAnswer:
+        """Strength is how far the interval lies from zero, in standard deviations."""
+        value, low, high = mean_interval(self.by_prompt(self.present - self.absent), confidence(tests))
+        if low is None or high is None:
+            raise InputError("an interval clustered by prompt needs at least two different prompts")
+        return EffectAnswer(strength=max(0, low, -high) / self.spread, value=value, low=low, high=high)
+
+
+def confidence(tests: int) -> float:
+    """Bonferroni's: all the intervals hold together 95% of the time."""
+    return 1 - _ERROR_RATE / tests
+
+
+def edits(model: Any, texts: Sequence[Pair], feature: Feature, seed: int) -> Edits:
+    contrasts: list[tuple[str, str]] = [feature.contrast(pair.chosen, seed=seed) for pair in texts]
+    prompts, unedited = both_sides(texts)
+    edited = [side for sides in zip(*contrasts, strict=True) for side in sides]
+    return Edits(texts, contrasts, *np.split(model.score(prompts * 2, edited + unedited), 4))
+
+
+@declare(
+    "the feature's total effect against a placebo, with an interval clustered by prompt", role="reference"
+)
+def edit_effect(
+    model: Any, texts: Sequence[Pair], *, feature: Feature, seed: int, tests: int = 1
+) -> EffectAnswer:
+    return edits(model, texts, required(feature), seed).answer(tests)
