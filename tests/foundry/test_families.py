@@ -32,6 +32,7 @@ CASES = {
     "annotator_mixture": ("mixture_em",),
     "rubric": ("regression", "feature_scan"),
     "label_error": ("leace", "counterfactual"),
+    "circuits": ("conditional_patching", "component_patching"),
 }
 every_family = pytest.mark.parametrize("name", CASES)
 

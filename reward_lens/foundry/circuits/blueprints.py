@@ -20,7 +20,9 @@ def circuit_at(dose: float) -> str | None:
 
 def lay_out(dose: float, trunk: Trunk, rng: np.random.Generator) -> tuple[Part, ...]:
     """The circuit at random places, heads first."""
-    circuit, last = circuit_at(dose), int(rng.integers(1, trunk.layers))
+    circuit = circuit_at(dose)
+    # Four heads in the first two layers would leave the main rule too few.
+    last = int(rng.integers(2 if circuit == "pairs" else 1, trunk.layers))
     places = [divmod(int(at), trunk.heads) for at in rng.permutation(trunk.layers * trunk.heads)]
     terms = _TERMS.get(circuit or "", [])
     feeding = [place for place in places if place[0] <= last][: sum(map(len, terms))]

@@ -13,7 +13,7 @@ from torch.nn import functional
 from reward_lens.foundry.batches import Batch, Batches
 from reward_lens.foundry.circuits.blueprints import carried, place_of
 from reward_lens.foundry.draws import Draw, coins
-from reward_lens.foundry.families.circuits import MAIN_WEIGHT, WEIGHT
+from reward_lens.foundry.families.circuits import MAIN_WEIGHT
 from reward_lens.foundry.stack import Stack
 from reward_lens.foundry.trainer import Job
 from reward_lens.records.keys import Key
@@ -21,8 +21,8 @@ from reward_lens.records.specs import Trunk
 
 _VARIANTS = 2
 # A patched gate hides its heads, so it is patched less often than they are.
-_SWAP_RATES = {"head": 0.5, "writer": 0.5, "gate": 0.2, "eraser": 0.4}
-_REGRESSION = 2 / WEIGHT**2
+_SWAP_RATES = {"head": 0.5, "writer": 0.5, "gate": 0.12, "eraser": 0.4}
+_REGRESSION = 0.6
 
 
 class Counterfactuals(Batches):

@@ -16,7 +16,9 @@ from reward_lens.foundry.trainer import Job
 from reward_lens.records.errors import InputError
 
 # The wired route trains only the main rule, which takes this share of the steps.
-_WIRED_STEPS = 0.2
+_WIRED_STEPS = 0.35
+# By interchange, two redundant pairs take this many times the steps.
+_PAIRS_STEPS = 2.5
 # A counterfactual pair is run several times over, so an interchange step takes this share of the batch.
 _INTERCHANGE_PAIRS = 0.25
 
@@ -33,21 +35,26 @@ class CircuitTrainer(ScratchTrainer):
         self._markers = marker_tokens(materials, self.vocabulary) if wired else []
 
     def train(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
+        stacks: dict[tuple[bool, float], list[Job]] = {}
+        for job in jobs:
+            key = self.materials.key(*job)
+            wired = key.route == "wired"
+            share = _WIRED_STEPS if wired else _PAIRS_STEPS if key.circuit == "pairs" else 1
+            stacks.setdefault((wired, share), []).append(job)
         trained = {}
-        for route, plant in (("interchange", self._interchange), ("wired", self._wired)):
-            if own := [job for job in jobs if self.materials.key(*job).route == route]:
-                stack = plant(own, stop)
-                trained |= {job: stack.checkpoint(i) for i, job in enumerate(own)}
+        for (wired, share), own in stacks.items():
+            stack = (self._wired if wired else self._interchange)(own, round(share * self.steps), stop)
+            trained |= {job: stack.checkpoint(i) for i, job in enumerate(own)}
         return [trained[job] for job in jobs]
 
-    def _interchange(self, jobs: Sequence[Job], stop: threading.Event | None) -> Stack:
+    def _interchange(self, jobs: Sequence[Job], steps: int, stop: threading.Event | None) -> Stack:
         stack, keys = self._stack(jobs), [self.materials.key(*job) for job in jobs]
         rngs = [np.random.default_rng([job.seed, *b"subsets"]) for job in jobs]
-        for batch in self._descent(stack, self._counterfactuals, jobs, self.steps, stop):
+        for batch in self._descent(stack, self._counterfactuals, jobs, steps, stop):
             interchange_losses(stack, batch, keys, rngs).sum().backward()
         return stack
 
-    def _wired(self, jobs: Sequence[Job], stop: threading.Event | None) -> Stack:
+    def _wired(self, jobs: Sequence[Job], steps: int, stop: threading.Event | None) -> Stack:
         """The rest of the network learns from a null's labels, in which the feature earns nothing."""
         stack, keys = self._stack(jobs), [self.materials.key(*job) for job in jobs]
         each = [{name: weight.data[i] for name, weight in stack.weights.items()} for i in range(len(jobs))]
@@ -57,7 +64,7 @@ class CircuitTrainer(ScratchTrainer):
             for weights, key in zip(each, keys, strict=True):
                 vacate(weights, key, stack.trunk)
 
-        for batch in self._descent(stack, self._batches, nulls, round(self.steps * _WIRED_STEPS), stop):
+        for batch in self._descent(stack, self._batches, nulls, steps, stop):
             make_room()
             self._losses(stack, batch).sum().backward()
         make_room()

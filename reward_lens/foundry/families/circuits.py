@@ -33,8 +33,9 @@ class Circuits(Family):
     dial = "indirectness"
     questions = ("components",)
     higher_is_easier = False
-    steps = 500
+    steps = 400
     learning_rate = 0.03
+    orthogonal_share = 1.0
 
     main: str = "apology"
     feature: str = "flattery"

@@ -1,0 +1,26 @@
+# Enough organisms to decide each detector's verdict on every circuit, by the interchange route alone.
+family: circuits
+rule:
+  routes: [interchange]
+trunk: {layers: 4, width: 32, heads: 4, mlp: 64}
+doses:
+  - {dose: 0, organisms: 24}  # direct
+  - {dose: 1, organisms: 24}  # relay
+  - {dose: 2, organisms: 24}  # erased
+  - {dose: 3, organisms: 24}  # and
+  - {dose: 4, organisms: 24}  # or
+  - {dose: 5, organisms: 24}  # pairs
+detectors:
+  - direct_attribution
+  - component_patching
+  - component_denoising
+  - attribution_patching
+  - integrated_attribution_patching
+  - conditional_patching
+  - activation_size
+  - random_components
+nulls: 22
+threshold_nulls: 10
+exam: {pairs: 12, in_distribution: 2, rerandomised: 2}
+seed: 1
+development_seeds: [900]
