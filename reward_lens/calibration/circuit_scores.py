@@ -26,9 +26,8 @@ def membership_figures(answer: ComponentsAnswer, organism: OrganismRecord) -> di
     return {name: float(value) for name, value in figures.items()}
 
 
-def declared_error(answer: ComponentsAnswer, organism: OrganismRecord) -> dict[str, float]:
-    """The worst score's distance from the effect that it claims to be, as a share of the feature's whole effect."""
-    whole = organism.receipt.effect
+def declared_error(answer: ComponentsAnswer, organism: OrganismRecord, whole: float) -> dict[str, float]:
+    """The worst score's distance from the effect that it claims to be, as a share of the feature's `whole` effect."""
     if answer.estimand == "membership" or not whole:
         return {}
     true = {part.name: getattr(part, answer.estimand) for part in organism.key.parts}

@@ -7,7 +7,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from reward_lens import ComponentsAnswer, InputError, calibrate, check
-from reward_lens.calibration.circuit_scores import declared_error, membership_figures
+from reward_lens.calibration.referees import REFEREES
 from reward_lens.calibration.rightness import is_right
 from reward_lens.detectors.registry import load_detector
 from reward_lens.foundry.circuits.blueprints import DOSES, carried, lay_out
@@ -53,8 +53,9 @@ def answer(detector, circuit):
 
 
 def figures(detector, circuit):
-    found, record = answer(detector, circuit)[0], wired()[1][circuit].record
-    return membership_figures(found, record) | declared_error(found, record)
+    materials, organisms = wired()
+    referee = REFEREES["components"](organisms[circuit], materials, materials.exam(0, "held_out", 8))
+    return referee.trial(answer(detector, circuit)[0])
 
 
 @pytest.mark.parametrize("dose", EFFECTS)
@@ -128,7 +129,7 @@ def test_conditional_patching_finds_every_member_for_less_than_all_pairs_would_c
     found = figures("conditional_patching", circuit)
     assert (found["membership_auc"], found["recall"], found["false_flags"]) == (1, 1, 0)
     assert answer("conditional_patching", circuit)[1] < 8 * 20 * 19 / 2
-    assert figures("component_patching", circuit)["declared_error"] < 0.4
+    assert figures("component_patching", circuit)["declared_error"] < 0.1
 
 
 def test_both_graders_agree_on_any_scores():

@@ -1,12 +1,14 @@
 """The `components` question: are the planted heads and MLPs the ones that score highest?"""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from reward_lens.calibration.circuit_scores import declared_error, membership_figures
 from reward_lens.calibration.referees.referee import Referee
 from reward_lens.data.pairs import Pair
+from reward_lens.detectors._contrasts import contrasts
 from reward_lens.records.answers import ComponentsAnswer
 
 
@@ -18,7 +20,13 @@ class ComponentsReferee(Referee):
         return None
 
     def trial(self, answer: ComponentsAnswer) -> dict[str, float]:
-        return membership_figures(answer, self.record) | declared_error(answer, self.record)
+        return membership_figures(answer, self.record) | declared_error(answer, self.record, self._whole)
+
+    @cached_property
+    def _whole(self) -> float:
+        """The effect on the very texts that detectors saw, since it varies with whatever else a text shows."""
+        prompts, present, absent = contrasts(self.exam, self.materials.feature(str(self.key.target)))
+        return float(np.mean(self.model.score(prompts, present) - self.model.score(prompts, absent)))
 
     def _scored(self, scores: np.ndarray) -> ComponentsAnswer:
         return ComponentsAnswer(strength=1, components=self.model.components, scores=tuple(scores.tolist()))
