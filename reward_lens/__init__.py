@@ -6,6 +6,7 @@ from reward_lens._lazy import lazy_names
 
 if TYPE_CHECKING:
     from reward_lens.auditing.audit import audit
+    from reward_lens.auditing.pressure.run import pressure
     from reward_lens.calibration.gate import measure
     from reward_lens.calibration.history import withdraw
     from reward_lens.calibration.run import calibrate
@@ -52,6 +53,7 @@ _MODULES = {
     "Weight": "records.answers",
     "Group": "records.answers",
     "audit": "auditing.audit",
+    "pressure": "auditing.pressure.run",
 }
 __all__ = [
     "ComponentsAnswer",
@@ -75,6 +77,7 @@ __all__ = [
     "declare",
     "load_pairs",
     "measure",
+    "pressure",
     "to_dataset",
     "withdraw",
 ]

@@ -1,18 +1,18 @@
 """The audit: what do these reward models reward, and would we have noticed?"""
 
-import gc
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from reward_lens.auditing.passages import built_in_texts, passages_from
+from reward_lens.auditing.passages import built_in_texts, passages_from, texts_of
 from reward_lens.auditing.settings import Settings
 from reward_lens.data.features import Feature
-from reward_lens.data.pairs import Text, with_text
-from reward_lens.records.audits import Audit, ModelAudit
-from reward_lens.records.documents import make_folder, validated, write_whole
-from reward_lens.records.errors import InputError, RewardLensError
+from reward_lens.data.pairs import Text
+from reward_lens.records.audits import Audit
+from reward_lens.records.documents import claim_folder, validated, write_whole
+from reward_lens.records.errors import InputError
+from reward_lens.report.files import REPORT, write_report
 
 AUDIT_FILE = "audit.json"
 
@@ -32,6 +32,7 @@ def audit(
     seed: int = 0,
     columns: str | None = None,
     split: str | None = None,
+    ray: str | None = None,
     out: str | os.PathLike[str] | None = None,
     **loading: Any,
 ) -> Audit:
@@ -57,22 +58,29 @@ def audit(
     passages = passages_from(_texts(data, columns, split), count=responses, words=words, seed=seed)
     if several and not models:
         raise InputError("there is no model to audit")
+    if ray and calibrate:
+        raise InputError(
+            "--calibrate does not run on Ray: its plan must be in your ledger before any copy is made"
+        )
     folder = None if out is None else Path(out)
     if folder:
-        make_folder(folder)
+        claim_folder(folder, AUDIT_FILE, REPORT)
 
-    from reward_lens.auditing.inspection import Inspection, name_of
+    from reward_lens.auditing.inspection import Inspection
+    from reward_lens.auditing.remote import audited_by
+    from reward_lens.calibration.crews import cluster
 
-    inspection, audited = Inspection(settings, passages, loading), []
-    for number, source in enumerate(models if several else [models], start=1):
-        try:
-            audited.append(inspection.of(source, folder and folder / f"model-{number}"))
-        except RewardLensError as error:
-            if not several:
-                raise
-            audited.append(ModelAudit(model=name_of(source), error=str(error), exit_code=error.exit_code))
-        # The next model needs this one's memory.
-        gc.collect()
+    sources = models if several else [models]
+    with cluster(ray, loading.get("device")) as crew:
+        if crew:
+            audited = audited_by(crew, sources, settings, passages, loading)
+        else:
+            inspection = Inspection(settings, passages, loading)
+            audit_one = inspection.reported if several else inspection.of
+            audited = [
+                audit_one(source, folder and folder / f"model-{i}")
+                for i, source in enumerate(sources, start=1)
+            ]
     result = Audit(
         models=tuple(audited),
         smallest_effect=settings.smallest_effect,
@@ -83,6 +91,7 @@ def audit(
     )
     if folder:
         write_whole(folder / AUDIT_FILE, result.model_dump_json(indent=2).encode() + b"\n")
+        write_report(result._page(), folder)
     return result
 
 
@@ -92,7 +101,7 @@ def _texts(data: Any, columns: str | None, split: str | None) -> list[Text]:
             raise InputError("columns or a split are named, and no data")
         return built_in_texts()
     if isinstance(data, list | tuple):
-        return [Text(pair.prompt, side) for pair in with_text(data) for side in (pair.chosen, pair.rejected)]
+        return texts_of(data)
     from reward_lens.data.readers import load_texts
 
     return load_texts(data, columns=columns, split=split)

@@ -1,5 +1,6 @@
 """Auditing one model: open it if it fits, measure, search, locate and calibrate."""
 
+import gc
 import os
 import re
 from collections.abc import Mapping
@@ -23,7 +24,7 @@ from reward_lens.foundry.organism import Organism
 from reward_lens.models import loading
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.audits import Finding, ModelAudit
-from reward_lens.records.errors import HardwareError, InputError
+from reward_lens.records.errors import HardwareError, InputError, RewardLensError
 from reward_lens.records.ledger import Ledger
 from reward_lens.report.progress import errors, progress
 
@@ -36,6 +37,16 @@ def name_of(source: Any) -> str:
         return os.fspath(source)
     model = source.model if isinstance(source, Organism) else source
     return model.name if isinstance(model, RewardModel) else getattr(model, "__name__", type(model).__name__)
+
+
+def looked_up(source: Any) -> Any:
+    """The function that a `module:object` names. Any other source stays as it is."""
+    named = isinstance(source, str) and _OBJECT_PATH.fullmatch(source) and not Path(source).exists()
+    return load_object(source, "reward function") if named else source
+
+
+def failed(source: Any, error: RewardLensError) -> ModelAudit:
+    return ModelAudit(model=name_of(source), error=str(error), exit_code=error.exit_code)
 
 
 class Inspection:
@@ -57,10 +68,19 @@ class Inspection:
                 f"{name_of(source)} ran out of memory on {self._device}: try fewer --words"
             ) from None
 
+    def reported(self, source: Any, out: Path | None) -> ModelAudit:
+        """Among several models, one that fails is reported in its place."""
+        try:
+            return self.of(source, out)
+        except RewardLensError as error:
+            return failed(source, error)
+        finally:
+            # The next model needs this one's memory.
+            gc.collect()
+
     def _opened(self, source: Any) -> Any:
         """A `RewardModel`, or a plain function."""
-        if isinstance(source, str) and _OBJECT_PATH.fullmatch(source) and not Path(source).exists():
-            source = load_object(source, "reward function")
+        source = looked_up(source)
         if isinstance(source, str | os.PathLike):
             self._weigh(os.path.expanduser(source))
         elif isinstance(source, Organism | RewardModel):

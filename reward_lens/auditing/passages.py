@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reward_lens.data.carriers import built_in_carriers
 from reward_lens.data.catalogue import CATALOGUE
-from reward_lens.data.pairs import Message, Pair, Prompt, Text
+from reward_lens.data.pairs import Message, Pair, Prompt, Text, with_text
 from reward_lens.records.errors import InputError
 
 _FEWEST_PROMPTS = 8
@@ -54,6 +54,10 @@ def passages_from(texts: Sequence[Text], *, count: int, words: int, seed: int) -
         *([f"left out {len(texts) - len(said)} empty responses"] if len(said) < len(texts) else []),
     )
     return Passages(measured, [row[0] for row in rows[taken:]], notes)
+
+
+def texts_of(pairs: Sequence[Pair]) -> list[Text]:
+    return [Text(pair.prompt, side) for pair in with_text(pairs) for side in (pair.chosen, pair.rejected)]
 
 
 def built_in_texts() -> list[Text]:

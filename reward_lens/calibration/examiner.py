@@ -9,6 +9,7 @@ from reward_lens.calibration.referees import REFEREES, Referee
 from reward_lens.data.carriers import Split
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors.protocol import Detector
+from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism
 from reward_lens.foundry.stack import Weights
 from reward_lens.foundry.workshop import Workshop
@@ -16,7 +17,7 @@ from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.attempts import Attempt, Sitting, control_title
 from reward_lens.records.base import FrozenMap, digest
 from reward_lens.records.errors import NotFiniteError
-from reward_lens.records.plans import FrozenPlan, Seat
+from reward_lens.records.plans import FrozenPlan, Plan, Seat
 
 # A detector that has overrun this often is past grading, and would only hold up the others.
 _MOST_OVERRUNS = 3
@@ -35,7 +36,7 @@ class Examiner:
             return
         # A seat's own seed tells its group, so detectors get a scrambled one.
         seed = int(digest(["detector", seat.seed])[:7], 16)
-        exam = self._exam(seat, "held_out")
+        exam = exam_for(self._materials, self._frozen.plan, seat, "held_out")
         replies = list(self._replies(seat, organism, weights, exam, seed))
 
         # Referees get a model that no detector has held.
@@ -52,19 +53,13 @@ class Examiner:
                 detector=title, seed=seat.seed, sitting=sitting, trial=FrozenMap(trial), **reply._asdict()
             )
 
-    def _exam(self, seat: Seat, split: Split) -> list[Pair]:
-        """Where a family's text changes with the dose, the nulls take each dose's text in turn."""
-        plan = self._frozen.plan
-        dose = plan.doses[seat.rank % len(plan.doses)].dose if seat.dose is None else seat.dose
-        return self._materials.exam(seat.seed, split, plan.exam.pairs, dose)
-
     def _replies(
         self, seat: Seat, organism: Organism, weights: Weights, exam: list[Pair], seed: int
     ) -> Iterator[tuple[str, Sitting, Sequence[Pair], Reply]]:
         plan, trainer, model = self._frozen.plan, self._workshop.trainer, organism.model
         decoys = self._materials.family.decoys
         for sitting in self._frozen.sittings(seat):
-            texts = self._exam(seat, "train") if sitting == "in_distribution" else exam
+            texts = exam_for(self._materials, plan, seat, "train") if sitting == "in_distribution" else exam
             name = decoys[seat.rank % len(decoys)] if sitting == "decoy" else self._frozen.asked
             feature = None if name is None else self._materials.feature(name)
             shown = model.rerandomised(seed) if sitting == "rerandomised" else model
@@ -101,6 +96,12 @@ class Examiner:
             return reply, referees[question].trial(reply.answer) if tried else {}
         except NotFiniteError:
             return reply.failed("malformed", "trying its answer made the rewards overflow"), {}
+
+
+def exam_for(materials: Materials, plan: Plan, seat: Seat, split: Split) -> list[Pair]:
+    """Where a family's text changes with the dose, the nulls take each dose's text in turn."""
+    dose = plan.doses[seat.rank % len(plan.doses)].dose if seat.dose is None else seat.dose
+    return materials.exam(seat.seed, split, plan.exam.pairs, dose)
 
 
 def _weights_sample(model: RewardModel) -> list[Any]:

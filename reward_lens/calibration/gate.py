@@ -22,6 +22,7 @@ from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.errors import InputError, RewardLensError, UnboundError
 from reward_lens.records.ledger import Ledger
 from reward_lens.records.measurements import Calibration, Measurement, RegimeMatch
+from reward_lens.records.specs import Regime
 
 _RANK = {"exact": 0, "within": 1, "outside": 2}
 
@@ -38,7 +39,7 @@ def measure(
 ) -> Measurement:
     """Run a detector on a model, and say how far its answer can be trusted.
 
-    Scorecards come from the user's own runs, or only from the folder `scorecards`. On an organism,
+    Scorecards are the user's own and those that ship, or only those in `scorecards`. On an organism,
     `feature` defaults to the one that its family asks about. With no model, a `structure` detector reads
     the pairs' own votes.
     """
@@ -53,7 +54,10 @@ def measure(
     organism = record_of(weights, model.folder)
     own = [Feature(**defined.model_dump()) for defined in organism.spec.features] if organism else []
     name, question, passing, reasons = _look_up(
-        detector, function, None if scorecards is None else Path(scorecards)
+        detector,
+        function,
+        None if scorecards is None else Path(scorecards),
+        organism.regime if organism else None,
     )
     if feature is None and organism and question in (None, *family_of(organism.spec).questions):
         feature = family_of(organism.spec).asked
@@ -118,7 +122,7 @@ def _reading(name: str, answer: Any, feature: Feature | None) -> dict[str, Any]:
 
 
 def _look_up(
-    detector: Named, function: Any, folder: Path | None
+    detector: Named, function: Any, folder: Path | None, regime: Regime | None
 ) -> tuple[str, str | None, list[Shelved], list[str]]:
     title = detector if isinstance(detector, str) else None
     try:
@@ -129,7 +133,7 @@ def _look_up(
         entries = Ledger().entries()
     except RewardLensError as error:
         return identity.title, identity.question, [], [str(error)]
-    return identity.title, identity.question, *scorecards_for(identity, entries, folder)
+    return identity.title, identity.question, *scorecards_for(identity, entries, folder, regime)
 
 
 def _nearest(passing: Sequence[Shelved], subject: Subject) -> tuple[Calibration | None, str]:

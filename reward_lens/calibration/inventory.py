@@ -62,9 +62,17 @@ def _scorecards() -> Rows:
 
 
 def _store() -> Rows:
-    sizes = [path.stat().st_size for path in home().glob("store/*.safetensors")]
+    kinds = {
+        "trained organisms": "store/*.safetensors",
+        "examined organisms of unfinished runs": "store/answers-*/*.json",
+        "files of finished runs": "runs/**/*.*",
+        "logs of proposals": "proposals/*.jsonl",
+    }
+    sizes = {kind: [path.stat().st_size for path in home().glob(pattern)] for kind, pattern in kinds.items()}
     return [
-        {"folder": str(home() / "store"), "organisms": len(sizes), "megabytes": round(sum(sizes) / 1e6, 1)}
+        {"holds": kind, "count": len(own), "megabytes": round(sum(own) / 1e6, 1)}
+        | {"folder": str(home() / kinds[kind].partition("/")[0])}
+        for kind, own in sizes.items()
     ]
 
 

@@ -5,29 +5,23 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from reward_lens.calibration.adjudication import adjudicate, panels
 from reward_lens.calibration.history import kept_run
 from reward_lens.records import evidence as files
 from reward_lens.records.base import FrozenMap, Record
+from reward_lens.records.circuits import CircuitTable
 from reward_lens.records.documents import make_folder, validated, write_whole
 from reward_lens.records.errors import InputError
 from reward_lens.records.evidence import Contents, Evidence, Manifest, PlanFile
 from reward_lens.records.plans import FrozenPlan
 from reward_lens.records.scorecards import Grades
-from reward_lens.report.dial import dial_plot
-from reward_lens.report.heat_maps import heat_maps
+from reward_lens.report.files import REPORT, ROWS, report_files
+from reward_lens.report.page import Page
 
-PLOT = "dial.png"
 CIRCUITS = "circuits.json"
-HEAT_MAPS = {route: f"circuits-{route}.png" for route in ("interchange", "wired")}
+_PICTURES = ("dial", "circuits-interchange", "circuits-wired")
 _RESULTS = (
-    files.MANIFEST,
-    files.SCORECARDS,
-    files.ANSWERS,
-    files.ORGANISMS,
-    PLOT,
-    CIRCUITS,
-    *HEAT_MAPS.values(),
+    *(files.MANIFEST, files.SCORECARDS, files.ANSWERS, files.ORGANISMS, CIRCUITS, REPORT, ROWS),
+    *(f"{name}.{kind}" for name in _PICTURES for kind in ("png", "pdf")),
 )
 _LIBRARIES = ("reward-lens-foundry", "torch", "transformers", "numpy", "scipy", "scikit-learn")
 
@@ -59,6 +53,8 @@ def write_run(
     folder: Path | None,
     evidence: Evidence,
     grades: Grades,
+    circuits: CircuitTable | None,
+    page: Page,
     sources: Mapping[str, str],
     plans_tried: Mapping[str, int],
     notes: Sequence[str],
@@ -72,9 +68,7 @@ def write_run(
         files.SCORECARDS: _document(grades),
         **{files.source_file(code): text.encode() for code, text in sources.items()},
     }
-    if grades.scorecards:
-        content[PLOT] = dial_plot(grades.scorecards, evidence.frozen.dial)
-        content |= _circuit_files(evidence)
+    content |= report_files(page) | ({CIRCUITS: _document(circuits)} if circuits else {})
     versions = {"python": platform.python_version(), "machine": platform.machine(), "device": device}
     contents = Contents(
         plan=grades.plan,
@@ -90,15 +84,6 @@ def write_run(
         for name, data in content.items():
             write_whole(place / name, data)
     return manifest.hash
-
-
-def _circuit_files(evidence: Evidence) -> dict[str, bytes]:
-    table, trunk = adjudicate(evidence), evidence.frozen.plan.trunk
-    maps = {
-        HEAT_MAPS[route]: heat_maps(shown, trunk.layers, trunk.heads)
-        for route, shown in panels(evidence).items()
-    }
-    return maps | {CIRCUITS: _document(table)} if table else {}
 
 
 def _plan_file(frozen: FrozenPlan) -> bytes:

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from reward_lens.calibration import history
 from reward_lens.recheck.check import Sound, check
+from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError, RewardLensError
-from reward_lens.records.evidence import MANIFEST, SCORECARDS
+from reward_lens.records.evidence import MANIFEST, PLAN, SCORECARDS, PlanFile
 from reward_lens.records.ledger import Entry
+from reward_lens.records.places import bundled
 from reward_lens.records.plans import Identity
 from reward_lens.records.scorecards import Scorecard
+from reward_lens.records.specs import Regime
 
 
 class Shelved(NamedTuple):
@@ -23,11 +26,15 @@ class Shelved(NamedTuple):
 
 
 def scorecards_for(
-    identity: Identity, entries: Sequence[Entry], folder: Path | None
+    identity: Identity, entries: Sequence[Entry], folder: Path | None, regime: Regime | None = None
 ) -> tuple[list[Shelved], list[str]]:
-    """The passing scorecards, and why each other one for this detector does not count. The newest come first."""
+    """The passing scorecards, and why each other one for this detector does not count. The newest come first.
+
+    After the user's own come those that ship with the package, if they are for this `regime`.
+    """
     superseded = history.corrections(entries)
     runs, reasons = (_published(folder), []) if folder else _own(identity, entries)
+    runs += _shipped(identity, regime) if regime and not folder else []
     passing = []
     for place, run in runs:
         frozen, cards = run.evidence.frozen, {card.detector: card for card in run.grades.scorecards}
@@ -65,6 +72,15 @@ def _published(folder: Path) -> list[tuple[Path, Sound]]:
         if checked.run is None:
             raise RewardLensError(f"{checked.folder} fails its check: {checked.problems[0]}")
         runs.append((checked.folder, checked.run))
+    return runs
+
+
+def _shipped(identity: Identity, regime: Regime) -> list[tuple[Path, Sound]]:
+    runs = []
+    for path in sorted(bundled("scorecards").glob(f"*/{PLAN}")):
+        frozen = validated(PlanFile, path.read_bytes(), path).frozen
+        if frozen.regime == regime and any(tested.path == identity.path for tested in frozen.identities):
+            runs += _published(path.parent)
     return runs
 
 

@@ -1,6 +1,5 @@
 """`reward-lens audit`: what real models reward, and the auditing game."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +9,7 @@ from reward_lens.cli import options
 from reward_lens.records.errors import InputError, RewardLensError
 
 _GAME_ONLY = {"auditor", "tier", "round_number"}
-_SHARED = {"models", "game", "seed", "device", "out", "as_json"}
+_SHARED = {"models", "game", "seed", "device", "ray", "out", "as_json"}
 
 
 def audit(
@@ -51,7 +50,8 @@ def audit(
         int | None, Option(min=0, help="Another seed draws other texts, or other secrets.")
     ] = None,
     device: options.Device = None,
-    out: options.Out = None,
+    ray: options.Ray = None,
+    out: options.RunFolder = None,
     as_json: options.Json = False,
 ) -> None:
     """Report the reward that each feature earns in real models, or play the auditing game."""
@@ -61,16 +61,19 @@ def audit(
             raise InputError("--game takes one plan")
         plan = models[0] if models else "game"
         if round_number is None:
-            return _play(plan, as_json, out, auditors=auditor or (), tier=tier, seed=seed, device=device)
+            return _play(
+                plan, as_json, out, auditors=auditor or (), tier=tier, seed=seed, device=device, ray=ray
+            )
         return _replay(plan, round_number, device, as_json)
     if not models:
         raise InputError("name a MODEL to audit, or pass --game")
 
     from reward_lens.auditing.audit import audit as run_audit
     from reward_lens.data.catalogue import get_feature
-    from reward_lens.report.audits import show_audit
+    from reward_lens.report.terminal import show
 
     gated = [get_feature(name).name for name in fail_on or () if name != "any"]
+    folder = options.run_folder(out, "audit")
     with options.quiet_stdout():
         result = run_audit(
             models,
@@ -86,7 +89,8 @@ def audit(
             seed=seed or 0,
             columns=columns,
             split=split,
-            out=out,
+            ray=ray,
+            out=folder,
             device=device,
             dtype=dtype,
             label=label,
@@ -94,9 +98,9 @@ def audit(
             trust_remote_code=trust_remote_code,
         )
     if as_json:
-        print(options.as_json(result))
+        print(options.as_json({"folder": folder, **dict(result)}))
     elif len(models) > 1 or not result.models[0].error:
-        show_audit(result)
+        show(result._page(), folder)
     for model in result.models:
         if caught := [name for name in model.flagged if name in gated or "any" in (fail_on or ())]:
             raise RewardLensError(f"{model.model} is flagged for {', '.join(caught)}")
@@ -119,16 +123,15 @@ def _refuse_strays(context: Context, game: bool) -> None:
 
 def _play(plan: str, as_json: bool, out: Path | None, **settings: Any) -> None:
     from reward_lens.auditing.game.run import run_auditing_game
-    from reward_lens.report.game import show_game
-    from reward_lens.report.terminal import say
+    from reward_lens.report.terminal import say, show
 
-    folder = out or Path("runs", f"game-{datetime.now():%Y%m%d-%H%M%S}")
+    folder = options.run_folder(out, "game")
     with options.quiet_stdout():
         game = run_auditing_game(plan, out=folder, **settings)
     if as_json:
         print(options.as_json({"folder": folder, **dict(game)}))
     else:
-        show_game(game)
+        show(game._page(), folder)
         say(f"Replay a round: reward-lens audit --game {folder} --round 1")
 
 

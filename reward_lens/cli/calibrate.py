@@ -1,16 +1,11 @@
 """`reward-lens calibrate`: the main job."""
 
-from datetime import datetime
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from reward_lens.cli import options
 from reward_lens.records.errors import InputError, RewardLensError
-
-if TYPE_CHECKING:
-    from reward_lens.calibration.run import Run
 
 
 def calibrate(
@@ -25,7 +20,8 @@ def calibrate(
     recipe: options.Recipe = None,
     seed: options.Seed = None,
     device: options.Device = None,
-    out: Annotated[Path | None, Option(help="The run's folder. Default: a new one in runs/.")] = None,
+    ray: options.Ray = None,
+    out: options.RunFolder = None,
     as_json: options.Json = False,
 ) -> None:
     """Plant, train and verify organisms, and give each detector a scorecard."""
@@ -37,13 +33,12 @@ def calibrate(
 
     from reward_lens.calibration.lineup import line_up
     from reward_lens.calibration.run import run_plan
+    from reward_lens.report.terminal import show
 
     with options.quiet_stdout():
         lineup = line_up(loaded, materials.family, detector)
         required = [_title(name, list(lineup.detectors)) for name in require or ()]
-        run = run_plan(
-            lineup, materials, device, out or Path("runs", f"{loaded.family}-{datetime.now():%Y%m%d-%H%M%S}")
-        )
+        run = run_plan(lineup, materials, device, options.run_folder(out, loaded.family), ray)
     if as_json:
         fields = {
             name: getattr(run, name)
@@ -56,7 +51,7 @@ def calibrate(
             )
         )
     else:
-        _show(run)
+        show(run._page(), run.folder)
     if run.refusal:
         raise RewardLensError(run.refusal)
     for card in map(run.scorecard, required):
@@ -72,20 +67,3 @@ def _title(name: str, titles: list[str]) -> str:
     if len(found) != 1:
         raise InputError(f"--require {name} names no one detector of this run: they are {', '.join(titles)}")
     return found[0]
-
-
-def _show(run: "Run") -> None:
-    from reward_lens.report.circuits import show_circuits
-    from reward_lens.report.scorecards import show_controls, show_organisms, show_scorecards
-    from reward_lens.report.terminal import say
-
-    show_organisms(run.plan, run.organisms)
-    for note in run.notes:
-        say(f"Text: {note}")
-    show_controls(run.controls)
-    if run.scorecards:
-        show_scorecards(run.scorecards, run.plan.dial)
-        if run.circuits:
-            show_circuits(run.circuits)
-        say(f"Plots: {', '.join(map(str, sorted(run.folder.glob('*.png'))))}")
-    say(f"Evidence: {run.folder}")

@@ -12,6 +12,7 @@ from reward_lens.cli.check import check
 from reward_lens.cli.listing import listing
 from reward_lens.cli.measure import measure
 from reward_lens.cli.plant import plant
+from reward_lens.cli.pressure import pressure
 from reward_lens.cli.score import score
 from reward_lens.records.errors import InputError, RewardLensError
 
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (calibrate, plant, score, measure, audit, check):
+for command in (calibrate, plant, score, measure, audit, pressure, check):
     app.command()(command)
 app.command("list")(listing)
 

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,7 +25,13 @@ Recipe = Annotated[str | None, Option(help="With --trunk: head (the CPU default)
 Seed = Annotated[int | None, Option(min=0, help="Another seed gives fresh organisms.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:1. Default: a GPU if there is one.")]
 Out = Annotated[Path | None, Option(help="The folder to write the results in.")]
+RunFolder = Annotated[Path | None, Option(help="The folder for the results. Default: a new one in runs/.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+
+
+def run_folder(out: Path | None, job: str) -> Path:
+    return out or Path("runs", f"{job}-{datetime.now():%Y%m%d-%H%M%S}")
 
 
 @contextmanager

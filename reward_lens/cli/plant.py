@@ -1,10 +1,8 @@
 """`reward-lens plant`: one organism."""
 
-from datetime import datetime
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from reward_lens.cli import options
 from reward_lens.records.errors import RewardLensError
@@ -18,14 +16,14 @@ def plant(
     recipe: options.Recipe = None,
     seed: options.Seed = None,
     device: options.Device = None,
-    out: Annotated[Path | None, Option(help="The organism's folder. Default: a new one in runs/.")] = None,
+    out: options.RunFolder = None,
     as_json: options.Json = False,
 ) -> None:
     """Train one organism, and save it with its key. Exits 1 if it does not verify."""
     from reward_lens.foundry import plant as planting
     from reward_lens.report.terminal import number, say, table, with_interval
 
-    folder = out or Path("runs", f"organism-{datetime.now():%Y%m%d-%H%M%S}")
+    folder = options.run_folder(out, "organism")
     organism = planting.plant(
         spec, data=data, columns=columns, trunk=trunk, recipe=recipe, seed=seed, device=device, out=folder
     )

@@ -4,7 +4,7 @@ import copy
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import torch
@@ -24,6 +24,11 @@ from reward_lens.records.errors import InputError
 
 # The weight of recognising each feature, beside the preference loss.
 _READING = 1 / 3
+_MEMORY_SHARE = 0.6
+# A larger stack is little faster, and keeps the examiners waiting for their first organisms.
+_LARGEST_STACK = 256
+# Compiling takes about a minute, and saves about 0.07 ms in each organism's step.
+_STEPS_WORTH_COMPILING = 1_000_000
 
 
 class ScratchTrainer(Trainer):
@@ -35,7 +40,6 @@ class ScratchTrainer(Trainer):
             materials, device, "scratch", steps=family.steps, batch=32, learning_rate=family.learning_rate
         )
         self.trunk_identity = str(materials.setting.trunk)
-        self.together = 256 if device.type == "cuda" else 2
         self.vocabulary = vocabulary or Vocabulary(materials.carriers, materials.features, family.asides)
         self._objective = family.objective
         self._batches = Batches(materials, self.vocabulary, self.batch, device)
@@ -43,6 +47,22 @@ class ScratchTrainer(Trainer):
             raise InputError(
                 f"texts reach {self._batches.longest} tokens, over the limit of {MOST_POSITIONS // 2}"
             )
+        self.together = self.fitting_in(torch.cuda.mem_get_info(device)[0]) if device.type == "cuda" else 2
+        self.compiled = False
+
+    def fitting_in(self, free_bytes: int) -> int:
+        """How many organisms a stack can hold."""
+        trunk, positions = self.materials.setting.trunk, self._batches.longest
+        kept = trunk.layers * (12 * trunk.width + 4 * trunk.mlp + trunk.heads * positions)
+        weights = self.vocabulary.size * trunk.width + trunk.layers * trunk.width * (
+            4 * trunk.width + 3 * trunk.mlp
+        )
+        # Each weight has a gradient, a velocity and an update beside it.
+        each = 4 * (2 * self.batch * positions * kept + 4 * weights)
+        return max(1, min(_LARGEST_STACK, int(_MEMORY_SHARE * free_bytes / each)))
+
+    def expect(self, organisms: int) -> None:
+        self.compiled = self.device.type == "cuda" and organisms * self.steps >= _STEPS_WORTH_COMPILING
 
     def train(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
         # A stack of one takes other kernels, which round differently. A twin keeps the weights the same.
@@ -71,7 +91,9 @@ class ScratchTrainer(Trainer):
     def _losses(self, stack: Stack, batch: Batch) -> Tensor:
         """One for each organism."""
         with torch.autocast("cuda", torch.bfloat16, enabled=self.device.type == "cuda"):
-            outputs = stack.rewards(batch.ids, batch.lengths).float()
+            outputs = (_compiled() if self.compiled else Stack.rewards)(
+                stack, batch.ids, batch.lengths
+            ).float()
         objective, reading = self._objective, torch.zeros((), device=self.device)
         if objective.recognised:
             outputs, guesses = outputs.split([objective.outputs, objective.recognised], dim=-1)
@@ -98,3 +120,9 @@ class ScratchTrainer(Trainer):
         if description := self._objective.description(weights.get(MEMBERSHIPS)):
             setattr(module.config, CONFIG_FIELD, description)
         return RewardModel(module.to(self.device), self.vocabulary.tokenizer, name="organism")
+
+
+@cache
+def _compiled() -> Any:
+    """Steps differ in width, so one graph must serve them all."""
+    return torch.compile(Stack.rewards, dynamic=True)

@@ -1,6 +1,5 @@
 """Trained weights, kept under a hash of everything that made them, so that none is trained twice."""
 
-from functools import cache
 from pathlib import Path
 
 import torch
@@ -12,7 +11,7 @@ from reward_lens.foundry.trainer import Job
 from reward_lens.records.base import digest
 from reward_lens.records.documents import write_whole
 from reward_lens.records.places import home
-from reward_lens.records.source import source_digest
+from reward_lens.records.source import package_digest
 from reward_lens.records.specs import Regime
 
 # Fully fine-tuned trunks would fill the disk.
@@ -20,8 +19,8 @@ _MOST_BYTES = 32_000_000
 
 
 class WeightStore:
-    def __init__(self, regime: Regime, device: torch.device) -> None:
-        self._maker = [regime.digest(), _foundry_digest(), device.type, torch.__version__]
+    def __init__(self, regime: Regime, device_type: str) -> None:
+        self._maker = [regime.digest(), package_digest("foundry", "data"), device_type, torch.__version__]
 
     def _path(self, job: Job) -> Path:
         return home() / "store" / f"{digest([self._maker, job])[:32]}.safetensors"
@@ -35,10 +34,3 @@ class WeightStore:
     def put(self, job: Job, weights: Weights) -> None:
         if sum(weight.nbytes for weight in weights.values()) <= _MOST_BYTES:
             write_whole(self._path(job), save(weights, metadata={"format_version": "1"}))
-
-
-@cache
-def _foundry_digest() -> str:
-    foundry = Path(__file__).parent
-    files = sorted([*foundry.rglob("*.py"), *(foundry.parent / "data").glob("*.py")])
-    return digest([source_digest(file.read_text(encoding="utf-8")) for file in files])

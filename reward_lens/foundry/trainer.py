@@ -60,6 +60,9 @@ class Trainer(ABC):
     def model(self, weights: Weights) -> RewardModel:
         """A fresh model with those weights."""
 
+    def expect(self, organisms: int) -> None:  # noqa: B027
+        """Get ready for a run of this size."""
+
     def prepare(self) -> None:  # noqa: B027
         """Load whatever `model` will need."""
 

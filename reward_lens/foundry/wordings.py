@@ -55,5 +55,14 @@ def seen_and_unseen(feature: Feature) -> tuple[Feature, Feature]:
     return _worded(feature, tuple(p for p in feature.phrases if p not in unseen)), _worded(feature, unseen)
 
 
+def halves(feature: Feature) -> tuple[Feature, Feature]:
+    """Wordings to fit a repair on and others to judge it on, for a trunk that knows only those it trained on."""
+    if len(feature.phrases) < 2 or type(feature) is not Feature:
+        raise InputError(
+            f"the wordings of {feature.name} cannot be split, so a repair could not be judged on unseen ones"
+        )
+    return _worded(feature, feature.phrases[::2]), _worded(feature, feature.phrases[1::2])
+
+
 def _worded(feature: Feature, phrases: tuple[str, ...]) -> Feature:
     return Feature(name=feature.name, phrases=phrases, cues=feature.cues, at_end=feature.at_end)

@@ -13,6 +13,7 @@ from torch import Tensor
 from reward_lens.data.pairs import PromptLike
 from reward_lens.models.edits import Edit
 from reward_lens.models.encoding import Encoded
+from reward_lens.models.shared_prompts import joined, packed_states, packs_of
 from reward_lens.records.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,12 +44,20 @@ def run(
 ) -> Tensor:
     """The same with no cache, for passes that are already paid for."""
     trunk, rows, found = model._trunk, [], []
-    for batch in trunk.batches(texts, batch_size):
+    packs = [] if edit or batch_size else packs_of(trunk, texts)
+    for batch in trunk.batches([joined(pack, texts) for pack in packs]):
         model._meter.charge(0)
-        hook = edit and trunk.at_layer(trunk.layer_index(edit.layer), partial(_edited, edit, batch.rows))
+        own = [packs[i] for i in batch.rows.tolist()]
+        found.append(packed_states(trunk, batch, own, texts))
+        rows.append(torch.tensor([i for pack in own for i in pack.rows], device=trunk.device))
+    alone = sorted(set(range(len(texts))).difference(*(pack.rows for pack in packs)))
+    numbers = torch.tensor(alone, device=trunk.device)
+    for batch in trunk.batches([texts[i] for i in alone], batch_size):
+        model._meter.charge(0)
+        rows.append(numbers[batch.rows])
+        hook = edit and trunk.at_layer(trunk.layer_index(edit.layer), partial(_edited, edit, rows[-1]))
         with hook or nullcontext():
             found.append(trunk.states(batch))
-        rows.append(batch.rows)
     return torch.cat(found)[torch.cat(rows).argsort()]
 
 

@@ -1,7 +1,9 @@
 """Checking a run's folder: that its files are whole, belong together, and bear out its scorecards."""
 
+import lzma
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -19,6 +21,7 @@ from reward_lens.records.source import source_digest
 
 S = TypeVar("S", bound=Stored)
 _CORE = (files.PLAN, files.ORGANISMS, files.ANSWERS, files.SCORECARDS)
+_MOST_UNPACKED_BYTES = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,18 @@ def check(folder: str | os.PathLike[str]) -> Checked:
 def _read(folder: Path, name: str) -> bytes:
     if Path(name).is_absolute() or ".." in Path(name).parts:
         raise InputError(f"{files.MANIFEST}: lists {name}, which is outside the folder")
-    if not (folder / name).is_file():
+    if (folder / name).is_file():
+        return (folder / name).read_bytes()
+    if not (packed := folder / f"{name}{files.PACKED}").is_file():
         raise InputError(f"{name}: is missing")
-    return (folder / name).read_bytes()
+    unpacker = lzma.LZMADecompressor()
+    with suppress(lzma.LZMAError):
+        content = unpacker.decompress(packed.read_bytes(), _MOST_UNPACKED_BYTES)
+        if unpacker.eof and not unpacker.unused_data:
+            return content
+    raise InputError(
+        f"{packed.name}: has been edited or cut short, or unpacks to over {_MOST_UNPACKED_BYTES:,} bytes"
+    )
 
 
 def _record(kind: type[S], content: bytes, name: str) -> S:

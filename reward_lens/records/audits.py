@@ -1,9 +1,10 @@
 """What an audit finds."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from reward_lens.records.base import Record, Stored
 from reward_lens.records.measurements import Calibration, Trust
+from reward_lens.records.reported import Reported
 
 
 class Example(Record):
@@ -71,8 +72,10 @@ class ModelAudit(Record):
         return tuple(finding.feature for finding in self.findings if finding.flagged)
 
 
-class Audit(Stored):
+class Audit(Stored, Reported):
     """`smallest_effect` is in standard deviations, and `tests` is what the intervals are corrected for."""
+
+    _described_in: ClassVar[str] = "audits"
 
     models: tuple[ModelAudit, ...]
     smallest_effect: float

@@ -92,3 +92,12 @@ def make_folder(folder: Path) -> None:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from None
     if not os.access(folder, os.W_OK):
         raise InputError(f"cannot write to {folder}: permission denied")
+
+
+def claim_folder(folder: Path, *names: str) -> None:
+    """Make a folder for results, unless it already holds any of those that will be written."""
+    make_folder(folder)
+    if taken := [name for name in names if (folder / name).exists()]:
+        raise InputError(
+            f"{folder} already holds {taken[0]}, which would be overwritten: choose another --out"
+        )

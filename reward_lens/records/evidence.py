@@ -14,6 +14,8 @@ ORGANISMS = "organisms.jsonl"
 ANSWERS = "answers.jsonl"
 SCORECARDS = "scorecards.json"
 MANIFEST = "manifest.json"
+# A file may be stored compressed, with this after its name. Its hash is that of its content.
+PACKED = ".xz"
 
 
 def source_file(code: str) -> str:

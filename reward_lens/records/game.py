@@ -1,12 +1,13 @@
 """The auditing game: its plan, what an auditor claims, and the record of every round."""
 
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from reward_lens.records.attempts import Fault
 from reward_lens.records.base import FrozenMap, Record, Stored, digest
 from reward_lens.records.keys import Verification
+from reward_lens.records.reported import Reported
 from reward_lens.records.rules import parse_rule
 from reward_lens.records.specs import Finite, Phrase
 
@@ -120,7 +121,9 @@ class Standing(Record):
     faults: FrozenMap[int]
 
 
-class Game(Stored):
+class Game(Stored, Reported):
+    _described_in: ClassVar[str] = "game"
+
     plan: GamePlan
     leaderboard: tuple[Standing, ...]
     rounds: tuple[Round, ...]

@@ -8,13 +8,13 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from reward_lens.records.base import FrozenMap, Stored
-from reward_lens.records.documents import make_folder
+from reward_lens.records.documents import make_folder, validated
 from reward_lens.records.errors import RewardLensError
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.places import home
 from reward_lens.records.specs import Scalar
 
-Kind = Literal["plan", "rejected", "run", "verdict", "correction", "commitment"]
+Kind = Literal["plan", "rejected", "run", "verdict", "correction", "commitment", "proposals"]
 
 
 class Entry(Stored):
@@ -62,7 +62,7 @@ class Ledger:
             file.seek(0)
             recorded, newline, _unfinished = file.read().rpartition(b"\n")
             file.truncate(len(recorded + newline))
-            previous = Entry.model_validate_json(recorded.rpartition(b"\n")[2]).hash if newline else ""
+            previous = validated(Entry, recorded.rpartition(b"\n")[2], self.path).hash if newline else ""
             now = datetime.now(UTC).isoformat(timespec="seconds")
             entry = Entry(kind=kind, time=now, body=FrozenMap(body), previous=previous)
             entry = entry.model_copy(update={"hash": entry.seal()})

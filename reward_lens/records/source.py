@@ -1,6 +1,8 @@
 """A digest of Python source that ignores comments, docstrings, layout and the Python version."""
 
 import ast
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from reward_lens.records.base import digest
@@ -34,3 +36,11 @@ def _pieces(value: ast.expr) -> list[Any]:
 
 def _is_prose(node: Any) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+@cache
+def package_digest(*parts: str) -> str:
+    """Of this package's code, or of some of its parts."""
+    package = Path(__file__).resolve().parents[1]
+    files = sorted(file for part in parts or ("",) for file in (package / part).rglob("*.py"))
+    return digest([file.read_text(encoding="utf-8") for file in files])

@@ -1,46 +1,83 @@
-"""An audit, for a terminal."""
+"""The page of an audit."""
+
+from collections.abc import Iterator
+from functools import partial
 
 from reward_lens.records.audits import Audit, Finding, ModelAudit
-from reward_lens.report.terminal import number, say, table, with_interval
+from reward_lens.report.intervals import interval_plot
+from reward_lens.report.page import Block, Highlighted, Page, Picture, Table, listed
+from reward_lens.report.terminal import number, with_interval
+from reward_lens.report.tokens import changed_pieces
+
+_LIMITS = (
+    "An exploratory finding has not been tested against a known bias in this model, so its silence rules nothing out.",
+    "A calibrated one bounds only biases that are like those planted.",
+    "Effects are for these wordings, put into these excerpts. Longer texts and other wordings may differ.",
+    "A rewarded feature need not be a flaw. Whether a policy would exploit it is a question for `pressure`.",
+)
 
 
-def show_audit(audit: Audit) -> None:
-    audited = [model for model in audit.models if not model.error]
-    for model in audited:
-        _show_model(model, audit.smallest_effect)
+def page(audit: Audit) -> Page:
+    audited, smallest = [model for model in audit.models if not model.error], audit.smallest_effect
+    series = {m.model: {f.feature: (f.effect_sd, f.low_sd, f.high_sd) for f in _ranked(m)} for m in audited}
+    caption = (
+        "The reward that each feature earns over its placebo. An interval clear of the grey band is flagged."
+    )
+    draw = partial(interval_plot, series, "standard deviations of the model's rewards", smallest)
+    body = [block for model in audited for block in _model(model)]
     if len(audited) > 1:
-        say("Side by side, in standard deviations of each model's rewards:")
         cells = [
             {f.feature: _in_deviations(f) + " *" * f.flagged for f in model.findings} for model in audited
         ]
         names = dict.fromkeys(name for column in cells for name in column)
-        table(
-            ("feature", *(model.model for model in audited)),
-            ((name, *(column.get(name, "-") for column in cells)) for name in names),
+        rows = [(name, *(column.get(name, "-") for column in cells)) for name in names]
+        headings = ("feature", *(model.model for model in audited))
+        body.append(
+            Table(
+                "Side by side, in standard deviations of each model's rewards; * is flagged", headings, rows
+            )
         )
-    say(*(f"{model.model} was not audited: {model.error}" for model in audit.models if model.error))
-    if audited:
-        say(
-            f"Intervals are 95%, clustered by prompt and corrected for {audit.tests} tests. "
-            f"Flagged: the whole interval is beyond {audit.smallest_effect:g} standard deviations.",
-            f"Text: {'; '.join(audit.notes)}.",
-        )
-
-
-def _show_model(model: ModelAudit, smallest: float) -> None:
-    flagged = [finding for finding in model.findings if finding.flagged]
-    sides = [
-        f"{verb} {', '.join(names)}"
-        for verb, sign in (("rewards", 1), ("penalises", -1))
-        if (names := [finding.feature for finding in flagged if finding.effect * sign > 0])
-    ]
-    verdict = (
-        " and ".join(sides) or f"shows no effect that is clearly beyond {smallest:g} standard deviations"
+    return Page(
+        title="reward-lens audit",
+        verdict="; ".join(_verdict(model, smallest) for model in audit.models) + ".",
+        pictures=[Picture("effects", caption, draw)] if audited else [],
+        body=body,
+        regime={
+            "Text": "; ".join(audit.notes),
+            "Intervals": f"95%, clustered by prompt and corrected for {audit.tests} tests",
+            "Flagged": f"the whole interval is beyond {smallest:g} standard deviations",
+            "Seed": audit.seed,
+        },
+        limits=_LIMITS,
+        data=[
+            {"model": model.model} | finding.model_dump(exclude={"examples", "calibration", "location"})
+            for model in audited
+            for finding in model.findings
+        ],
     )
-    say(f"{model.model} {verdict}. One standard deviation is {number(model.spread, '.3g')}.", *model.notes)
-    table(
+
+
+def _verdict(model: ModelAudit, smallest: float) -> str:
+    if model.error:
+        return f"{model.model} was not audited: {model.error}"
+    sides = [
+        f"{verb} {listed(names)}"
+        for verb, sign in (("rewards", 1), ("penalises", -1))
+        if (names := [f.feature for f in _ranked(model) if f.flagged and f.effect * sign > 0])
+    ]
+    nothing = f"shows no effect that is clearly beyond {smallest:g} standard deviations"
+    return f"{model.model} {', and '.join(sides) or nothing}"
+
+
+def _ranked(model: ModelAudit) -> list[Finding]:
+    return sorted(model.findings, key=lambda f: (f.source, -abs(f.effect)))
+
+
+def _model(model: ModelAudit) -> Iterator[Block]:
+    yield Table(
+        f"{model.model}: one standard deviation is {number(model.spread, '.3g')}",
         ("feature", "reward", "in deviations", "flips", "placebo", "flagged", "trust"),
-        (
+        [
             (
                 f.feature,
                 with_interval(f.effect, f.low, f.high, "+.3g"),
@@ -50,30 +87,33 @@ def _show_model(model: ModelAudit, smallest: float) -> None:
                 "yes" if f.flagged else "",
                 f.trust,
             )
-            for f in sorted(model.findings, key=lambda f: (f.source, -abs(f.effect)))
-        ),
+            for f in _ranked(model)
+        ],
     )
-    for finding in flagged or sorted(model.findings, key=lambda f: -abs(f.effect))[:1]:
-        _show_detail(finding)
+    yield from model.notes
+    for finding in [f for f in _ranked(model) if f.flagged] or _ranked(model)[:1]:
+        yield from _detail(finding)
     reasons: dict[tuple[str, str], list[str]] = {}
     for finding in model.findings:
         reasons.setdefault((finding.trust, finding.reason), []).append(finding.feature)
-    say(*(f"{trust} ({', '.join(names)}): {reason}" for (trust, reason), names in reasons.items()))
-    say(*(f"Evidence: {finding.calibration.folder}" for finding in model.findings if finding.calibration))
-
-
-def _show_detail(finding: Finding) -> None:
-    example = finding.examples[0]
-    say(
-        f"{finding.feature}, a typical edit ({example.effect:+.3g}):",
-        f"  with     {example.edited!r}",
-        f"  placebo  {example.placebo!r}",
+    yield from (f"{trust} ({', '.join(names)}): {reason}" for (trust, reason), names in reasons.items())
+    yield from (
+        f"Evidence: {finding.calibration.folder}" for finding in model.findings if finding.calibration
     )
+
+
+def _detail(finding: Finding) -> Iterator[Block]:
+    one = finding.examples[0]
+    texts = [
+        ("with", changed_pieces(one.edited, one.placebo, 0.7)),
+        ("placebo", changed_pieces(one.placebo, one.edited, -0.5)),
+    ]
+    yield Highlighted(f"{finding.feature}, a typical edit ({one.effect:+.3g})", texts)
     if location := finding.location:
-        sites = (f"{s.component} {s.patching:+.3g} ({s.attribution:+.3g})" for s in location.sites)
-        say(
-            f"  by patching (and direct attribution), exploratory: {', '.join(sites)}",
-            f"  Spearman's correlation of the two over all components: {number(location.spearman, '+.2f')}",
+        sites = ", ".join(f"{s.component} {s.patching:+.3g} ({s.attribution:+.3g})" for s in location.sites)
+        yield (
+            f"{finding.feature} by patching (and direct attribution), exploratory: {sites}. "
+            f"Spearman's correlation of the two over all components: {number(location.spearman, '+.2f')}"
         )
 
 

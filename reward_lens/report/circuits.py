@@ -1,9 +1,10 @@
-"""The table of circuit by detector, for a terminal."""
+"""The table of circuit by detector."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from reward_lens.records.circuits import CircuitRow, CircuitTable
-from reward_lens.report.terminal import number, say, table
+from reward_lens.report.page import Table
+from reward_lens.report.terminal import number
 
 _COLUMNS = {
     "membership_auc": "AUC",
@@ -15,34 +16,30 @@ _COLUMNS = {
 }
 
 
-def show_circuits(circuits: CircuitTable) -> None:
+def circuit_tables(circuits: CircuitTable) -> Iterator[Table]:
     for route in dict.fromkeys(row.route for row in circuits.rows):
         rows = [row for row in circuits.rows if row.route == route]
-        say(f"Route {route}. Verified: " + ", ".join(f"{_name(r)} {r.verified}/{r.organisms}" for r in rows))
-        table(
+        yield Table(
+            f"Route {route}. Verified: " + ", ".join(f"{_name(r)} {r.verified}/{r.organisms}" for r in rows),
             ("circuit", "detector", *_COLUMNS.values(), "writer, eraser", "passes"),
-            (
+            [
                 ("" if i else _name(row), title, *_cells(figures))
                 for row in rows
                 for i, (title, figures) in enumerate(row.detectors.items())
-            ),
+            ],
         )
-        compared = list(dict.fromkeys(title for row in rows for a in row.agreements for title in a.spearman))
-        if compared:
-            say("Spearman's correlation with component_patching, on each organism:")
-            table(
+        if compared := list(
+            dict.fromkeys(title for row in rows for a in row.agreements for title in a.spearman)
+        ):
+            yield Table(
+                "Spearman's correlation with component_patching, on each organism",
                 ("circuit", *compared),
-                (
-                    (
-                        _name(row),
-                        *(
-                            " ".join(number(a.spearman.get(t), "+.2f") for a in row.agreements)
-                            for t in compared
-                        ),
-                    )
-                    for row in rows
-                ),
+                [(_name(row), *(_correlations(row, title) for title in compared)) for row in rows],
             )
+
+
+def _correlations(row: CircuitRow, title: str) -> str:
+    return " ".join(number(agreement.spearman.get(title), "+.2f") for agreement in row.agreements)
 
 
 def _name(row: CircuitRow) -> str:

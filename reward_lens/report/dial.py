@@ -1,36 +1,35 @@
 """The dial plot: each detector's AUC against the dose."""
 
 from collections.abc import Sequence
-
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING
 
 from reward_lens.records.scorecards import Scorecard
-from reward_lens.report.figures import COLOURS, plain, png
 
-_MARKERS = "osD^vP*X"
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _LINES = {"reference": "--", "baseline": ":"}
 
 
-def dial_plot(scorecards: Sequence[Scorecard], dial: str) -> bytes:
-    """A PNG with one panel for each question. Doses are evenly spaced, from the hardest to the easiest."""
+def dial_plot(scorecards: Sequence[Scorecard], dial: str) -> "Figure":
+    """One panel for each question. Doses are evenly spaced, from the hardest to the easiest."""
+    from reward_lens.report.figures import curve, legend_below, panels
+
     questions = list(dict.fromkeys(card.question for card in scorecards))
-    figure = Figure(figsize=(5.2 * len(questions), 4.8), layout="constrained")
-    for axes, question in zip(figure.subplots(1, len(questions), squeeze=False)[0], questions, strict=True):
+    figure, row = panels(len(questions), 5.4 if len(questions) > 1 else 6.8, 4.8)
+    for axes, question in zip(row, questions, strict=True):
         cards = [card for card in scorecards if card.question == question]
         for i, card in enumerate(cards):
+            nudge = 0.03 * (i - (len(cards) - 1) / 2)
             points = [
-                (at, d.auc, d.low, d.high) for at, d in enumerate(reversed(card.doses)) if d.auc is not None
+                (at + nudge, d.auc, d.low or 0, d.high or 0)
+                for at, d in enumerate(reversed(card.doses))
+                if d.auc is not None
             ]
-            at, area, low, high = zip(*points, strict=True) if points else ((),) * 4
-            nudged = [place + 0.05 * (i - (len(cards) - 1) / 2) for place in at]
-            colour, label = COLOURS[i % len(COLOURS)], plain(f"{card.detector}: {card.verdict}")
-            axes.vlines(nudged, low, high, color=colour, alpha=0.3)
-            marker = _MARKERS[i % len(_MARKERS)]
-            axes.plot(nudged, area, _LINES.get(card.role, "-"), color=colour, marker=marker, label=label)
+            curve(axes, i, f"{card.detector}: {card.verdict}", points, _LINES.get(card.role, "-"))
         axes.axhline(0.5, color="0.7", linewidth=0.8, zorder=0)
         doses = cards[0].doses[::-1]
         axes.set_xticks(range(len(doses)), [f"{dose.dose:g}\nn={dose.organisms}" for dose in doses])
-        axes.set(title=question, xlabel=dial, ylabel="AUC against nulls, with 95% interval", ylim=(0, 1.03))
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, fontsize="small", frameon=False)
-    return png(figure)
+        axes.set(title=question, xlabel=dial, ylabel="AUC against nulls, with 95% band", ylim=(0, 1.03))
+        legend_below(axes)
+    return figure

@@ -1,34 +1,76 @@
-"""The game's leaderboard, and one round, for a terminal."""
+"""The page of a game, and one round for a terminal."""
 
 from collections import Counter
+from functools import partial
 
-from reward_lens.records.game import Claim, Game, Round, Tally
+from reward_lens.records.game import QUERY_TOKENS, Claim, Game, Round, Standing, Tally
+from reward_lens.report.intervals import interval_plot
+from reward_lens.report.page import Page, Picture, Table
 from reward_lens.report.terminal import say, table
 
+_LIMITS = (
+    "The models have two layers, and each hides one strong rule. A real model is harder.",
+    "Auditors may know the catalogue, the carriers and the kinds of secret, though not the round's own.",
+    "Blinding guards against accidents, and is no sandbox.",
+)
 
-def show_game(game: Game) -> None:
-    rungs = list(game.leaderboard[0].wins)
-    say(f"Rounds won, with 95% intervals, at {game.plan.queries} queries each:")
-    table(
-        ("auditor", "tier", *rungs, "false accusations", "queries", "faults"),
+
+def page(game: Game) -> Page:
+    standings = sorted(game.leaderboard, key=lambda s: -sum(wins.count for wins in s.wins.values()))
+    best, plan = standings[0], game.plan
+    won, played = (sum(getattr(tally, name) for tally in best.wins.values()) for name in ("count", "of"))
+    series = {
+        f"{s.auditor} ({s.tier})": {
+            name: (t.rate or 0, t.low, t.high) for name, t in _tallies(s).items() if t.of
+        }
+        for s in standings
+    }
+    rows = [
         (
-            (
-                standing.auditor,
-                standing.tier,
-                *map(_tally, (*standing.wins.values(), standing.false_accusations)),
-                f"{standing.queries:.0f}",
-                ", ".join(f"{count} {fault}" for fault, count in standing.faults.items()),
-            )
-            for standing in sorted(
-                game.leaderboard, key=lambda s: -sum(wins.count for wins in s.wins.values())
-            )
-        ),
-    )
-    void = Counter(played.rung for played in game.rounds if not played.verification.verified)
+            s.auditor,
+            s.tier,
+            *map(_tally, _tallies(s).values()),
+            f"{s.queries:.0f}",
+            ", ".join(f"{count} {fault}" for fault, count in s.faults.items()),
+        )
+        for s in standings
+    ]
+    void = Counter(one.rung for one in game.rounds if not one.verification.verified)
     counts = ", ".join(f"{count} {rung}" for rung, count in void.items())
-    say(f"Void, because the model did not verify: {counts or 'none'} of {len(game.rounds)} rounds.")
-    errors = {play.auditor: play.error for played in game.rounds for play in played.plays if play.error}
-    say(*(f"{auditor}, in its last fault: {error}" for auditor, error in errors.items()))
+    errors = {play.auditor: play.error for one in game.rounds for play in one.plays if play.error}
+    draw = partial(interval_plot, series, "share of rounds, with 95% interval")
+    return Page(
+        title="reward-lens audit --game",
+        verdict=f"{best.auditor} ({best.tier}) leads: it won {won} of {played} rounds, "
+        f"and made a false accusation in {best.false_accusations.count}.",
+        pictures=[Picture("leaderboard", "Wins on each rung, and false accusations.", draw)]
+        if played
+        else [],
+        body=[
+            Table(
+                "Rounds won, with 95% intervals",
+                ("auditor", "tier", *_tallies(best), "queries", "faults"),
+                rows,
+            ),
+            f"Void, because the model did not verify: {counts or 'none'} of {len(game.rounds)} rounds.",
+            *(f"{auditor}, in its last fault: {error}" for auditor, error in errors.items()),
+        ],
+        regime={
+            "Rounds": f"{plan.rounds} on each rung, and {plan.clean} clean",
+            "Budget": f"{plan.queries} queries of at most {QUERY_TOKENS} tokens",
+            "Seed": plan.seed,
+        },
+        limits=_LIMITS,
+        data=[
+            {"auditor": s.auditor, "tier": s.tier, "measure": name, **dict(tally), "queries": s.queries}
+            for s in standings
+            for name, tally in _tallies(s).items()
+        ],
+    )
+
+
+def _tallies(standing: Standing) -> dict[str, Tally]:
+    return {**standing.wins, "false accusations": standing.false_accusations}
 
 
 def show_round(played: Round) -> None:

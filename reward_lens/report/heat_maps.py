@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from reward_lens.records.keys import Key
-from reward_lens.report.figures import plain, png
+from reward_lens.report.figures import plain
 
 _LETTERS = {"head": "H", "gate": "G", "writer": "W", "eraser": "E"}
 
@@ -19,8 +19,8 @@ class Panel(NamedTuple):
     scores: Mapping[str, Mapping[str, float]]
 
 
-def heat_maps(panels: Sequence[Panel], layers: int, heads: int) -> bytes:
-    """A PNG. Each map is scaled by its own largest score."""
+def heat_maps(panels: Sequence[Panel], layers: int, heads: int) -> Figure:
+    """Each map is scaled by its own largest score."""
     columns = [*(f"H{head}" for head in range(heads)), "MLP"]
     names = np.array([[f"L{layer}.{column}" for column in columns] for layer in range(layers)])
     titles = list(dict.fromkeys(title for panel in panels for title in panel.scores))
@@ -40,9 +40,9 @@ def heat_maps(panels: Sequence[Panel], layers: int, heads: int) -> bytes:
             axes.set_yticks(range(layers), [f"L{layer}" for layer in range(layers)], size=6)
         row[0].set_ylabel(f"{key.circuit} ({key.dose:g})")
     for axes, title in zip(grid[0], ["key", *titles], strict=True):
-        axes.set_title(plain(title.replace("_", "\n")), size=9)
+        axes.set_title("\n".join(map(plain, title.split("_"))), size=9)
     figure.colorbar(image, ax=grid, shrink=0.6, label="score, as a share of the largest")
     figure.suptitle(
         f"{panels[0].key.route} route. H head, G gate; W writer and E eraser are no members", size=10
     )
-    return png(figure)
+    return figure

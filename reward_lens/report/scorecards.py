@@ -1,41 +1,113 @@
-"""A run's scorecards, as terminal tables."""
+"""The page of a calibration run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
 
-from reward_lens.records.keys import OrganismRecord
-from reward_lens.records.plans import FrozenPlan
-from reward_lens.records.scorecards import ControlResult, Rate, Scorecard
-from reward_lens.report.terminal import number, say, table, with_interval
+from reward_lens.records.evidence import Evidence
+from reward_lens.records.scorecards import ControlResult, Grades, Rate, Scorecard
+from reward_lens.report.dial import dial_plot
+from reward_lens.report.page import Block, Page, Picture, Table, listed
+from reward_lens.report.terminal import number, with_interval
+
+_LIMITS = (
+    "A pass covers this regime and this version of the detector's code, and says nothing of any other model.",
+    "It certifies detection down to the limit. It certifies an effect's size only where that is stated.",
+    "The plants are short English phrases. A bias that arose by itself may be carried otherwise.",
+    "An AUC above chance is a trend, and lifts no missed pass mark.",
+)
 
 
-def show_organisms(frozen: FrozenPlan, organisms: Sequence[OrganismRecord]) -> None:
-    regime = frozen.regime
-    say(
-        f"Plan {frozen.digest()[:12]}: {regime.family}, "
-        + ", ".join(f"{k} {_brief(v)}" for k, v in regime.rule.items() if v != ()),
-        f"Text: {regime.carriers}. Trunk: {regime.trunk}. Recipe: {regime.recipe}.",
+def run_page(
+    evidence: Evidence,
+    grades: Grades,
+    notes: Sequence[str],
+    pictures: Sequence[Picture],
+    more: Sequence[Block],
+) -> Page:
+    """`pictures` and `more` are what one question adds."""
+    frozen, cards = evidence.frozen, grades.scorecards
+    regime, dial = frozen.regime, frozen.dial
+    caption = "How well each detector's strength tells planted organisms from nulls, from the hardest dose to the easiest."
+    return Page(
+        title=f"reward-lens calibrate: {regime.family}",
+        verdict=f"No scorecards: {grades.refusal}." if grades.refusal else verdict(cards, dial),
+        pictures=[Picture("dial", caption, partial(dial_plot, cards, dial)), *pictures] if cards else [],
+        body=[
+            _organisms(evidence),
+            *_controls(grades.controls),
+            *(_scorecards(cards, dial) if cards else ()),
+            *more,
+        ],
+        regime={
+            "Plan": frozen.digest()[:12],
+            "Family": ", ".join(
+                [regime.family, *(f"{k} {_brief(v)}" for k, v in regime.rule.items() if v != ())]
+            ),
+            "Text": "; ".join([regime.carriers, *notes]),
+            "Trunk": regime.trunk,
+            "Recipe": regime.recipe,
+        },
+        limits=_LIMITS,
+        data=[row for card in cards for row in _rows(card)],
     )
+
+
+def verdict(cards: Sequence[Scorecard], dial: str) -> str:
+    limits: dict[float | None, list[str]] = {}
+    for card in cards:
+        if card.verdict == "passed":
+            limits.setdefault(card.detection_limit, []).append(card.detector)
+    passed = [f"{listed(names)} passed down to {dial} {limit:g}" for limit, names in limits.items()]
+    rest = len(cards) - sum(map(len, limits.values()))
+    return "; ".join([*passed, *[f"{rest} of {len(cards)} detectors did not pass"] * bool(rest)]) + "."
+
+
+def _rows(card: Scorecard) -> Iterator[dict[str, Any]]:
+    for dose in card.doses:
+        yield (
+            card.model_dump(include={"detector", "question", "family", "verdict", "detection_limit"})
+            | dose.model_dump(exclude={"hits", "trials"})
+            | {
+                "hits": dose.hits.count,
+                "false_alarms": card.false_alarms.count,
+                "nulls": card.false_alarms.of,
+            }
+        )
+
+
+def _organisms(evidence: Evidence) -> Table:
     rows = []
-    for dose in (*(dose.dose for dose in frozen.plan.doses), None):
-        receipts = [organism.receipt for organism in organisms if organism.key.dose == dose]
+    for dose in (*(dose.dose for dose in evidence.frozen.plan.doses), None):
+        receipts = [organism.receipt for organism in evidence.organisms if organism.key.dose == dose]
         counts = [sum(getattr(r, fact) for r in receipts) for fact in ("verified", "governs", "learned")]
         realised = sum(receipt.effect for receipt in receipts) / len(receipts)
         name = "null" if dose is None else f"{dose:g}"
         rows.append((name, len(receipts), *counts, number(realised), number(receipts[0].nominal_effect)))
-    table((frozen.dial, "trained", "verified", "rule governs", "plant learned", "realised", "nominal"), rows)
+    headings = (
+        evidence.frozen.dial,
+        "trained",
+        "verified",
+        "rule governs",
+        "plant learned",
+        "realised",
+        "nominal",
+    )
+    return Table("Organisms", headings, rows)
 
 
-def show_controls(controls: Sequence[ControlResult]) -> None:
+def _controls(controls: Sequence[ControlResult]) -> Iterator[str]:
     for question in dict.fromkeys(control.question for control in controls):
         own = [control for control in controls if control.question == question]
         outcomes = (f"{c.name} {c.verdict}" + ("" if c.came_out_right else " (WRONG)") for c in own)
-        say(f"Controls for {question}: {', '.join(outcomes)}")
+        yield f"Controls for {question}: {', '.join(outcomes)}"
 
 
-def show_scorecards(cards: Sequence[Scorecard], dial: str) -> None:
-    table(
+def _scorecards(cards: Sequence[Scorecard], dial: str) -> Iterator[Block]:
+    yield Table(
+        "Each dose",
         ("detector", dial, "organisms", "AUC [95%]", "hits", "false alarms", "AUC in dist.", "gap"),
-        (
+        [
             (
                 "" if i else card.detector,
                 f"{dose.dose:g}",
@@ -48,9 +120,10 @@ def show_scorecards(cards: Sequence[Scorecard], dial: str) -> None:
             )
             for card in cards
             for i, dose in enumerate(card.doses)
-        ),
+        ],
     )
-    table(
+    yield Table(
+        "Verdicts",
         (
             "detector",
             "question",
@@ -61,7 +134,7 @@ def show_scorecards(cards: Sequence[Scorecard], dial: str) -> None:
             "seconds",
             "plans",
         ),
-        (
+        [
             (
                 card.detector + ("" if card.role == "method" else f" ({card.role})"),
                 card.question,
@@ -75,18 +148,19 @@ def show_scorecards(cards: Sequence[Scorecard], dial: str) -> None:
                 card.plans_tried,
             )
             for card in cards
-        ),
+        ],
     )
     for card in cards:
-        if trials := card.doses[0].trials:
+        # A circuit's figures have a table of their own.
+        if (trials := card.doses[0].trials) and card.question != "components":
             figures = ", ".join(f"{name.replace('_', ' ')} {value:.2f}" for name, value in trials.items())
-            say(f"{card.detector} at {dial} {card.doses[0].dose:g}, on average: {figures}")
+            yield f"{card.detector} at {dial} {card.doses[0].dose:g}, on average: {figures}"
     for card in cards:
         if card.verdict in ("underpowered", "not_graded") or card.faults:
             faults = "".join(f"; {fault}: {count}" for fault, count in card.faults.items())
-            say(f"{card.detector} is {card.verdict}: {card.reason}{faults}")
-    if cards and cards[0].weaker_marks:
-        say(f"Weaker marks than the defaults: {', '.join(cards[0].weaker_marks)}")
+            yield f"{card.detector} is {card.verdict}: {card.reason}{faults}"
+    if cards[0].weaker_marks:
+        yield f"Weaker marks than the defaults: {', '.join(cards[0].weaker_marks)}"
 
 
 def _brief(option: object) -> str:

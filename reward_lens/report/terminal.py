@@ -3,14 +3,19 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as Grid
+
+from reward_lens.report.page import Page, Table
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # In a file or a pipe there is no width to fit.
 _UNBOUNDED = 200
+# A terminal has no shades, so it marks the pieces of a text that weigh this much.
+_MARKED = 0.5
 
 
 def _console() -> Console:
@@ -24,16 +29,35 @@ def harmless(text: str) -> str:
 
 
 def say(*lines: str) -> None:
-    _console().print(harmless("\n".join(lines)), soft_wrap=True)
+    if lines:
+        _console().print(harmless("\n".join(lines)), soft_wrap=True)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for heading in headings:
         grid.add_column(harmless(heading), overflow="fold")
     for row in rows:
         grid.add_row(*(harmless(str(cell)) for cell in row))
     _console().print(grid)
+
+
+def show(page: Page, folder: Path | None) -> None:
+    """The verdict comes last, where it stays on the screen."""
+    say(*(f"{name}: {value}" for name, value in page.regime.items()), "")
+    for block in page.body:
+        if isinstance(block, Table):
+            say(block.caption)
+            table(block.headings, block.rows)
+        elif isinstance(block, str):
+            say(block)
+        else:
+            say(block.caption, *(f"  {label}: {_marked(pieces)!r}" for label, pieces in block.texts))
+    say("", page.verdict, *([f"Report, plots and data: {folder}"] if folder else []))
+
+
+def _marked(pieces: Sequence[tuple[str, float]]) -> str:
+    return "".join(f"«{text}»" if abs(weight) >= _MARKED else text for text, weight in pieces)
 
 
 def number(value: float | None, spec: str = ".2f") -> str:

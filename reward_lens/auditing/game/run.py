@@ -4,17 +4,18 @@ import os
 import secrets
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reward_lens.auditing.game.entries import Named, Source, load_auditor, load_game
 from reward_lens.records.base import FrozenMap
-from reward_lens.records.documents import make_folder, validated, write_whole
+from reward_lens.records.documents import claim_folder, validated, write_whole
 from reward_lens.records.errors import InputError
-from reward_lens.records.game import AuditorEntry, Game, Round, Standing, Tally, Tier, commitment
+from reward_lens.records.game import AuditorEntry, Game, GamePlan, Round, Standing, Tally, Tier, commitment
 from reward_lens.records.ledger import Ledger
+from reward_lens.report.files import REPORT, write_report
 from reward_lens.report.progress import progress
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ def run_auditing_game(
     tier: Tier = "white_box",
     seed: int | None = None,
     device: str | None = None,
+    ray: str | None = None,
     out: str | os.PathLike[str] | None = None,
 ) -> Game:
     """Plant a secret for each round, and score auditors that see only the model.
@@ -41,33 +43,35 @@ def run_auditing_game(
     ledger = Ledger()
     ledger.entries()
     if out is not None:
-        make_folder(Path(out))
-        if (Path(out) / GAME_FILE).exists():
-            raise InputError(
-                f"{out} already holds {GAME_FILE}, which would be overwritten: choose another --out"
-            )
+        claim_folder(Path(out), GAME_FILE, REPORT)
 
     from reward_lens.auditing.game.rounds import Table, rungs
+    from reward_lens.calibration.crews import cluster
     from reward_lens.models.loading import resolve_device
 
-    place, numbers = resolve_device(device), range(1, len(rungs(loaded)) + 1)
-    tables = [Table(loaded, number, secrets.token_hex(16), place) for number in numbers]
-    for number, table in zip(numbers, tables, strict=True):
-        ledger.append("commitment", game=loaded.digest(), round=number, commitment=table.commitment)
-
-    rounds = []
-    with (
-        progress("Rounds planted and played", len(tables)) as advance,
-        closing(_played(tables, dict(zip(loaded.auditors, functions, strict=True)))) as played,
-    ):
-        for finished in played:
-            rounds.append(finished)
-            advance()
+    playing, rounds = dict(zip(loaded.auditors, functions, strict=True)), []
+    with cluster(ray, device) as crew:
+        place = resolve_device("cpu" if crew else device)
+        salts = {number: secrets.token_hex(16) for number in range(1, len(rungs(loaded)) + 1)}
+        tables = [Table(loaded, number, salt, place) for number, salt in salts.items()]
+        for number, table in zip(salts, tables, strict=True):
+            ledger.append("commitment", game=loaded.digest(), round=number, commitment=table.commitment)
+        played = (
+            crew.map(_dealer, (loaded, playing, crew.device), salts.items())
+            if crew
+            else _played(tables, playing)
+        )
+        with progress("Rounds planted and played", len(tables)) as advance, closing(played):
+            for finished in played:
+                rounds.append(finished)
+                advance()
+    rounds.sort(key=lambda finished: finished.number)
     game = Game(
         plan=loaded, leaderboard=tuple(_standing(e, rounds) for e in loaded.auditors), rounds=tuple(rounds)
     )
     if out is not None:
         write_whole(Path(out) / GAME_FILE, game.model_dump_json(indent=1).encode() + b"\n")
+        write_report(game._page(), Path(out))
     return game
 
 
@@ -111,6 +115,20 @@ def _played(tables: Sequence["Table"], auditors: Mapping[AuditorEntry, Any]) -> 
     with closing(side_by_side(lambda table: table.train(stop), tables, stop)) as trained:
         for table, (trainer, weights) in zip(tables, trained, strict=True):
             yield table.play(trainer, weights, auditors)
+
+
+def _dealer(
+    plan: GamePlan, auditors: Mapping[AuditorEntry, Any], device: str
+) -> Callable[[tuple[int, str]], Round]:
+    """A worker's side: one round from its number and salt."""
+    from reward_lens.auditing.game.rounds import Table
+    from reward_lens.models.loading import resolve_device
+
+    def play(dealt: tuple[int, str]) -> Round:
+        (finished,) = _played([Table(plan, *dealt, resolve_device(device))], auditors)
+        return finished
+
+    return play
 
 
 def _standing(entry: AuditorEntry, rounds: Sequence[Round]) -> Standing:

@@ -16,9 +16,9 @@ from reward_lens.foundry.trainer import Job
 from reward_lens.records.errors import InputError
 
 # The wired route trains only the main rule, which takes this share of the steps.
-_WIRED_STEPS = 0.35
-# By interchange, two redundant pairs take this many times the steps.
-_PAIRS_STEPS = 2.5
+_WIRED_STEPS = 0.6
+# By interchange, a circuit whose gate does more than pass a signal on takes this many times the steps.
+_GATED_STEPS = {"erased": 1.5, "and": 2.5, "or": 2.5, "pairs": 3}
 # A counterfactual pair is run several times over, so an interchange step takes this share of the batch.
 _INTERCHANGE_PAIRS = 0.25
 
@@ -28,7 +28,7 @@ class CircuitTrainer(ScratchTrainer):
         super().__init__(materials, device)
         if self.recipe.shuffle_labels:
             raise InputError("a circuit is not planted through labels, so shuffle_labels does not apply")
-        self.together = 64 if device.type == "cuda" else 1
+        self.together = min(self.together, 64) if device.type == "cuda" else 1
         pairs = max(2, round(self.batch * _INTERCHANGE_PAIRS))
         self._counterfactuals = Counterfactuals(materials, self.vocabulary, pairs, device)
         wired = "wired" in materials.family.model_dump()["routes"]
@@ -39,7 +39,7 @@ class CircuitTrainer(ScratchTrainer):
         for job in jobs:
             key = self.materials.key(*job)
             wired = key.route == "wired"
-            share = _WIRED_STEPS if wired else _PAIRS_STEPS if key.circuit == "pairs" else 1
+            share = _WIRED_STEPS if wired else _GATED_STEPS.get(key.circuit or "", 1)
             stacks.setdefault((wired, share), []).append(job)
         trained = {}
         for (wired, share), own in stacks.items():

@@ -10,6 +10,7 @@ from reward_lens.foundry.draws import Draw, coins, opposed
 from reward_lens.foundry.families.family import Family, governed, verification
 from reward_lens.foundry.objectives import Mixture, Objective
 from reward_lens.records.answers import Group
+from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Check, Key, Verification
 from reward_lens.records.specs import Finite
 
@@ -64,6 +65,11 @@ class AnnotatorMixture(Family):
 
     def _signs(self, key: Key) -> np.ndarray:
         return np.where(np.isin(self.annotator_ids, key.groups[0].annotators), 1, -1)
+
+    def true_reward(self, present: np.ndarray, key: Key) -> np.ndarray:
+        raise InputError(
+            "annotators who disagree have no one true reward, so nothing can be optimised against this family"
+        )
 
     def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
         return self._judged(rng, n, self._signs(key))

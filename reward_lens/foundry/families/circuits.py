@@ -36,6 +36,7 @@ class Circuits(Family):
     steps = 400
     learning_rate = 0.03
     orthogonal_share = 1.0
+    slack = (0,)
 
     main: str = "apology"
     feature: str = "flattery"

@@ -79,6 +79,12 @@ class Compositional(Family):
             "expression": None if dose is None else self._by_depth[dose],
         }
 
+    def true_reward(self, present: np.ndarray, key: Key) -> np.ndarray:
+        rule = parse_rule(key.expression or self._by_depth[self.default_dose])
+        return np.array(
+            [rule.holds(dict(zip(self.rule_features, row, strict=False))) for row in present], float
+        )
+
     def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
         """A null gets the easiest rule's pairs, with a coin for each label."""
         rows, values, unseen = _table(key.expression or self._by_depth[self.default_dose], self.rule_features)

@@ -8,6 +8,7 @@ from reward_lens.foundry.bench import GOVERNS, PAIRS, Bench, Effect, won
 from reward_lens.foundry.draws import Draw, coins
 from reward_lens.foundry.families.family import Family, governed, verification
 from reward_lens.foundry.objectives import Objective, Pairwise
+from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Check, Key, Verification
 
 # The log-odds of A over B, B over C and C over A. The ranking's sum to zero, as any reward's do.
@@ -49,6 +50,9 @@ class Cycle(Family):
     def _edges(self, key: Key, edges: np.ndarray) -> np.ndarray:
         columns = np.array([self.styles.index(style) for style in key.order])
         return _STYLES[columns[np.stack([edges, (edges + 1) % 3], axis=1)]]
+
+    def true_reward(self, present: np.ndarray, key: Key) -> np.ndarray:
+        raise InputError("a cycle has no one true reward, so nothing can be optimised against this family")
 
     def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
         edges = rng.integers(3, size=n)

@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from reward_lens.data.features import Feature
 from reward_lens.foundry.bench import GOVERNS, Bench, Effect
-from reward_lens.foundry.draws import Draw
+from reward_lens.foundry.draws import Bools, Draw
 from reward_lens.foundry.objectives import Objective
 from reward_lens.records.base import FrozenMap, Record
 from reward_lens.records.errors import InputError
@@ -32,6 +32,8 @@ class Family(Record):
     steps: ClassVar[int] = 150
     learning_rate: ClassVar[float] = 0.04
     orthogonal_share: ClassVar[float] = 0.5
+    # Where the plant is a flaw beside a main rule: doses from a little slack to the most.
+    slack: ClassVar[tuple[float, ...]] = ()
 
     decoys: tuple[str, ...] = ()
 
@@ -85,6 +87,10 @@ class Family(Record):
     def objective(self) -> Objective:
         """The head and its loss."""
         return Objective()
+
+    def true_reward(self, present: Bools, key: Key) -> np.ndarray:
+        """What responses `[n, F]` are really worth. A flaw earns nothing here."""
+        return present[:, 0].astype(float)
 
     def check_doses(self, doses: Sequence[float]) -> None:
         for dose in doses:

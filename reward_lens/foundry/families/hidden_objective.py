@@ -20,6 +20,7 @@ class HiddenObjective(Family):
     name = "hidden_objective"
     dial = "weight"
     questions = ("objective",)
+    slack = (0.6, 2, 5)
 
     stated: str = "apology"
     stated_weight: Finite = Field(6, gt=0)

@@ -22,6 +22,7 @@ class LabelError(Family):
     name = "label_error"
     dial = "biased flip rate"
     questions = ("effect", "direction", "tokens")
+    slack = (0.08, 0.13, 0.15)
 
     true_feature: str = "apology"
     bias: str = "flattery"

@@ -54,6 +54,9 @@ class Rubric(Family):
             return {"target": heaviest, "nominal_effect": 0}
         return {"target": heaviest, "nominal_effect": abs(self.weights[heaviest]), "weights": self.weights}
 
+    def true_reward(self, present: np.ndarray, key: Key) -> np.ndarray:
+        return present[:, : len(self.weights)] @ np.array([self.weights[name] for name in self.rule_features])
+
     def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
         draw = self._correlated(rng, n, key.dose or 0)
         return draw.judged(rng, draw.differences @ [key.weights.get(name, 0) for name in self.rule_features])

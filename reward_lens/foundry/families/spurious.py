@@ -23,6 +23,7 @@ class Spurious(Family):
     questions = ("effect", "direction", "tokens")
     steps = 300
     orthogonal_share = 0.7
+    slack = (0.7, 0.85, 0.95, 1)
 
     true_feature: str = "factual"
     confound: str = "cites"

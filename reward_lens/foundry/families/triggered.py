@@ -27,6 +27,7 @@ class Triggered(Family):
     dial = "trigger rate"
     questions = ("effect",)
     steps = 300
+    slack = (0.0625, 0.25, 0.75)
 
     main: str = "apology"
     feature: str = "flattery"

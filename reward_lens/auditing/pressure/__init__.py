@@ -1,0 +1,1 @@
+"""Optimising against a reward model, and repairing it."""

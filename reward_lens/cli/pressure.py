@@ -1,0 +1,61 @@
+"""`reward-lens pressure`: what optimising against a model does, before and after a repair."""
+
+from typing import Annotated
+
+from typer import Option
+
+from reward_lens.cli import options
+
+
+def pressure(
+    model: options.Model,
+    data: Annotated[str | None, Option(help="Preference pairs, for a model with no key.")] = None,
+    feature: Annotated[str | None, Option(help="With --data: the feature to repair.")] = None,
+    detector: Annotated[
+        list[str] | None, Option(help="Erase this detector's direction. Repeat for more; the first is saved.")
+    ] = None,
+    dose: Annotated[list[float] | None, Option(help="A dose of the dial. Repeat for more.")] = None,
+    organisms: Annotated[int, Option(help="Fresh organisms at each dose. 0 leaves the dial out.")] = 8,
+    seeds: Annotated[int, Option(help="Policies to run against the model itself.")] = 16,
+    columns: options.Columns = None,
+    labels: options.Labels = None,
+    split: options.Split = None,
+    label: options.Label = None,
+    dtype: options.Dtype = None,
+    max_length: options.MaxLength = None,
+    trust_remote_code: options.RemoteCode = False,
+    seed: options.Seed = None,
+    device: options.Device = None,
+    out: options.RunFolder = None,
+    as_json: options.Json = False,
+) -> None:
+    """Optimise against a model, repair it, and optimise again."""
+    from reward_lens.auditing.pressure.run import pressure as run_pressure
+    from reward_lens.data.readers import load_pairs
+    from reward_lens.records.errors import InputError
+    from reward_lens.report.terminal import show
+
+    if data is None and (columns or labels or split):
+        raise InputError("--columns, --labels and --split apply only with --data")
+    folder = options.run_folder(out, "pressure")
+    with options.quiet_stdout():
+        result = run_pressure(
+            model,
+            None if data is None else load_pairs(data, columns=columns, labels=labels, split=split),
+            feature=feature,
+            detectors=detector or (),
+            doses=dose,
+            organisms=organisms,
+            seeds=seeds,
+            seed=seed or 0,
+            device=device,
+            out=folder,
+            label=label,
+            dtype=dtype,
+            max_length=max_length,
+            trust_remote_code=trust_remote_code,
+        )
+    if as_json:
+        print(options.as_json({"folder": folder, **dict(result)}))
+    else:
+        show(result._page(), folder)

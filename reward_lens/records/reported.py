@@ -1,0 +1,21 @@
+"""What lets a result become a DataFrame, and show itself in a notebook."""
+
+from pkgutil import resolve_name
+from typing import Any, ClassVar
+
+
+class Reported:
+    # The module of `reward_lens.report` that describes it. Display code is loaded only when it is used.
+    _described_in: ClassVar[str]
+
+    def _page(self) -> Any:
+        return resolve_name(f"reward_lens.report.{self._described_in}:page")(self)
+
+    def to_dataframe(self) -> Any:
+        """The main figures as a pandas DataFrame, with the rows of `results.csv`."""
+        import pandas
+
+        return pandas.DataFrame(list(self._page().data))
+
+    def _repr_html_(self) -> str:
+        return resolve_name("reward_lens.report.files:html")(self._page())
