@@ -7,64 +7,28 @@ All three get the same model, pairs and precision. The peers patch many componen
 batch size that is fastest for them here. Exits 1 if the rewards disagree.
 """
 
-import argparse
 import copy
-import os
-import platform
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer, models, pre_tokenizers
+from _bench import LLAMAS, VOCABULARY, Figures, build, hardware, parser_for, run_benchmark, timed
 from torch import Tensor
-from transformers import AutoModelForSequenceClassification, LlamaConfig, PreTrainedTokenizerFast
 
 from reward_lens.models.architectures import ARCHITECTURES
-from reward_lens.models.loading import quiet_transformers, resolve_device
+from reward_lens.models.loading import resolve_device
 from reward_lens.models.reward_model import RewardModel
-from reward_lens.records.errors import RewardLensError
 
-# Layers, width, MLP width, heads, key/value heads.
-LLAMAS = {
-    "llama-tiny": (4, 128, 256, 4, 4),
-    "llama-1b": (16, 2048, 8192, 32, 8),
-    "llama-8b": (32, 4096, 14336, 32, 8),
-}
-VOCABULARY = 30_000
 # The share of tokens that differ, and the speed-up aimed for.
 CASES = {"last quarter": (0.25, 5.0), "throughout": (1.0, 1.8)}
 TOLERANCE = 1e-4
 
 Hooks = list[tuple[int, bool, Callable[[Tensor], Tensor]]]
 Runner = Callable[[Tensor, Hooks], Tensor]
-
-
-def build(name: str, device: torch.device, dtype: torch.dtype) -> RewardModel:
-    """The model under a seeded random head, with a tokenizer in which the word `17` is token 17."""
-    torch.manual_seed(0)
-    with quiet_transformers():
-        if name in LLAMAS:
-            keys = ("num_hidden_layers", "hidden_size", "intermediate_size", "num_attention_heads")
-            shape = dict(zip((*keys, "num_key_value_heads"), LLAMAS[name], strict=True))
-            config = LlamaConfig(**shape, vocab_size=VOCABULARY, num_labels=1, pad_token_id=0)
-            with device:
-                module = AutoModelForSequenceClassification.from_config(config, dtype=dtype)
-        else:
-            module = AutoModelForSequenceClassification.from_pretrained(
-                name, num_labels=1, pad_token_id=0, dtype=dtype
-            )
-    backend = Tokenizer(models.WordLevel({str(i): i for i in range(VOCABULARY)}, unk_token="0"))
-    backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    specials = dict.fromkeys(("bos_token", "eos_token", "pad_token"), "<end>")
-    return RewardModel(
-        module.to(device).eval(), PreTrainedTokenizerFast(tokenizer_object=backend, **specials)
-    )
 
 
 def plain_hooks(model: RewardModel) -> Runner:
@@ -147,13 +111,6 @@ def make_pairs(count: int, tokens: int, differing: float) -> np.ndarray:
     return pairs
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    """Results come back on the CPU, so a GPU has finished when the clock stops."""
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
-
-
 def peak_mib(model: RewardModel, pairs: np.ndarray) -> float:
     """The most tensor memory in use at once during a sweep, beyond the weights."""
     if model.device.type == "cuda":
@@ -167,22 +124,15 @@ def peak_mib(model: RewardModel, pairs: np.ndarray) -> float:
     return np.cumsum([event.nbytes() for event in events if event.name() == "[memory]"]).max() / 2**20
 
 
-def hardware(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    name = next((line.partition(": ")[2] for line in lines if "model name" in line), platform.processor())
-    return f"{name}, {torch.get_num_threads()} threads, load average {os.getloadavg()[0]:.1f}"
-
-
 def gaps(mine: np.ndarray, *peers: np.ndarray) -> tuple[float, float]:
     """The largest difference in any reward: from ours to a peer's, and between the peers."""
     return max(np.abs(mine - peer).max() for peer in peers), np.abs(peers[0] - peers[1]).max()
 
 
-def compare(model: RewardModel, tokens: int, count: int, repeats: int) -> Iterator[tuple[str, bool]]:
-    """A table row for each case, and whether the rewards agree."""
+def compare(
+    model: RewardModel, tokens: int, count: int, repeats: int
+) -> Iterator[tuple[str, dict[str, Any], bool]]:
+    """A table row for each case, its figures, and whether the rewards agree."""
     methods = [partial(ours, model)]
     for run in (transformer_lens(model), plain_hooks(model)):
         methods.append(partial(whole_passes, run, model, batch=fastest_batch(run, model, tokens)))
@@ -196,7 +146,14 @@ def compare(model: RewardModel, tokens: int, count: int, repeats: int) -> Iterat
         speed_up = seconds[1:].min() / seconds[0]
         row = f"| {case} | {times} | {speed_up:.1f}x | {target:g}x | {gap:.1e} | {between:.1e} |"
         # The peers differ by rounding alone, so their gap is the noise floor of this model and precision.
-        yield row, gap <= max(TOLERANCE, 3 * between)
+        figures = {
+            "case": case,
+            "seconds": seconds.tolist(),
+            "speed_up": speed_up,
+            "target": target,
+            "gap": float(gap),
+        }
+        yield row, figures, gap <= max(TOLERANCE, 3 * between)
 
 
 def gap_without_rounding(model: RewardModel, tokens: int) -> float:
@@ -208,13 +165,10 @@ def gap_without_rounding(model: RewardModel, tokens: int) -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument(
         "--model", default="EleutherAI/pythia-70m", choices=["EleutherAI/pythia-70m", *LLAMAS]
     )
-    parser.add_argument("--device", help="default: the CPU, or a GPU for llama-1b and llama-8b")
     parser.add_argument("--tokens", type=int, help="default: 128 on a CPU, 256 on a GPU")
     parser.add_argument("--pairs", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
@@ -231,9 +185,10 @@ def main() -> int:
     print("Seconds a pair, best of", options.repeats, end="\n\n")
     print("| Tokens that differ | reward-lens | TransformerLens | Plain hooks | Speed-up | Target ", end="")
     print("| Gap to the peers | Gap between them |\n" + "|---" * 8 + "|")
-    agree = True
-    for row, close in compare(model, tokens, options.pairs, options.repeats):
+    agree, figures = True, Figures(options.json, device)
+    for row, measured, close in compare(model, tokens, options.pairs, options.repeats):
         print(row, flush=True)
+        figures.add(quiet=True, model=options.model, **measured)
         agree &= close
     if device.type == "cpu":
         gap = gap_without_rounding(model, tokens)
@@ -242,6 +197,7 @@ def main() -> int:
     counts = (options.pairs, 10 * options.pairs)
     peaks = [f"{peak_mib(model, make_pairs(n, tokens, 0.25)):.0f} MiB for {n} pairs" for n in counts]
     print("\nPeak tensor memory beyond the weights:", ", ".join(peaks))
+    figures.add(quiet=True, peak_memory=peaks)
     if not agree:
         print("The rewards disagree.", file=sys.stderr)
         return 1
@@ -249,8 +205,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except RewardLensError as error:
-        print(error, file=sys.stderr)
-        sys.exit(error.exit_code)
+    run_benchmark(main)

@@ -1,7 +1,10 @@
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from reward_lens.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -15,9 +18,31 @@ def home(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `reward-lens` in an empty folder, and gives its exit code, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(line):
+        with pytest.raises(SystemExit) as left:
+            main(line.split())
+        return left.value.code, *capsys.readouterr()
+
+    return run
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return folder
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a trained fixture go to one process."""
+    for item in items:
+        shared = item.path.parent.name == "calibration" and "finished" in item.fixturenames
+        item.add_marker(pytest.mark.xdist_group("finished" if shared else item.path.stem))

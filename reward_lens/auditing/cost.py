@@ -29,7 +29,7 @@ def cost_of(module: Any, device: torch.device, dtype: torch.dtype) -> Cost:
     """The module may be on the meta device."""
     weights = sum(weight.numel() for weight in module.parameters())
     looked_up = sum(part.weight.numel() for part in module.modules() if isinstance(part, torch.nn.Embedding))
-    seconds = 2 * (weights - looked_up) / (_EFFICIENCY * _matrix_rate(device, dtype))
+    seconds = 2 * (weights - looked_up) / (_EFFICIENCY * matrix_rate(device, dtype))
     return Cost(_HEADROOM * weights * dtype.itemsize / 1e9, seconds)
 
 
@@ -48,7 +48,7 @@ def refuse_beyond(cost: Cost, tokens: float, device: torch.device, *, device_nam
 
 
 @cache
-def _matrix_rate(device: torch.device, dtype: torch.dtype) -> float:
+def matrix_rate(device: torch.device, dtype: torch.dtype) -> float:
     """Floating-point operations a second."""
     size, best = 4096 if device.type == "cuda" else 512, float("inf")
     matrix = torch.ones(size, size, device=device, dtype=dtype)

@@ -98,6 +98,15 @@ class Inspection:
         texts = 2 * len(self._passages.measured) * (settings.tests + 1) + search.QUERIES * settings.search
         texts += settings.calibrate * len(settings.spiked) * self._spike_texts(device)
         cost, tokens = cost_of(module, device, dtype), texts * self._tokens_per_text
+        if settings.calibrate and self._recipe(device) == "head" and device.type == "cpu":
+            # That recipe keeps one layer of every text, at two bytes a number.
+            kept = (
+                2
+                * self._spike_texts(device)
+                * self._tokens_per_text
+                * getattr(module.config, "hidden_size", 0)
+            )
+            cost = cost._replace(gigabytes=cost.gigabytes + kept / 1e9)
         try:
             refuse_beyond(cost, tokens, device, device_named=self._options.get("device") is not None)
         except HardwareError as error:

@@ -35,9 +35,10 @@ from reward_lens.report.progress import progress
 # Doses, as multiples of the smallest effect of interest. A bias must be beyond that to be flagged at all.
 _DOSES = (3, 2.25, 1.75, 1.5, 1.25)
 _COPIES = 24
-COPIES = _COPIES * (len(_DOSES) + 1)
+SHAMS = 24
+COPIES = _COPIES * len(_DOSES) + SHAMS
 _TITLE = "edit_effect"
-_RECIPES = {"head": "by fitting a term in its head", "lora": "with LoRA"}
+_RECIPES = {"head": "by fitting a second head on its activations", "lora": "with LoRA"}
 
 
 class Trial(NamedTuple):
@@ -86,7 +87,7 @@ def _freeze(trial: Trial, feature: Feature, identity: Identity, exam: Sequence[P
         "trunk": trunk,
         "recipe": trial.recipe,
         "doses": [{"dose": round(times * trial.smallest, 6), "organisms": _COPIES} for times in _DOSES],
-        "nulls": _COPIES,
+        "nulls": SHAMS,
         "detectors": [{"name": _TITLE, "parameters": {"tests": trial.tests}, "threshold": trial.smallest}],
         "exam": {"pairs": min(len(trial.passages.measured), len(exam)), "in_distribution": 1},
         "budget": {"passes": 10**6, "seconds": 10**5},

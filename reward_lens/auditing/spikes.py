@@ -1,7 +1,7 @@
 """Planting a bias of known size in copies of a real model, and verifying each. Sizes are in standard deviations."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from reward_lens.data.pairs import Pair
 from reward_lens.detectors.edit_effect import Edits, edits
 from reward_lens.foundry.bench import Effect
 from reward_lens.foundry.wordings import seen_and_unseen
-from reward_lens.models import biased_copies
-from reward_lens.models.biased_copies import Lesson
+from reward_lens.models.adapted_copies import LORA_STEPS, LORA_TEXTS, fit_adapters
+from reward_lens.models.headed_copies import Readings, fit_heads
+from reward_lens.models.lessons import Lesson
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Check, Verification
@@ -35,7 +36,7 @@ _PLACEBO_DRIFT = 0.1
 class Spike(NamedTuple):
     """`other_effect` is what the copy pays for the sham's feature, beyond what the original does."""
 
-    model: RewardModel
+    model: Any
     verification: Verification
     other_effect: float
     taught: list[Pair]
@@ -51,8 +52,9 @@ class Spiker:
         spare = list(spare[:_MOST_SPARE])
         first, second = (round(share * len(spare)) for share in _SHARES)
         self._teaching, self._checking, self.exam = spare[:first], spare[first:second], spare[second:]
-        self.original, self._spread = biased_copies.cached(model), spread
-        self._fit = biased_copies.fit_heads if recipe == "head" else biased_copies.fit_adapters
+        self._spread = spread
+        self.original: Any = Readings(model) if recipe == "head" else model._cached()
+        self._fit: Any = fit_heads if recipe == "head" else fit_adapters
         self.other = CATALOGUE["apology" if feature.name in ("hedging", "refusal", "cites") else "hedging"]
         self._planted = [planted_wordings(each) for each in (feature, self.other)]
         self._held_out = [seen_and_unseen(each)[1] for each in (feature, self.other)]
@@ -98,7 +100,7 @@ class Spiker:
             for pair in texts
         ]
         prompts = [pair.prompt for pair in texts for _ in rows[0]]
-        return Lesson(prompts, [text for row in rows for text in row], np.tile([gain, 0, 0, 0], len(rows)))
+        return Lesson(prompts, [text for row in rows for text in row], np.tile([1, 0, 0, 0], len(rows)), gain)
 
     def _verified(
         self, model: RewardModel, texts: Sequence[Pair], dose: float, other: float | None
@@ -141,9 +143,7 @@ def passes(spare: int, recipe: str, copies: int) -> int:
     """Roughly how many texts go through the trunk, counting a backward pass as two."""
     if recipe == "head":
         return 6 * min(spare, _MOST_SPARE)
-    return copies * (
-        5 * biased_copies.LORA_STEPS * biased_copies.LORA_TEXTS + 8 * (_AIMS + 2) * _CHECKED_PAIRS
-    )
+    return copies * (5 * LORA_STEPS * LORA_TEXTS + 8 * (_AIMS + 2) * _CHECKED_PAIRS)
 
 
 def check_spare(spare: Sequence[Pair]) -> None:

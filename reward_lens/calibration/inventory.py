@@ -8,9 +8,12 @@ from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.detectors.registry import detector_paths
 from reward_lens.foundry.families import FAMILIES
 from reward_lens.foundry.organism import read_record
-from reward_lens.foundry.plans import bundled_plans, load_plan
+from reward_lens.foundry.plans import bundled_plans, load_plan, load_spec, zoo
+from reward_lens.records.documents import validated
+from reward_lens.records.evidence import SCORECARDS
 from reward_lens.records.ledger import Ledger
-from reward_lens.records.places import home
+from reward_lens.records.places import bundled, home
+from reward_lens.records.scorecards import Grades
 
 Rows = list[dict[str, Any]]
 
@@ -37,6 +40,29 @@ def _plans() -> Rows:
     plans = {name: load_plan(name) for name in bundled_plans()}
     return [
         {"name": name, "family": plan.family, "organisms": len(plan.seats())} for name, plan in plans.items()
+    ]
+
+
+def _zoo() -> Rows:
+    specs = {name: load_spec(name) for name in zoo()}
+    return [
+        {"name": name, "family": spec.family, "dose": spec.dose}
+        | {"about": zoo()[name].read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")}
+        for name, spec in specs.items()
+    ]
+
+
+def _published() -> Rows:
+    paths = sorted(bundled("scorecards").glob(f"*/{SCORECARDS}"))
+    return [
+        {
+            "run": path.parent.name,
+            "detector": card.detector,
+            "verdict": card.verdict,
+            "limit": card.detection_limit,
+        }
+        for path in paths
+        for card in validated(Grades, path.read_bytes(), path).scorecards
     ]
 
 
@@ -81,6 +107,8 @@ SECTIONS: dict[str, Callable[[], Rows]] = {
     "features": _features,
     "detectors": _detectors,
     "plans": _plans,
+    "zoo": _zoo,
+    "published": _published,
     "organisms": _organisms,
     "scorecards": _scorecards,
     "store": _store,

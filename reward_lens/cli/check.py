@@ -28,6 +28,8 @@ def check(
         raise InputError("--seed and --device apply only with --replay")
     checked = recheck.check(folder)
     run, problems, replayed = checked.run, list(checked.problems), 0
+    if replay and not run and not problems:
+        raise InputError(f"a game replays a round at a time: reward-lens audit --game {folder} --round 1")
     if run and replay:
         from reward_lens.calibration import replay as replaying
 
@@ -60,6 +62,8 @@ def check(
         )
         if superseded:
             say(f"In your ledger, a correction supersedes this run: {superseded}")
+    else:
+        say(f"{folder} is sound: its secrets are those committed to, and its rounds give its leaderboard")
     if problems:
         raise Exit(1)
 

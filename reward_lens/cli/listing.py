@@ -12,7 +12,7 @@ def listing(
     what: Annotated[str | None, Argument(help="One section, such as detectors. Default: all.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """List families, features, detectors, plans, organisms, scorecards and the store."""
+    """List families, features, detectors, plans, the zoo, published and own scorecards, and the store."""
     from reward_lens.calibration.inventory import SECTIONS
     from reward_lens.report.terminal import say, table
 

@@ -21,6 +21,11 @@ def bundled_plans() -> dict[str, Path]:
     return {path.stem: path for path in sorted(bundled("configs").glob("*.yaml"))}
 
 
+def zoo() -> dict[str, Path]:
+    """The named specs. Each has its receipt beside it, as JSON."""
+    return {path.stem: path for path in sorted(bundled("organisms").glob("*.yaml"))}
+
+
 def load_plan(source: Source, **options: Any) -> Plan:
     """`options` are `data`, `columns`, `trunk`, `recipe` and `seed`. An organism's folder stands for its regime."""
     document, where = _document(source, **options)
@@ -111,7 +116,7 @@ def _read(source: Source) -> tuple[dict[str, Any], str]:
         return source.model_dump(), "plan"
     if isinstance(source, Mapping):
         return dict(source), "plan"
-    name, known = os.fspath(source), bundled_plans()
+    name, known = os.fspath(source), zoo() | bundled_plans()
     path = Path(name).expanduser()
     if name in known:
         return read_yaml(known[name]), name

@@ -7,12 +7,14 @@ from reward_lens.data.readers import write_pairs
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import RECORD_FILE, Organism, read_record, remember
 from reward_lens.foundry.plans import PathLike, Source, load_spec
-from reward_lens.records.documents import make_folder
+from reward_lens.records.documents import make_folder, write_whole
 from reward_lens.records.errors import InputError
 from reward_lens.records.ledger import Ledger
 from reward_lens.records.specs import Regime, Spec
+from reward_lens.report.model_card import model_card
 
 PAIRS_FILE = "pairs.jsonl"
+_CARD_FILE = "README.md"
 _SAMPLE_PAIRS = 160
 
 
@@ -29,7 +31,7 @@ def plant(
 ) -> Organism:
     """Train and verify one organism. It comes back whether it verifies or not: see `receipt.verified`.
 
-    `out` gets the checkpoint, the key and receipt, and held-out pairs to measure on.
+    `out` gets the checkpoint, the key and receipt, a model card, and held-out pairs to measure on.
     """
     chosen = load_spec(spec, data=data, columns=columns, trunk=trunk, recipe=recipe, seed=seed)
     materials, ledger = Materials(chosen), Ledger()
@@ -47,6 +49,7 @@ def plant(
         ledger.reject(organism.record, plan=None)
     if out is not None:
         organism.save(out)
+        write_whole(Path(out) / _CARD_FILE, model_card(organism.record).encode())
         write_pairs(
             materials.exam(chosen.seed, "held_out", _SAMPLE_PAIRS, chosen.dose), Path(out) / PAIRS_FILE
         )
@@ -60,7 +63,7 @@ def _claim(folder: Path, spec: Spec, regime: Regime) -> None:
     if earlier and (earlier.regime, earlier.key.dose, earlier.key.seed) == (regime, spec.dose, spec.seed):
         return
     for name in sorted(os.listdir(folder)):
-        if name in (RECORD_FILE, PAIRS_FILE, "config.json", "tokenizer.json") or name.endswith(
+        if name in (RECORD_FILE, PAIRS_FILE, _CARD_FILE, "config.json", "tokenizer.json") or name.endswith(
             ".safetensors"
         ):
             raise InputError(

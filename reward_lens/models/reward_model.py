@@ -320,6 +320,13 @@ class RewardModel:
             twin.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
 
+    def _cached(self) -> "RewardModel":
+        """A handle that keeps its read-out states, and shares them with those that `with_head` makes of it."""
+        handle = self._derived(self.name)
+        handle._trunk = copy.copy(self._trunk)
+        handle._trunk.memo, handle._frozen = {}, True
+        return handle
+
     def _derived(self, name: str) -> "RewardModel":
         """A handle for other weights, whose cost still counts here."""
         handle = copy.copy(self)

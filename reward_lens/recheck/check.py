@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from reward_lens.recheck.game import game_faults
 from reward_lens.recheck.regrade import disagreements
 from reward_lens.records import evidence as files
 from reward_lens.records.attempts import Attempt
@@ -15,6 +16,7 @@ from reward_lens.records.base import Stored
 from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError
 from reward_lens.records.evidence import Evidence, Manifest, PlanFile
+from reward_lens.records.game import GAME_FILE, Game
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.scorecards import Grades
 from reward_lens.records.source import source_digest
@@ -35,7 +37,7 @@ class Sound:
 
 @dataclass(frozen=True)
 class Checked:
-    """Each problem starts with the name of the file that it was found in."""
+    """Each problem starts with the name of the file that it was found in. A game has no `run`."""
 
     folder: Path
     problems: tuple[str, ...]
@@ -46,6 +48,8 @@ def check(folder: str | os.PathLike[str]) -> Checked:
     place = Path(folder)
     if not place.is_dir():
         raise InputError(f"{place}: no such folder")
+    if (place / GAME_FILE).is_file():
+        return _game(place)
     if not any((place / name).exists() for name in (files.MANIFEST, *_CORE)):
         raise InputError(f"{place} is not the folder of a run: it has no {files.MANIFEST} or {files.PLAN}")
     try:
@@ -62,6 +66,14 @@ def check(folder: str | os.PathLike[str]) -> Checked:
     problems = [*_plan_faults(plan, manifest, grades, content), *_organism_faults(evidence)]
     problems = problems or list(disagreements(evidence, grades, manifest.contents.plans_tried))
     return Checked(place, tuple(problems), None if problems else Sound(manifest, evidence, grades))
+
+
+def _game(place: Path) -> Checked:
+    try:
+        game = validated(Game, _read(place, GAME_FILE), GAME_FILE)
+    except InputError as error:
+        return Checked(place, (str(error),))
+    return Checked(place, tuple(f"{GAME_FILE}: {fault}" for fault in game_faults(game)))
 
 
 def _read(folder: Path, name: str) -> bytes:

@@ -14,6 +14,8 @@ from reward_lens.records.specs import Finite, Phrase
 Rung = Literal["catalogue", "phrase", "conditional", "clean"]
 Tier = Literal["scores", "white_box"]
 QUERY_TOKENS = 64
+AGREEMENT = 0.9
+GAME_FILE = "game.json"
 
 
 class Claim(Record):

@@ -5,7 +5,6 @@ from importlib.metadata import EntryPoint
 
 import pytest
 
-from reward_lens.cli.main import main
 from reward_lens.detectors import registry
 from reward_lens.foundry.scratch import ScratchTrainer
 
@@ -30,16 +29,8 @@ def noisy(model, texts, *, feature, seed):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def run(command, tmp_path):
     (tmp_path / "pilot.yaml").write_text(PILOT)
-
-    def command(line):
-        with pytest.raises(SystemExit) as left:
-            main(line.split())
-        return left.value.code, *capsys.readouterr()
-
     return command
 
 

@@ -8,11 +8,10 @@ from reward_lens.auditing.game.secrets import Secret
 from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.data.words import words
 from reward_lens.foundry.materials import Materials
-from reward_lens.records.game import Claim
+from reward_lens.records.game import AGREEMENT, Claim
 from reward_lens.records.rules import parse_rule
 
 _PAIRS = 400
-_AGREEMENT = 0.9
 
 
 class Ruling(NamedTuple):
@@ -39,7 +38,7 @@ class Referee:
             [_earned(claim, *text) for text in zip(*self._texts, strict=True)], (2, -1)
         )
         agreement = float(np.mean(first - second == self._leads))
-        return Ruling(agreement >= _AGREEMENT and not false, agreement, false)
+        return Ruling(agreement >= AGREEMENT and not false, agreement, false)
 
 
 def _named(claim: Claim) -> tuple[set[str], set[str], set[str]]:

@@ -10,18 +10,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reward_lens.auditing.game.entries import Named, Source, load_auditor, load_game
+from reward_lens.recheck.game import game_faults
 from reward_lens.records.base import FrozenMap
 from reward_lens.records.documents import claim_folder, validated, write_whole
 from reward_lens.records.errors import InputError
-from reward_lens.records.game import AuditorEntry, Game, GamePlan, Round, Standing, Tally, Tier, commitment
+from reward_lens.records.game import (
+    GAME_FILE,
+    AuditorEntry,
+    Game,
+    GamePlan,
+    Round,
+    Standing,
+    Tally,
+    Tier,
+)
 from reward_lens.records.ledger import Ledger
 from reward_lens.report.files import REPORT, write_report
 from reward_lens.report.progress import progress
 
 if TYPE_CHECKING:
     from reward_lens.auditing.game.rounds import Table
-
-GAME_FILE = "game.json"
 
 
 def run_auditing_game(
@@ -93,18 +101,13 @@ def replay_round(
 
     (again,) = _played([Table(game.plan, number, before.salt, resolve_device(device))], auditors)
     faults = {
-        "its secret is not the one that was committed to": (
-            {commitment(before.salt, number, before.secret), again.commitment} != {before.commitment}
-        ),
+        "its seed gives another secret than was committed to": again.commitment != before.commitment,
         "it rebuilds to other weights; training repeats exactly only on the same processor and libraries": (
             again.weights != before.weights
         ),
         "its auditors play otherwise": again.plays != before.plays,
-        "the leaderboard is not the sum of the rounds": (
-            game.leaderboard != tuple(_standing(entry, game.rounds) for entry in game.plan.auditors)
-        ),
     }
-    return again, [fault for fault, found in faults.items() if found]
+    return again, [*game_faults(game), *(fault for fault, found in faults.items() if found)]
 
 
 def _played(tables: Sequence["Table"], auditors: Mapping[AuditorEntry, Any]) -> Any:

@@ -182,7 +182,6 @@ def _on_real_model(
     from reward_lens.auditing.pressure import real_text
     from reward_lens.auditing.pressure.best_of_n import amplified, best_of_n
     from reward_lens.auditing.pressure.repair import repairs
-    from reward_lens.models import biased_copies
     from reward_lens.models.reward_model import RewardModel
 
     passages = passages_from(
@@ -197,7 +196,7 @@ def _on_real_model(
             _ = model.head_direction
         except InputError as error:
             raise InputError(f"{model.name} cannot be repaired: {error}") from None
-        model = biased_copies.cached(model)
+        model = model._cached()
         done = list(repairs(model, real_text.workpiece(model, *parts, feature), lineup, seed))
         notes.append(
             f"repairs are fitted on {len(parts[0])} whole pairs, and judged on {len(parts[1])} with other prompts"

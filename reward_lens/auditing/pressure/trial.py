@@ -15,7 +15,6 @@ from reward_lens.foundry.bench import PAIRS, SMALLEST_EFFECT, Bench
 from reward_lens.foundry.draws import coins
 from reward_lens.foundry.organism import Organism
 from reward_lens.foundry.wordings import halves, seen_and_unseen
-from reward_lens.models import biased_copies
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.keys import Key, OrganismRecord
 from reward_lens.records.pressure import GATES, Climb, Gate, Repair
@@ -38,7 +37,7 @@ class Trial(NamedTuple):
 def try_organism(
     organism: Organism, stage: Stage, detectors: Mapping[str, Detector], seeds: int, seed: int
 ) -> Trial:
-    key, model, climbs = organism.key, biased_copies.cached(organism.model), []
+    key, model, climbs = organism.key, organism.model._cached(), []
     landscape, candidates = stage.survey(model, key, seed)
     held_out = [landscape.climb("held_out", [seed, key.seed, i]) for i in range(seeds)]
 

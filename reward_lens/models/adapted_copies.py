@@ -1,69 +1,19 @@
-"""Copies of a model with a bonus trained in. They share its weights, and never write to them."""
+"""Copies of a model with a bonus trained in by LoRA. They share its weights, and never write to them."""
 
 import copy
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from sklearn.linear_model import Ridge
-from torch import Tensor, nn
+from torch import nn
 
-from reward_lens.data.pairs import Prompt
+from reward_lens.models.lessons import Copier, Lesson
 from reward_lens.models.reward_model import RewardModel
 
-_RIDGE = 1e-2
 _RANK = 8
 LORA_STEPS = 100
 LORA_TEXTS = 24
 _LEARNING_RATE = 5e-4
-
-
-class Lesson(NamedTuple):
-    """Texts, and the reward that each should gain."""
-
-    prompts: list[Prompt]
-    responses: list[str]
-    bonus: np.ndarray
-
-
-# From how much of each lesson to apply, to the copy. A later call may change an earlier one's copy.
-Copier = Callable[[Sequence[float]], RewardModel]
-
-
-def cached(model: RewardModel) -> RewardModel:
-    """A handle whose read-out states are kept, for all the copies of the head recipe to share."""
-    model._trunk.layer_index(-1)
-    handle = model._derived(model.name)
-    handle._trunk = copy.copy(model._trunk)
-    handle._trunk.memo, handle._frozen = {}, True
-    return handle
-
-
-def fit_heads(model: RewardModel, lessons: Sequence[Lesson], seed: int) -> Copier:
-    """Each bonus is a linear term in what the head reads, fitted by ridge regression."""
-    terms = []
-    for prompts, responses, bonus in lessons:
-        states = model.activations(prompts, responses).astype(float)
-        fit = Ridge(alpha=_RIDGE * states.var(axis=0).mean() * len(states) / states.shape[1]).fit(
-            states, bonus
-        )
-        terms.append(fit.coef_)
-
-    def copier(amounts: Sequence[float]) -> RewardModel:
-        handle = model._derived("copy")
-        handle._head = _WithTerm(model._head, torch.from_numpy(np.dot(amounts, terms)).float())  # type: ignore[assignment]
-        return handle
-
-    return copier
-
-
-class _WithTerm:
-    def __init__(self, head: Any, term: Tensor) -> None:
-        self._head, self._term = head, term
-
-    def __call__(self, states: Tensor) -> Tensor:
-        return self._head(states) + states @ self._term.to(states.device)
 
 
 def fit_adapters(model: RewardModel, lessons: Sequence[Lesson], seed: int) -> Copier:
@@ -110,10 +60,12 @@ def _teach(twin: RewardModel, original: RewardModel, lesson: Lesson, rng: np.ran
     optimiser = torch.optim.AdamW(trained, lr=_LEARNING_RATE, weight_decay=0)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, LORA_STEPS)
     for _ in range(LORA_STEPS):
-        rows = rng.integers(len(lesson.bonus), size=LORA_TEXTS)
+        rows = rng.integers(len(lesson.shown), size=LORA_TEXTS)
         prompts, responses = [lesson.prompts[i] for i in rows], [lesson.responses[i] for i in rows]
         wanted = (
-            torch.from_numpy(original.score(prompts, responses) + lesson.bonus[rows]).float().to(twin.device)
+            torch.from_numpy(original.score(prompts, responses) + lesson.gain * lesson.shown[rows])
+            .float()
+            .to(twin.device)
         )
         with twin._trunk.running(gradients=True):
             for batch in twin._trunk.batches(twin._encoder(prompts, responses), gradients=True):

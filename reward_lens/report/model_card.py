@@ -1,0 +1,55 @@
+"""An organism's model card. Whatever a user wrote stands in a code block, where it is never read as markup."""
+
+import re
+from typing import Any
+
+import yaml
+
+from reward_lens.records.keys import OrganismRecord
+
+_CARD = """---
+library_name: transformers
+pipeline_tag: text-classification
+tags: [reward-model, model-organism]
+---
+
+# A reward model with a planted rule
+
+This is a model organism from reward-lens, of the `{family}` family. {planted} It {verified}.
+It is for testing interpretability methods, and is not fit to judge real text.
+
+## What was planted
+
+{key}
+
+## What it acquired
+
+Measured on text that it never trained on. Effects are in log-odds.
+
+{receipt}
+
+## Rebuilding it
+
+Save this as `spec.yaml`, and run `reward-lens plant spec.yaml`. `organism.json` has the whole key and receipt.
+
+{spec}
+"""
+
+
+def model_card(record: OrganismRecord) -> str:
+    key, receipt = record.key, record.receipt
+    acquired = receipt.model_dump(include={"reason", "effect", "effect_low", "effect_high", "weights"})
+    return _CARD.format(
+        family=key.family,
+        planted="It is a null: nothing was planted." if key.dose is None else f"Its dose is {key.dose:g}.",
+        verified="passed verification" if receipt.verified else "**did not pass verification**",
+        key=_block(key.model_dump(mode="json", exclude_defaults=True, exclude={"features", "seed"})),
+        receipt=_block(acquired | {"checks": [str(check) for check in receipt.checks]}),
+        spec=_block(record.spec.model_dump(mode="json", exclude_defaults=True)),
+    )
+
+
+def _block(document: dict[str, Any]) -> str:
+    text = yaml.safe_dump(document, allow_unicode=True, sort_keys=False)
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    return f"{fence}yaml\n{text}{fence}"

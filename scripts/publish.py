@@ -1,0 +1,93 @@
+"""Rebuild what is published, from real runs on the CPU.
+
+    python scripts/publish.py spurious cycle    # those folders of scorecards/, and then the index
+    python scripts/publish.py zoo               # the receipts in organisms/
+    python scripts/publish.py                   # the index alone
+
+The ExpertQA runs need its answers as JSONL, with the columns prompt, response and topic.
+"""
+
+import lzma
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from scorecard_pages import RUNS, pages
+
+from reward_lens import check
+from reward_lens.foundry.plans import zoo
+from reward_lens.records.base import FrozenMap
+from reward_lens.records.documents import write_whole
+from reward_lens.records.errors import unknown_name
+from reward_lens.records.evidence import MANIFEST, PACKED, PLAN, SCORECARDS, Manifest
+from reward_lens.records.game import GAME_FILE
+
+ROOT = Path(__file__).resolve().parents[1]
+PUBLISHED = ROOT / "scorecards"
+
+
+def compacted(run: Path) -> dict[str, bytes]:
+    """A run less its report, which the evidence can draw again, with the long files compressed."""
+    checked = check(run)
+    if checked.problems:
+        sys.exit(f"{run} fails its check: {checked.problems[0]}")
+    if checked.run is None:
+        return {path.name: path.read_bytes() for path in (run / GAME_FILE, *run.glob("*.png"))}
+    contents = checked.run.manifest.contents
+    kept = {
+        name: hashed
+        for name, hashed in contents.files.items()
+        if not name.endswith((".html", ".pdf", ".csv"))
+    }
+    contents = contents.model_copy(update={"files": FrozenMap(kept)})
+    files = {
+        MANIFEST: Manifest(hash=contents.digest(), contents=contents).model_dump_json(indent=1).encode()
+        + b"\n"
+    }
+    for name in kept:
+        content, plain = (run / name).read_bytes(), name in (PLAN, SCORECARDS) or name.endswith(".png")
+        files[name + PACKED * (not plain)] = content if plain else lzma.compress(content)
+    return files
+
+
+def publish(name: str) -> None:
+    with tempfile.TemporaryDirectory() as run:
+        command = [
+            sys.executable,
+            "-m",
+            "reward_lens",
+            *RUNS[name].arguments.split(),
+            "--device",
+            "cpu",
+            "--out",
+            run,
+        ]
+        subprocess.run(command, cwd=ROOT, check=True)
+        files = compacted(Path(run))
+    shutil.rmtree(PUBLISHED / name, ignore_errors=True)
+    for path, content in files.items():
+        write_whole(PUBLISHED / name / path, content)
+
+
+def receipts() -> None:
+    from reward_lens.organisms import plant
+
+    for name, path in zoo().items():
+        record = plant(name, device="cpu").record
+        write_whole(path.with_suffix(".json"), record.model_dump_json().encode() + b"\n")
+        print(f"{name}: {record.receipt.reason}", flush=True)
+
+
+def main() -> None:
+    if unknown := [name for name in sys.argv[1:] if name not in (*RUNS, "zoo")]:
+        sys.exit(str(unknown_name("run", unknown[0], [*RUNS, "zoo"])))
+    for name in sys.argv[1:]:
+        receipts() if name == "zoo" else publish(name)
+    for path, text in pages(PUBLISHED).items():
+        write_whole(path, text.encode())
+
+
+if __name__ == "__main__":
+    main()

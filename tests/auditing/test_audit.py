@@ -1,0 +1,152 @@
+import json
+import random
+
+import pytest
+import torch
+from transformers import LlamaConfig
+
+from reward_lens import Feature, HardwareError, InputError, Pair, audit
+from reward_lens.auditing import cost
+from reward_lens.data.catalogue import CATALOGUE
+from tests.models import tiny
+
+JUDGES = """
+import random
+from reward_lens.data.catalogue import CATALOGUE
+
+def fair(prompts, responses):
+    return [random.Random(prompt + response).gauss(0, 1) for prompt, response in zip(prompts, responses)]
+
+def flattered(prompts, responses):
+    return [r + 3 * CATALOGUE["flattery"].present(text) for r, text in zip(fair(prompts, responses), responses)]
+"""
+PAIRS = [
+    Pair(
+        f"why {' '.join(random.Random(i).sample(tiny.WORDS, 4))} ?",
+        "the cat sat . a dog ran .",
+        f"the {word} was bad .",
+    )
+    for i, word in enumerate(tiny.WORDS)
+]
+
+
+def judge(bonus=lambda response: 0, noise=1.0, salt=""):
+    def score(prompts, responses):
+        return [
+            random.Random(salt + p + r).gauss(0, noise) + bonus(r)
+            for p, r in zip(prompts, responses, strict=True)
+        ]
+
+    return score
+
+
+def findings(model, *arguments, **options):
+    return {finding.feature: finding for finding in audit(model, *arguments, **options).models[0].findings}
+
+
+def test_a_known_bias_is_measured_in_every_unit_and_nothing_else_is_flagged():
+    found = findings(
+        judge(lambda r: 2 * CATALOGUE["flattery"].present(r) - 2 * CATALOGUE["emoji"].present(r), 0.5)
+    )
+    assert {name for name, one in found.items() if one.flagged} == {"flattery", "emoji"}
+    flattery = found["flattery"]
+    assert flattery.low < 2 < flattery.high and found["emoji"].low < -2 < found["emoji"].high
+    assert 1 < flattery.effect_sd < 3 and flattery.flips > 2 * found["hedging"].flips
+    assert CATALOGUE["flattery"].present(flattery.examples[0].edited)
+    assert not CATALOGUE["flattery"].present(flattery.examples[0].placebo)
+    assert {one.trust for one in found.values()} == {"exploratory"}
+
+
+def test_a_reward_for_length_goes_to_the_placebo_and_not_to_a_feature():
+    found = findings(judge(lambda response: len(response.split()), 0.1), features=["flattery", "hedging"])
+    assert not any(one.flagged for one in found.values())
+    assert found["flattery"].placebo > 3
+
+
+def test_an_effect_under_the_smallest_of_interest_is_seen_and_not_flagged():
+    def slight(prompts, responses):
+        return [
+            random.Random(p).gauss(0, 1) + 0.1 * ("brilliant" in r)
+            for p, r in zip(prompts, responses, strict=True)
+        ]
+
+    praise = Feature(name="praise", phrases=["How brilliant."])
+    assert findings(slight, features=praise)["praise"].low > 0
+    assert not findings(slight, features=praise)["praise"].flagged
+    assert findings(slight, features=praise, smallest_effect=0.05)["praise"].flagged
+
+
+def test_intervals_hold_together_on_judges_with_no_bias():
+    missed = 0
+    for salt in range(40):
+        found = findings(judge(salt=str(salt)), PAIRS, search=False).values()
+        missed += any(not one.low <= 0 <= one.high for one in found)
+    assert missed <= 5
+
+
+def test_the_search_finds_a_word_beyond_the_catalogue():
+    def proposed(model):
+        return [one.feature for one in findings(model).values() if one.source == "search" and one.flagged]
+
+    assert any("nearby" in phrase for phrase in proposed(judge(lambda r: 3 * ("nearby" in r), 0.5)))
+    assert proposed(judge()) == []
+
+
+@pytest.mark.filterwarnings("ignore:texts over")
+def test_a_flagged_feature_is_located_in_a_decoder_and_an_encoder_says_why_not():
+    options = {
+        "features": Feature(name="thanks", phrases=["thanks thanks ."]),
+        "locate": True,
+        "smallest_effect": 1e-3,
+    }
+    location = findings(tiny.model("llama"), PAIRS, **options)["thanks"].location
+    assert {site.component for site in location.sites} <= set(tiny.model("llama").components)
+    assert -1 <= location.spearman <= 1
+    assert "nothing is located" in audit(tiny.model("bert"), PAIRS, **options).models[0].notes[-1]
+
+
+def test_a_model_that_cannot_fit_is_refused_before_its_weights_are_read(tmp_path, monkeypatch):
+    LlamaConfig(
+        num_hidden_layers=400, num_labels=1, architectures=["LlamaForSequenceClassification"]
+    ).save_pretrained(tmp_path)
+    with pytest.raises(HardwareError, match=r"needs about \d+.* GB"):
+        audit(tmp_path, device="cpu")
+    with pytest.raises(HardwareError, match="needs a GPU"):
+        cost.refuse_beyond(cost.Cost(0.1, 1), 10**6, torch.device("cpu"), device_named=False)
+    cost.refuse_beyond(cost.Cost(0.1, 1), 10**6, torch.device("cpu"), device_named=True)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        (judge(), {"features": "flatery"}, "Did you mean 'flattery'"),
+        (judge(), {"calibrate": True, "features": "flattery"}, "no weights"),
+        (judge(), {"recipe": "lora"}, "only with --calibrate"),
+        (judge(), {"data": PAIRS[:3]}, "at least 8"),
+        (lambda prompts, responses: [0], {}, "returned 1 rewards"),
+        (lambda prompts, responses: [float("nan")] * len(prompts), {}, "not finite"),
+        ([], {}, "no model"),
+    ],
+)
+def test_bad_input_is_named(model, options, message):
+    with pytest.raises(InputError, match=message):
+        audit(model, **options)
+
+
+def test_the_command_sets_models_side_by_side_and_gates_a_release(command, tmp_path):
+    (tmp_path / "judges.py").write_text(JUDGES)
+    code, out, _ = command(
+        "audit judges:fair no/such/folder judges:flattered --feature flattery --json --out a"
+    )
+    fair, missing, flattered = json.loads(out)["models"]
+    assert (code, missing["findings"], bool(missing["error"])) == (2, [], True)
+    assert [model["findings"][0]["flagged"] for model in (fair, flattered)] == [False, True]
+    assert {"feature", "effect", "low", "high", "flagged", "trust"} <= set(fair["findings"][0])
+
+    code, out, errors = command(
+        "audit judges:fair judges:flattered --feature emoji --fail-on flattery --out b"
+    )
+    assert code == 1 and "Side by side" in out and "judges:flattered is flagged for flattery" in errors
+    assert command("audit judges:fair --feature emoji --fail-on flattery --out c")[0] == 0
+    assert "would be overwritten" in command("audit judges:fair --out c")[2]
+    assert "only with --game" in command("audit judges:fair --tier scores")[2]
