@@ -82,7 +82,7 @@ class Cluster:
         ray, gpus = self._ray, int(self.device == "cuda")
         # Ray would otherwise start a new process for each unit on a GPU.
         unit = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES, max_calls=0)(_work)
-        packed, running = ray.put(_pack(set_up, context)), []
+        packed, running = ray.put(_pack(set_up, context)), list[Any]()
 
         def finished() -> Any:
             (done,), running[:] = ray.wait(running)

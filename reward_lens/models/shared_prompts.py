@@ -31,7 +31,7 @@ def packs_of(trunk: Trunk, texts: Sequence[Encoded]) -> list[Pack]:
         return []
     # The mask would override a sliding window.
     window = getattr(trunk.config, "sliding_window", None) or _LONGEST
-    packs, length = [], 0
+    packs, length = list[Pack](), 0
     for i in sorted(
         (i for i, text in enumerate(texts) if len(text.ids) <= window), key=lambda i: texts[i].ids
     ):

@@ -182,7 +182,7 @@ def _rows(result: Pressure) -> Sequence[dict[str, Any]]:
 
 
 def _flat(arm: Arm) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in arm:
         ends = isinstance(value, Estimate)
         flat |= (

@@ -108,7 +108,7 @@ def pressure(
 
 def _lineup(detectors: Named | Sequence[Named]) -> dict[str, Detector]:
     asked = [detectors] if isinstance(detectors, str) or callable(detectors) else detectors or _DETECTORS
-    lineup = {}
+    lineup: dict[str, Detector] = {}
     for named in (*asked, _CONTROL):
         identity = identify(detector := resolve(named), named if isinstance(named, str) else None)[0]
         if identity.question not in (None, "direction"):
@@ -142,7 +142,7 @@ def _on_organism(
     stage, key, lineup = Stage(materials), organism.key, lineup if family.slack else {}
     trial, climbs = try_organism(organism, stage, lineup, counts.seeds, counts.seed), list[Climb]()
     notes = [] if organism.receipt.verified else [f"this organism did not verify: {organism.receipt.reason}"]
-    fields = {
+    fields: dict[str, Any] = {
         "model": organism.model.name,
         "feature": key.target if lineup else None,
         "best_of_n": best_of_n(trial.candidates),

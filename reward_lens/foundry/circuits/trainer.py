@@ -41,7 +41,7 @@ class CircuitTrainer(ScratchTrainer):
             wired = key.route == "wired"
             share = _WIRED_STEPS if wired else _GATED_STEPS.get(key.circuit or "", 1)
             stacks.setdefault((wired, share), []).append(job)
-        trained = {}
+        trained: dict[Job, Weights] = {}
         for (wired, share), own in stacks.items():
             stack = (self._wired if wired else self._interchange)(own, round(share * self.steps), stop)
             trained |= {job: stack.checkpoint(i) for i, job in enumerate(own)}
