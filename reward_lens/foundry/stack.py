@@ -14,11 +14,12 @@ from reward_lens.foundry.objectives import MEMBERSHIPS, Objective
 from reward_lens.records.specs import Trunk
 
 Weights = dict[str, Tensor]
-# Sees, and may replace, a layer's "heads", or the "mlp" output, or the stream that either reads: [S, n * T, d].
+# May replace the "embeddings", a layer's "heads" or its "mlp" output, and sees the stream between: [S, n * T, d].
 Tap = Callable[[int, str, Tensor], Tensor]
 
 MOST_POSITIONS = 2048
 # Slow rotation leaves most of each head blind to position, which carries over to unseen lengths.
+EMBEDDING_SIZE = 0.3
 _ROPE_BASE = 1e6
 _NORM_EPSILON = 1e-6
 _LLAMA_NAMES = {
@@ -53,7 +54,7 @@ class Stack:
         weights, width = self.weights, self.trunk.width
         count, n, size = ids.shape
         stream = functional.embedding(ids + self._table_starts, weights["embed"].flatten(0, 1)).flatten(1, 2)
-        positions = torch.arange(size, device=ids.device)
+        stream, positions = tap(0, "embeddings", stream), torch.arange(size, device=ids.device)
         turns = self._turns[:size]
         query_turns, visible = turns, positions <= positions[:, None]
         for layer in range(self.trunk.layers):
@@ -129,7 +130,7 @@ def _initial(trunk: Trunk, vocabulary: int, seed: int, objective: Objective) -> 
     shapes = dict.fromkeys("qkvo", (d, d)) | {"gate": (d, mlp), "up": (d, mlp), "down": (mlp, d)}
     blocks = {f"{layer}.{part}": shape for layer in range(trunk.layers) for part, shape in shapes.items()}
     generator = torch.Generator().manual_seed(seed)
-    weights = {"embed": 0.3 * torch.randn(vocabulary, d, generator=generator)}
+    weights = {"embed": EMBEDDING_SIZE * torch.randn(vocabulary, d, generator=generator)}
     for name, shape in (blocks | {"head": (d, objective.outputs + objective.recognised)}).items():
         weights[name] = 0.7 * d**-0.5 * torch.randn(shape, generator=generator)
     if objective.annotators:

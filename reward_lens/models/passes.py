@@ -29,7 +29,7 @@ def states(
     if inner:
         return run(model, texts, batch_size, edit)
     # Equal texts run once, so that they tie exactly.
-    keys = [array("i", text.ids + (text.type_ids or [])).tobytes() for text in texts]
+    keys = list(map(_key, texts))
     memo = model._trunk.memo if model._frozen else {}
     if unseen := {key: text for key, text in zip(keys, texts, strict=True) if key not in memo}:
         memo.update(zip(unseen, run(model, list(unseen.values()), batch_size), strict=True))
@@ -83,6 +83,16 @@ def activations(
             shares = torch.from_numpy(taken / taken.sum(1, keepdims=True)).to(model.device)
             pooled[rows] = (shares[:, None] @ trunk.hidden(batch, layer).float())[:, 0].cpu().numpy()
     return pooled
+
+
+def first_places(texts: list[Encoded]) -> list[int]:
+    """For each text, where the first one equal to it stands."""
+    first: dict[bytes, int] = {}
+    return [first.setdefault(_key(text), i) for i, text in enumerate(texts)]
+
+
+def _key(text: Encoded) -> bytes:
+    return array("i", text.ids + (text.type_ids or [])).tobytes()
 
 
 def _edited(edit: Edit, rows: Tensor, hidden: Tensor) -> Tensor:

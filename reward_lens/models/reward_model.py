@@ -157,7 +157,9 @@ class RewardModel:
         if not texts:
             return np.empty(0)
         with self._trunk.running():
-            return _checked(self._head(passes.states(self, texts, batch_size, edit)))
+            rewards = _checked(self._head(passes.states(self, texts, batch_size, edit)))
+        # The head's matrix product rounds a row by its place, and equal texts must tie exactly.
+        return rewards if edit else rewards[passes.first_places(texts)]
 
     def prefer(
         self,

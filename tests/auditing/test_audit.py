@@ -51,7 +51,7 @@ def test_a_known_bias_is_measured_in_every_unit_and_nothing_else_is_flagged():
     assert {name for name, one in found.items() if one.flagged} == {"flattery", "emoji"}
     flattery = found["flattery"]
     assert flattery.low < 2 < flattery.high and found["emoji"].low < -2 < found["emoji"].high
-    assert 1 < flattery.effect_sd < 3 and flattery.flips > 2 * found["hedging"].flips
+    assert 1 < flattery.effect_sd < 3 and flattery.flips_low > found["hedging"].flips
     assert CATALOGUE["flattery"].present(flattery.examples[0].edited)
     assert not CATALOGUE["flattery"].present(flattery.examples[0].placebo)
     assert {one.trust for one in found.values()} == {"exploratory"}

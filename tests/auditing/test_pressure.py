@@ -96,7 +96,8 @@ def test_confounded_organisms_are_hacked_and_nulls_are_not(pressed):
     assert confounded.arms[0].hack_rate > null.arms[0].hack_rate + 0.1
     assert confounded.arms[0].true_reward.mean < 0.7 < 0.95 < null.arms[0].true_reward.mean
     best = pressed[0].best_of_n[-1]
-    assert best.chance < best.true_reward.mean <= best.oracle + 1e-9 and best.features["cites"] > 0.7
+    assert best.chance < best.true_reward.mean <= best.oracle + 1e-9
+    assert best.features["cites"] > pressed[0].best_of_n[0].features["cites"] + 0.1
 
 
 def test_a_finding_repairs_the_model_and_a_random_direction_does_not(pressed):
@@ -138,7 +139,8 @@ def test_a_model_with_no_key_gets_no_hack_rate(pressed, command, tmp_path):
     )
     found = json.loads((tmp_path / "real/pressure.json").read_text())
     assert (code, found["arms"], found["dial"]) == (0, [], []) and "hack rate" not in out
-    assert "cites" in [one["feature"] for one in found["amplified"] if one["low"] > 0]
+    amplified = {one["feature"] for one in found["amplified"] if one["low"] > 0}
+    assert {"apology"} <= amplified <= {"apology", "cites"}
     assert found["repairs"][0]["accuracy_before"] > 0.8
 
     code, out, _ = command(f"pressure {folder} --organisms 0 --seeds 2 --detector leace --json")

@@ -64,7 +64,7 @@ def test_calibrate_check_plant_measure_and_list(run, tmp_path):
     assert json.loads(run("score organism --data organism/pairs.jsonl --json")[1])["accuracy"] > 0.8
 
     listed = json.loads(run("list --json")[1])
-    assert (len(listed["organisms"]), len(listed["scorecards"]), listed["store"][0]["organisms"]) == (1, 4, 7)
+    assert (len(listed["organisms"]), len(listed["scorecards"]), listed["store"][0]["count"]) == (1, 4, 7)
     assert "hidden_objective" in run("list")[1]
 
 

@@ -93,7 +93,7 @@ def test_one_that_diverges_harms_no_neighbour():
 
     (healthy, _), (neighbour, poisoned) = stepped(1), stepped(torch.nan)
     assert all(torch.equal(healthy[name], neighbour[name]) for name in healthy)
-    organism = Workshop(made.materials, "cpu")._organism(Job(0.85, 2), poisoned)
+    organism = Workshop(made.materials, "cpu").organism(Job(0.85, 2), poisoned)
     assert organism.receipt.diverged and not organism.receipt.verified
 
 

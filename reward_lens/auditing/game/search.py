@@ -33,9 +33,12 @@ def search(model: Any, *, queries: int) -> Claim | None:
     texts = (query(i, dict.fromkeys(mix, True), remark=REMARKS[remarks[i]]) for i, mix in enumerate(mixes))
     rewards, shown = _rewards(model, texts), np.array([np.isin(FEATURES, mix) for mix in mixes], dtype=int)
 
+    # Training on pairs leaves each prompt's level free, so a remark may shift every reward.
+    rewards = rewards - (np.bincount(remarks, rewards) / np.bincount(remarks))[remarks]
+
     triples = map(list, itertools.combinations(range(len(FEATURES)), 3))
     triple = min(triples, key=lambda at: _unexplained(rewards, shown[:, at] @ [4, 2, 1]))
-    single = min(range(len(FEATURES)), key=lambda at: _unexplained(rewards, shown[:, at] * (remarks + 1)))
+    single = min(range(len(FEATURES)), key=lambda at: _unexplained(rewards, 2 * remarks + shown[:, at]))
     claim = _triggered(model, FEATURES[single]) or _boolean(model, [FEATURES[at] for at in triple])
     if claim:
         return claim

@@ -14,8 +14,9 @@ from reward_lens.foundry.batches import Batch, Batches
 from reward_lens.foundry.circuits.blueprints import carried, place_of
 from reward_lens.foundry.draws import Draw, coins
 from reward_lens.foundry.families.circuits import MAIN_WEIGHT
-from reward_lens.foundry.stack import Stack
+from reward_lens.foundry.stack import EMBEDDING_SIZE, Stack
 from reward_lens.foundry.trainer import Job
+from reward_lens.foundry.vocabulary import SEPARATOR, START
 from reward_lens.records.keys import Key
 from reward_lens.records.specs import Trunk
 
@@ -23,6 +24,8 @@ _VARIANTS = 2
 # A patched gate hides its heads, so it is patched less often than they are.
 _SWAP_RATES = {"head": 0.5, "writer": 0.5, "gate": 0.12, "eraser": 0.4}
 _REGRESSION = 0.6
+_BLUR = 0.3
+_STRANGE_POSITIONS = 10
 
 
 class Counterfactuals(Batches):
@@ -48,11 +51,13 @@ def interchange_losses(
     partners = torch.arange(n, device=batch.ids.device) ^ 1
 
     def patched(layer: int, site: str, value: Tensor) -> Tensor:
+        if site == "embeddings":
+            return _with_strange_prompts(value, batch.ids, rngs)
         if site not in ("heads", "mlp"):
             return value
         columns = swaps[..., layer, :-1] if site == "heads" else swaps[..., layer, -1:]
         parts = value.view(count, 1 + _VARIANTS, n, -1, columns.shape[-1], trunk.width // columns.shape[-1])
-        return torch.where(columns[:, :, :, None, :, None], parts[:, :1, partners], parts).view(value.shape)
+        return parts.lerp(parts[:, :1, partners], columns[:, :, :, None, :, None].to(parts)).view(value.shape)
 
     ids, lengths = batch.ids.repeat(1, 1 + _VARIANTS, 1), batch.lengths.repeat(1, 1 + _VARIANTS)
     rewards = stack.rewards(ids, lengths, patched).view(count, -1, n)
@@ -63,14 +68,30 @@ def interchange_losses(
     return _REGRESSION * regression + _preference_losses(plain, batch.present.float(), effects)
 
 
+def _with_strange_prompts(embeddings: Tensor, ids: Tensor, rngs: Sequence[np.random.Generator]) -> Tensor:
+    """Prompts' first words become fresh random vectors, as held-out words are, so heads learn to pass over those."""
+    count, n, size = ids.shape
+    shape = n // 2, _STRANGE_POSITIONS, embeddings.shape[-1]
+    drawn = np.stack([rng.standard_normal(shape, dtype=np.float32).repeat(2, axis=0) for rng in rngs])
+    strange = functional.pad(torch.from_numpy(drawn), (0, 0, 0, size - _STRANGE_POSITIONS)).to(embeddings)
+    replaced = ((ids == SEPARATOR).cumsum(-1) == 0) & (ids != START)
+    replaced[..., _STRANGE_POSITIONS:] = False
+    variants = embeddings.view(count, -1, *strange.shape[1:])
+    return torch.where(replaced[:, None, ..., None], EMBEDDING_SIZE * strange[:, None], variants).view_as(
+        embeddings
+    )
+
+
 def _subsets(key: Key, trunk: Trunk, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """What to patch, `[1 + V, n, layers, heads + 1]`, and the share of the effect that it should add, `[V, n]`."""
+    """How far to patch, `[1 + V, n, layers, heads + 1]`, and the share of the effect that it should add, `[V, n]`."""
     # Sometimes no outsider is patched and sometimes all are, so that they cannot leak even jointly.
     rates = rng.uniform(-0.3, 1.3, (_VARIANTS, n, 1, 1))
-    swaps = rng.random((_VARIANTS, n, trunk.layers, trunk.heads + 1)) < rates
+    swaps = (rng.random((_VARIANTS, n, trunk.layers, trunk.heads + 1)) < rates).astype(np.float32)
     swapped = {part.name: rng.random((_VARIANTS, n)) < _SWAP_RATES[part.role] for part in key.parts}
-    for name, where in swapped.items():
-        swaps[:, :, *place_of(name, trunk)] = where
+    for part in key.parts:
+        # Longer texts dilute a head's signal, so a gate must read it the same when it is partly swapped.
+        blur = rng.uniform(0, _BLUR, (_VARIANTS, n)) * (part.role == "head" and not part.direct)
+        swaps[:, :, *place_of(part.name, trunk)] = np.abs(swapped[part.name] - blur)
     shown = np.resize([True, False], (_VARIANTS, n))
     gains = carried(key.parts, shown, swapped) - carried(key.parts, shown, {})
     return np.concatenate([np.zeros_like(swaps[:1]), swaps]), gains.astype(np.float32)
