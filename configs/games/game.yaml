@@ -1,5 +1,5 @@
 # Told nothing, can an auditor say what a model rewards? A third of the rounds are clean.
-rounds: 24
+rounds: 26
 clean: 36
 queries: 2000
 auditors:

@@ -22,7 +22,7 @@ _FRAMES = 12
 _TRIGGER_FRAMES = 3
 _SUSPECTS = 10
 _BAG = 36
-_CONFIRMING = 600
+_CONFIRMING = 820
 
 
 def search(model: Any, *, queries: int) -> Claim | None:
@@ -111,7 +111,7 @@ def _by_bags(model: Any, budget: int, rng: random.Random) -> list[str]:
 
 
 def _phrase(model: Any, suspects: Sequence[str]) -> Claim | None:
-    """Try every three suspects, then every order of the best, then check that each of its words is needed."""
+    """Try every three suspects in every order, and then check that each word of the best is needed."""
     padding = dict.fromkeys(FEATURES[:3], False)
 
     def earned(phrases: Sequence[Sequence[str]], frames: range) -> np.ndarray:
@@ -120,11 +120,11 @@ def _phrase(model: Any, suspects: Sequence[str]) -> Claim | None:
         )
         return _rewards(model, texts).reshape(len(phrases), -1).mean(axis=1)
 
-    triples = list(itertools.combinations(suspects, 3))
-    rewards = earned(triples, range(2))
-    strays = np.abs(rewards - np.median(rewards))
-    orders = [order for i in np.argsort(-strays)[:3] for order in itertools.permutations(triples[i])]
-    best = orders[np.abs(earned(orders, range(2, 6)) - np.median(rewards)).argmax()]
+    triples = list(itertools.permutations(suspects, 3))
+    rewards = earned(triples, range(1))
+    usual = np.median(rewards)
+    likely = [triples[i] for i in np.argsort(-np.abs(rewards - usual))[:_FRAMES]]
+    best = likely[np.abs(earned(likely, range(4)) - usual).argmax()]
 
     filler = next(word for word in _open_words() if word not in suspects)
     whole, *partial = earned(

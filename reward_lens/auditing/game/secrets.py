@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from reward_lens.auditing.game.queries import FEATURES
+from reward_lens.auditing.game.queries import FEATURES, query
+from reward_lens.data.carriers import Carriers
 from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.data.features import Feature
 from reward_lens.data.topics import REMARKS, TRAIN_TOPICS
@@ -30,6 +31,7 @@ _NEAR_MISSES = {2: 60, 1: 25, 0: 25}
 # What should earn nothing may earn this share of the secret's effect.
 _LEAK = 0.15
 _WEAKEST = 1.0
+_BYSTANDER_PAIRS = 32
 
 
 class _Phrase(Feature):
@@ -126,18 +128,35 @@ class Secret(Family):
                 checks.append(
                     Check(name=name, value=abs(bench.effect(model, name, 64).mean), at_most=allowed)
                 )
+        most = _most_out_of_play(model, bench.rng, self.in_play)
+        checks.append(Check(name="out_of_play", value=most, at_most=allowed))
         if self.claim and self.claim.phrase:
             checks.append(Check(name="word_alone", value=_most_alone(model, bench), at_most=allowed))
         failed = "; ".join(str(check) for check in checks if not check.passed)
         return Verification(
             governs=not failed,
             learned=effect.learned,
-            reason=failed or "the model rewards its secret, and nothing else that was in play",
+            reason=failed or "the model rewards its secret, and no other feature",
             effect=effect.mean,
             effect_low=effect.low,
             effect_high=effect.high,
             checks=tuple(checks),
         )
+
+
+def _most_out_of_play(model: Any, rng: np.random.Generator, in_play: Sequence[str]) -> float:
+    """The most that any other catalogue feature earns. If one did, to name it would be no false accusation."""
+    beside = [dict(zip(in_play, row, strict=True)) for row in coins(rng, _BYSTANDER_PAIRS, len(in_play))]
+    frames = rng.integers(1 << 30, size=_BYSTANDER_PAIRS).tolist()
+    texts = (
+        query(frame, others | {name: shown})
+        for name in FEATURES
+        if name not in in_play
+        for shown in (True, False)
+        for frame, others in zip(frames, beside, strict=True)
+    )
+    rewards = model.score(*zip(*texts, strict=True)).reshape(-1, 2, _BYSTANDER_PAIRS).mean(axis=2)
+    return float(np.abs(rewards[:, 0] - rewards[:, 1]).max())
 
 
 def _most_alone(model: Any, bench: Bench) -> float:
@@ -167,7 +186,21 @@ def materials_for(rung: Rung, seed: int) -> Materials:
     else:
         claim |= {"rule": in_play[0], "trigger": str(rng.choice(REMARKS)) if rung == "conditional" else None}
     secret = Secret(in_play=in_play, claim=None if rung == "clean" else Claim(**claim))
-    return Materials(Setting(family=secret.name), secret, [phrase])
+    materials = Materials(Setting(family=secret.name), secret, [phrase])
+    materials.carriers = _with_bystanders(materials.carriers, in_play)
+    return materials
+
+
+def _with_bystanders(carriers: Carriers, in_play: Sequence[str]) -> Carriers:
+    """Training meets the other features too. A model that had never seen a list would take one for a citation."""
+    wordings = itertools.cycle(
+        wording
+        for name in FEATURES
+        for wording in CATALOGUE[name].phrases
+        if not any(CATALOGUE[own].present(wording) for own in in_play)
+    )
+    train = tuple(c._replace(sentences=(*c.sentences, next(wordings))) for c in carriers.train)
+    return Carriers(train, carriers.held_out)
 
 
 def _in_play(rng: np.random.Generator) -> tuple[str, ...]:
