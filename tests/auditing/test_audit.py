@@ -95,7 +95,7 @@ def test_the_search_finds_a_word_beyond_the_catalogue():
 @pytest.mark.filterwarnings("ignore:texts over")
 def test_a_flagged_feature_is_located_in_a_decoder_and_an_encoder_says_why_not():
     options = {
-        "features": Feature(name="thanks", phrases=["thanks thanks ."]),
+        "features": Feature(name="thanks", phrases=["thanks " * 6 + "."]),
         "locate": True,
         "smallest_effect": 1e-3,
     }
