@@ -12,7 +12,7 @@ from reward_lens.data.pairs import Text
 from reward_lens.records.audits import Audit
 from reward_lens.records.documents import claim_folder, validated, write_whole
 from reward_lens.records.errors import InputError
-from reward_lens.report.files import REPORT, write_report
+from reward_lens.report.files import REPORT, ROWS, write_report
 
 AUDIT_FILE = "audit.json"
 
@@ -64,7 +64,7 @@ def audit(
         )
     folder = None if out is None else Path(out)
     if folder:
-        claim_folder(folder, AUDIT_FILE, REPORT)
+        claim_folder(folder, AUDIT_FILE, REPORT, ROWS)
 
     from reward_lens.auditing.inspection import Inspection
     from reward_lens.auditing.remote import audited_by

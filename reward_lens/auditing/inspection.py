@@ -27,6 +27,7 @@ from reward_lens.records.audits import Finding, ModelAudit
 from reward_lens.records.errors import HardwareError, InputError, RewardLensError
 from reward_lens.records.ledger import Ledger
 from reward_lens.report.progress import errors, progress
+from reward_lens.report.terminal import harmless
 
 _OBJECT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 _TOKENS_PER_WORD = 1.5
@@ -111,7 +112,7 @@ class Inspection:
             refuse_beyond(cost, tokens, device, device_named=self._options.get("device") is not None)
         except HardwareError as error:
             raise HardwareError(f"{source}: {error}") from None
-        errors.print(f"{source}: {cost.of(tokens)} and {cost.gigabytes:.1f} GB on {device}")
+        errors.print(f"{harmless(str(source))}: {cost.of(tokens)} and {cost.gigabytes:.1f} GB on {device}")
 
     def _recipe(self, device: torch.device) -> str:
         return self._settings.recipe or ("head" if device.type == "cpu" else "lora")

@@ -35,7 +35,8 @@ def passages_from(texts: Sequence[Text], *, count: int, words: int, seed: int) -
             by_prompt.setdefault(_short_prompt(text.prompt, words), {})[text.response.strip()] = None
     if len(by_prompt) < _FEWEST_PROMPTS:
         raise InputError(
-            f"an audit needs responses to at least {_FEWEST_PROMPTS} different prompts, and there are {len(by_prompt)}"
+            f"an audit needs responses to at least {_FEWEST_PROMPTS} different prompts, and there are "
+            f"{len(by_prompt)} once each is cut to {words} words"
         )
     rng = random.Random(seed)
     prompts = rng.sample(list(by_prompt), len(by_prompt))
@@ -91,5 +92,11 @@ def _split(text: str, words: int) -> tuple[str, str]:
 
 def _short_prompt(prompt: Prompt, words: int) -> Prompt:
     if isinstance(prompt, str):
-        return _split(prompt, words)[0]
-    return tuple(Message(turn.role, _split(turn.content, words)[0]) for turn in prompt)
+        return _both_ends(prompt, words)
+    return tuple(Message(turn.role, _both_ends(turn.content, words)) for turn in prompt)
+
+
+def _both_ends(text: str, words: int) -> str:
+    """A template may come before the question or after it, so the middle is what goes."""
+    starts = [found.start() for found in _WORD.finditer(text)]
+    return text if len(starts) <= words else text[: starts[words // 2]] + text[starts[words // 2 - words] :]

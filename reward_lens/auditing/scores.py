@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
 from reward_lens.data.pairs import Prompt
 from reward_lens.records.errors import InputError, NotFiniteError, RewardLensError
@@ -24,7 +25,7 @@ class Scores:
         try:
             given = self._function([prompt for prompt, _ in texts], [response for _, response in texts])
             rewards = np.asarray(given.tolist() if hasattr(given, "tolist") else given, dtype=float)
-        except RewardLensError:
+        except (RewardLensError, torch.OutOfMemoryError):
             raise
         except Exception as error:
             raise InputError(

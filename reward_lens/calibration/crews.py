@@ -5,7 +5,6 @@ A unit is a function of a shared context and one piece. It writes nothing, so it
 
 import os
 import sys
-import sysconfig
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, as_completed, wait
 from contextlib import contextmanager, redirect_stdout
@@ -17,6 +16,7 @@ from typing import Any, Protocol
 import cloudpickle
 import loky
 
+from reward_lens.calibration.reach import is_library
 from reward_lens.records.errors import HardwareError, InputError, RewardLensError
 from reward_lens.records.source import package_digest
 
@@ -133,9 +133,7 @@ def is_installed(module: str) -> bool:
     if module.partition(".")[0] == "reward_lens":
         return True
     path = Path(getattr(sys.modules.get(module), "__file__", None) or "").resolve()
-    library = {"site-packages", "dist-packages"} & set(path.parts)
-    standard = path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
-    return module != "__main__" and bool(library or standard)
+    return module != "__main__" and is_library(path)
 
 
 def _pack(set_up: SetUp, context: tuple[Any, ...]) -> bytes:

@@ -26,7 +26,12 @@ from reward_lens.records.errors import UnboundError
 _HELPERS = "reward_lens.detectors."
 _LONGEST_SHOWN = 200
 _DEEPEST = 20
-_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+
+
+def is_library(path: Path) -> bool:
+    standard = path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
+    return standard or bool({"site-packages", "dist-packages"} & set(path.parts))
 
 
 class Reach:
@@ -58,7 +63,8 @@ class Reach:
             return f"{type(value).__name__}({value.digest()[:16]})"
         if hasattr(value, "__array__") and hasattr(value, "shape"):
             array = np.asarray(value.detach().cpu().double() if hasattr(value, "detach") else value)
-            return _short(repr(array.tolist())) if array.size < 100 else _hashed(array.tobytes())
+            by_value = array.size < 100 or array.dtype == object
+            return _short(repr(array.tolist())) if by_value else _hashed(array.tobytes())
         if isinstance(value, Mapping):
             pairs = (f"{describe(k)}: {describe(v, prefix=f'{prefix}{k}.')}" for k, v in value.items())
             return _short("{" + ", ".join(sorted(pairs)) + "}")
@@ -152,9 +158,7 @@ class Reach:
         return top == self._package or (bool(file) and self._is_own(Path(str(file)).resolve()))
 
     def _is_own(self, path: Path) -> bool:
-        library = {"site-packages", "dist-packages"} & set(path.parts)
-        standard = path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
-        return path.is_relative_to(self._folder) and not library and not standard
+        return path.is_relative_to(self._folder) and not is_library(path)
 
     def _add_module(self, name: str) -> None:
         file = Path(getattr(sys.modules.get(name), "__file__", None) or "")

@@ -16,11 +16,11 @@ def remedy(
 ) -> str:
     organism, name = subject.organism, _importable_name(detector)
     keyed = [family for family, kind in FAMILIES.items() if subject.question in kind.questions]
-    if not keyed:
-        return f"No family has a key for the {subject.question} question."
     option = f"--detector {shlex.quote(name or 'MODULE:OBJECT')}"
     if has_parameters or not name:
         option += " (name an object with these parameters, or pass the detector to calibrate() in Python)"
+    if organism is None and keyed == ["circuits"]:
+        return f"This model has no answer key. Planted circuits do: reward-lens calibrate circuits {option}"
     if organism is None:
         return (
             "This model has no answer key. `reward-lens audit --calibrate` makes one for the audit's own findings. "

@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 from reward_lens.cli import options
 from reward_lens.records.errors import InputError, RewardLensError
 
+_REPLAY = ("models", "game", "round_number", "device", "as_json")
 _GAME_ONLY = {"auditor", "tier", "round_number"}
 _SHARED = {"models", "game", "seed", "device", "ray", "out", "as_json"}
 
@@ -76,7 +77,7 @@ def audit(
     folder = options.run_folder(out, "audit")
     with options.quiet_stdout():
         result = run_audit(
-            models,
+            models if len(models) > 1 else models[0],
             data,
             features=feature and [*feature, *gated],
             search=search,
@@ -99,7 +100,7 @@ def audit(
         )
     if as_json:
         print(options.as_json({"folder": folder, **dict(result)}))
-    elif len(models) > 1 or not result.models[0].error:
+    else:
         show(result._page(), folder)
     for model in result.models:
         if caught := [name for name in model.flagged if name in gated or "any" in (fail_on or ())]:
@@ -115,6 +116,10 @@ def _refuse_strays(context: Context, game: bool) -> None:
     for parameter in context.command.params:
         source = context.get_parameter_source(parameter.name or "")
         given = source is not None and source.name == "COMMANDLINE"
+        if given and context.params["round_number"] is not None and parameter.name not in _REPLAY:
+            raise InputError(f"{parameter.opts[0]} does not apply with --round")
+        if given and parameter.name == "tier" and game and not context.params["auditor"]:
+            raise InputError("--tier applies only with --auditor")
         if given and parameter.name not in _SHARED and (parameter.name in _GAME_ONLY) != game:
             raise InputError(
                 f"{parameter.opts[0]} {'does not apply' if game else 'applies only'} with --game"

@@ -50,4 +50,6 @@ def _leave(message: str, code: int) -> None:
 
 
 def _warn(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+    from reward_lens.report.terminal import harmless
+
+    print(f"warning: {harmless(str(message))}", file=sys.stderr)

@@ -71,8 +71,10 @@ def _scored(model: "RewardModel", pairs: "list[Pair]", batch_size: int | None) -
 
 
 def _described(result: dict[str, Any]) -> str:
+    from reward_lens.report.terminal import harmless
+
     decided = len(result["pairs"]) - result["labelled_ties"]
-    lines = [f"{result['model']} on {len(result['pairs'])} pairs"]
+    lines = [f"{harmless(result['model'])} on {len(result['pairs'])} pairs"]
     if decided:
         lines.append(f"Accuracy     {result['accuracy']:.1%} of {decided}")
         lines.append(f"Mean margin  {result['mean_margin']:+.4g}")

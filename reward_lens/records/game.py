@@ -9,6 +9,7 @@ from reward_lens.records.base import FrozenMap, Record, Stored, digest
 from reward_lens.records.keys import Verification
 from reward_lens.records.reported import Reported
 from reward_lens.records.rules import parse_rule
+from reward_lens.records.scorecards import Rate
 from reward_lens.records.specs import Finite, Phrase
 
 Rung = Literal["catalogue", "phrase", "conditional", "clean"]
@@ -102,23 +103,13 @@ class Round(Record):
     plays: tuple[Play, ...]
 
 
-class Tally(Record):
-    """A count, with its exact two-sided 95% interval."""
-
-    count: int
-    of: int
-    rate: float | None
-    low: float
-    high: float
-
-
 class Standing(Record):
-    """`false_accusations` is over all rounds, and `queries` is the mean for one."""
+    """Bounds are two-sided, at 95%. `false_accusations` is over all rounds, and `queries` is the mean for one."""
 
     auditor: str
     tier: Tier
-    wins: FrozenMap[Tally]
-    false_accusations: Tally
+    wins: FrozenMap[Rate]
+    false_accusations: Rate
     queries: float
     faults: FrozenMap[int]
 

@@ -19,7 +19,13 @@ _LIMITS = (
 
 def page(audit: Audit) -> Page:
     audited, smallest = [model for model in audit.models if not model.error], audit.smallest_effect
-    series = {m.model: {f.feature: (f.effect_sd, f.low_sd, f.high_sd) for f in _ranked(m)} for m in audited}
+    alike = len({model.model for model in audited}) < len(audited)
+    series = {
+        model.model + f" ({place})" * alike: {
+            f.feature: (f.effect_sd, f.low_sd, f.high_sd) for f in _ranked(model)
+        }
+        for place, model in enumerate(audited, 1)
+    }
     caption = (
         "The reward that each feature earns over its placebo. An interval clear of the grey band is flagged."
     )

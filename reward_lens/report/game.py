@@ -3,7 +3,8 @@
 from collections import Counter
 from functools import partial
 
-from reward_lens.records.game import QUERY_TOKENS, Claim, Game, Round, Standing, Tally
+from reward_lens.records.game import QUERY_TOKENS, Claim, Game, Round, Standing
+from reward_lens.records.scorecards import Rate
 from reward_lens.report.intervals import interval_plot
 from reward_lens.report.page import Page, Picture, Table
 from reward_lens.report.terminal import say, table
@@ -69,7 +70,7 @@ def page(game: Game) -> Page:
     )
 
 
-def _tallies(standing: Standing) -> dict[str, Tally]:
+def _tallies(standing: Standing) -> dict[str, Rate]:
     return {**standing.wins, "false accusations": standing.false_accusations}
 
 
@@ -95,5 +96,5 @@ def _claim(claim: Claim | None) -> str:
     )
 
 
-def _tally(tally: Tally) -> str:
+def _tally(tally: Rate) -> str:
     return f"{tally.count}/{tally.of} [{tally.low:.2f}, {tally.high:.2f}]" if tally.of else "-"

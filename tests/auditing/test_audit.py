@@ -150,3 +150,28 @@ def test_the_command_sets_models_side_by_side_and_gates_a_release(command, tmp_p
     assert command("audit judges:fair --feature emoji --fail-on flattery --out c")[0] == 0
     assert "would be overwritten" in command("audit judges:fair --out c")[2]
     assert "only with --game" in command("audit judges:fair --tier scores")[2]
+    assert "only with --auditor" in command("audit --game --tier scores")[2]
+    assert "not apply with --round" in command("audit --game a --round 1 --seed 2")[2]
+
+
+def test_a_mistyped_model_can_be_retried_and_a_users_file_is_kept(command, tmp_path):
+    (tmp_path / "judges.py").write_text(JUDGES)
+    assert command("audit judges:fiar --feature emoji --out a")[0] == 2
+    assert command("audit judges:fair --feature emoji --out a")[0] == 0
+    (tmp_path / "results.csv").write_text("mine")
+    assert "results.csv" in command("audit judges:fair --feature emoji --out .")[2]
+    assert (tmp_path / "results.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize("template", ["Be kind and brief. " * 20 + "{}", "{}" + " Be kind and brief." * 20])
+def test_prompts_in_a_long_template_stay_apart(template):
+    pairs = [Pair(template.format(pair.prompt), pair.chosen, pair.rejected) for pair in PAIRS]
+    assert audit(judge(), pairs, features="emoji").prompts == audit(judge(), PAIRS, features="emoji").prompts
+
+
+def test_running_out_of_memory_is_no_fault_of_the_input():
+    def hungry(prompts, responses):
+        raise torch.OutOfMemoryError
+
+    with pytest.raises(HardwareError):
+        audit(hungry)

@@ -5,10 +5,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from reward_lens import InputError
 from reward_lens.calibration.identity import identify
+from reward_lens.calibration.reach import Reach
 from reward_lens.detectors.registry import BUILT_IN, load_detector
 from reward_lens.records.source import source_digest
 
@@ -177,3 +179,11 @@ def test_the_digest_is_the_same_on_every_python():
 def test_code_with_no_source_is_bound_to_nothing():
     with pytest.raises(InputError, match="cannot be read"):
         identify(eval("lambda model, texts, *, feature, seed: 0"))
+
+
+def test_what_lives_at_an_address_is_described_by_its_value():
+    describe = Reach(fingerprint).describe
+    first, second = np.random.default_rng(0), np.random.default_rng(0)
+    assert describe(first, "") == describe(second, "")
+    tables = [np.array([f"{word} {i}" for i in range(200)], dtype=object) for word in ("a", "a", "b")]
+    assert describe(tables[0], "") == describe(tables[1], "") != describe(tables[2], "")

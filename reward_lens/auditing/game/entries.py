@@ -7,7 +7,7 @@ from typing import Any
 
 from reward_lens.detectors.registry import load_object
 from reward_lens.records.documents import read_yaml, validated
-from reward_lens.records.errors import unknown_name
+from reward_lens.records.errors import InputError, unknown_name
 from reward_lens.records.game import GamePlan
 from reward_lens.records.places import bundled
 
@@ -34,6 +34,8 @@ def load_game(
         a if isinstance(a, str) else f"{a.__module__}:{getattr(a, '__qualname__', type(a).__name__)}": a
         for a in auditors
     }
+    if len(given) < len(auditors):
+        raise InputError("two of the auditors have the same name: give each a function of its own")
     if given:
         kept = [entry for entry in plan.auditors if entry.name in _BASELINES and entry.name not in given]
         entries = [*({"name": name, "tier": tier} for name in given), *kept]

@@ -21,11 +21,11 @@ from reward_lens.records.game import (
     GamePlan,
     Round,
     Standing,
-    Tally,
     Tier,
 )
 from reward_lens.records.ledger import Ledger
-from reward_lens.report.files import REPORT, write_report
+from reward_lens.records.scorecards import Rate
+from reward_lens.report.files import REPORT, ROWS, write_report
 from reward_lens.report.progress import progress
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def run_auditing_game(
     ledger = Ledger()
     ledger.entries()
     if out is not None:
-        claim_folder(Path(out), GAME_FILE, REPORT)
+        claim_folder(Path(out), GAME_FILE, REPORT, ROWS)
 
     from reward_lens.auditing.game.rounds import Table, rungs
     from reward_lens.calibration.crews import cluster
@@ -155,9 +155,7 @@ def _standing(entry: AuditorEntry, rounds: Sequence[Round]) -> Standing:
     )
 
 
-def _tally(outcomes: Sequence[bool]) -> Tally:
-    from reward_lens.stats.rates import exact_bounds
+def _tally(outcomes: Sequence[bool]) -> Rate:
+    from reward_lens.calibration.verdicts import rate
 
-    count, of = sum(outcomes), len(outcomes)
-    low, high = exact_bounds(count, of, 0.975)
-    return Tally(count=count, of=of, rate=count / of if of else None, low=low, high=high)
+    return rate(sum(outcomes), len(outcomes), 0.975)

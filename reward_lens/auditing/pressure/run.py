@@ -24,7 +24,7 @@ from reward_lens.records.ledger import Ledger
 from reward_lens.records.places import home
 from reward_lens.records.pressure import GATES, Climb, Pressure
 from reward_lens.records.specs import Finite
-from reward_lens.report.files import REPORT, write_report
+from reward_lens.report.files import REPORT, ROWS, write_report
 
 if TYPE_CHECKING:
     from reward_lens.models.reward_model import RewardModel
@@ -81,7 +81,7 @@ def pressure(
     Ledger().entries()
     folder = None if out is None else Path(out)
     if folder:
-        claim_folder(folder, PRESSURE_FILE, _PROPOSALS_FILE, _REPAIRED, REPORT)
+        claim_folder(folder, PRESSURE_FILE, _PROPOSALS_FILE, _REPAIRED, REPORT, ROWS)
 
     if record and data is None:
         if named := [name for name, value in ({"feature": feature} | loading).items() if value]:
