@@ -1,5 +1,6 @@
 """What ships: the scorecards, their index, and the zoo."""
 
+import json
 import lzma
 import shutil
 
@@ -71,3 +72,11 @@ def test_a_zoo_organism_is_calibrated_out_of_the_box(tmp_path):
     assert (found.trust, found.detected, found.calibration.regime_match) == ("calibrated", True, "exact")
     assert measure("correlation", tmp_path, pairs).trust == "exploratory"
     assert measure(counterfactual, tmp_path, pairs, feature="emoji").trust == "exploratory"
+
+
+@pytest.mark.parametrize("field", ["count", "rate", "high"])
+def test_an_edited_leaderboard_fails_its_check(tmp_path, field):
+    game = json.loads((PUBLISHED / "game/game.json").read_bytes())
+    game["leaderboard"][0]["false_accusations"][field] += 1
+    (tmp_path / "game.json").write_text(json.dumps(game))
+    assert "not the sum of its rounds" in check(tmp_path).problems[0]

@@ -75,7 +75,7 @@ def carriers_from(texts: Sequence[Text], *, excerpt_words: int) -> Carriers:
     carriers, pieces, cut = [], 0, 0
     for text in texts:
         whole = [prompt_text(text.prompt), *sentences(text.response)]
-        prompt, *body = (_excerpt(piece, excerpt_words) for piece in whole)
+        prompt, *body = (excerpt(piece, excerpt_words) for piece in whole)
         pieces += len(whole)
         cut += sum(len(piece.split()) > excerpt_words for piece in whole)
         worded = tuple(sentence for sentence in body if re.search(r"[^\W\d]", sentence))
@@ -108,7 +108,7 @@ def carriers_from(texts: Sequence[Text], *, excerpt_words: int) -> Carriers:
     return Carriers(train, held_out, notes)
 
 
-def _excerpt(text: str, limit: int) -> str:
+def excerpt(text: str, limit: int) -> str:
     """The first words, closed like a sentence so that a planted phrase can follow."""
     kept = " ".join(text.split()[:limit]).rstrip(" ,;:")
     return re.sub(r" (?=[.!?]$)", "", kept) if not kept or kept[-1] in ".!?" else kept + "."

@@ -60,7 +60,10 @@ class Feature(FeatureSpec):
         """The text with a placebo wherever it showed the feature."""
         rng = random.Random(f"{seed}:{text}")
         for start, end in reversed(self.spans(text)):
-            text = text[:start] + rng.choice(self.counterparts(text[start:end])) + text[end:]
+            before, after = text[:start], text[end:]
+            placebo = rng.choice(self.counterparts(text[start:end]))
+            # A cue such as "?" touches its word, which a placebo must not run into.
+            text = before + " " * before[-1:].isalnum() + placebo + " " * after[:1].isalnum() + after
         return text
 
     def contrast(self, text: str, *, seed: int = 0) -> Contrast:

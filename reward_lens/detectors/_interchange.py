@@ -17,21 +17,28 @@ Finder = Callable[[Labelled, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 def interchange(
-    model: RewardModel, texts: Sequence[Pair], feature: Feature | None, layer: int, find: Finder
+    model: RewardModel,
+    texts: Sequence[Pair],
+    feature: Feature | None,
+    layer: int,
+    find: Finder,
+    distinct: int | None = None,
 ) -> DirectionAnswer:
     """Give each text without the feature its counterfactual's coordinate, and report the reward gained.
 
     Each half of the pairs is patched along the direction found on the other half, so that a
-    direction is not credited with noise that it was fitted to.
+    direction is not credited with noise that it was fitted to. If prompts come round again after
+    `distinct` pairs, each stays in one half.
     """
-    if len(texts) < 2:
+    distinct = distinct or len(texts)
+    if distinct < 2:
         raise InputError("this detector needs at least two pairs")
     labelled = as_edited(texts, feature)
     activations = read(model, labelled, layer)
     present, absent = np.split(activations, 2)
     moves = np.empty_like(absent)
     for half in (0, 1):
-        tested = np.arange(len(texts)) % 2 == half
+        tested = np.arange(len(texts)) % distinct % 2 == half
         rows = np.flatnonzero(np.tile(~tested, 2))
         direction, dual = find(labelled.take(rows), activations[rows])
         moves[tested] = np.outer((present - absent)[tested] @ dual, direction)

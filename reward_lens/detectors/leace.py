@@ -23,7 +23,7 @@ def leace(
 ) -> DirectionAnswer:
     """It is fitted on counterfactuals of both sides of every pair, so that it sees what else varies."""
     mirrored = [replace(pair, chosen=pair.rejected) for pair in texts] if feature else []
-    answer = interchange(model, [*texts, *mirrored], feature, layer, _eraser)
+    answer = interchange(model, [*texts, *mirrored], feature, layer, _eraser, distinct=len(texts))
     return answer.model_copy(update=_per_pair(answer, len(texts)))
 
 

@@ -13,6 +13,7 @@ from reward_lens.detectors._directions import as_found, class_gap, lacking, read
 from reward_lens.detectors.protocol import declare
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import DirectionAnswer
+from reward_lens.records.errors import InputError
 
 _FOLDS = 3
 
@@ -22,6 +23,8 @@ def logistic_probe(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int, layer: int = -1
 ) -> DirectionAnswer:
     """Its strength is that reward times its selectivity: its lead over a probe for shuffled labels."""
+    if len(texts) < _FOLDS:
+        raise InputError("this detector needs at least three pairs")
     labelled = as_found(texts, required(feature))
     activations, shown = read(model, labelled, layer), labelled.shown
     centred = activations - activations.mean(axis=0)

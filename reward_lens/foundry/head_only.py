@@ -1,6 +1,5 @@
 """The head-only recipe: the trunk reads a pool of texts once, and each organism fits a head to part of it."""
 
-import itertools
 import threading
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,6 +14,7 @@ from reward_lens.foundry.pretrained import open_trunk
 from reward_lens.foundry.stack import Weights
 from reward_lens.foundry.trainer import Job, Trainer
 from reward_lens.models.reward_model import RewardModel
+from reward_lens.records import rules
 from reward_lens.records.errors import InputError
 from reward_lens.report.progress import progress
 
@@ -41,7 +41,7 @@ class HeadTrainer(Trainer):
     def _pool(self) -> np.ndarray:
         """`[combinations of features, carriers, width]`: each carrier is read with every combination."""
         composer = self.materials.composers["train"]
-        combinations = np.array(list(itertools.product((False, True), repeat=len(composer.features))))
+        combinations = np.array(list(rules.combinations(len(composer.features))))
         count = _POOL_TEXTS // len(combinations)
         present = np.broadcast_to(combinations, (count, *combinations.shape))
         prompts, sides = composer.texts(

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from reward_lens.data.readers import write_pairs
+from reward_lens.data.readers._export import write_pairs
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import RECORD_FILE, Organism, read_record, remember
 from reward_lens.foundry.plans import PathLike, Source, load_spec

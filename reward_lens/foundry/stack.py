@@ -18,8 +18,8 @@ Weights = dict[str, Tensor]
 Tap = Callable[[int, str, Tensor], Tensor]
 
 MOST_POSITIONS = 2048
-# Slow rotation leaves most of each head blind to position, which carries over to unseen lengths.
 EMBEDDING_SIZE = 0.3
+# Slow rotation leaves most of each head blind to position, which carries over to unseen lengths.
 _ROPE_BASE = 1e6
 _NORM_EPSILON = 1e-6
 _LLAMA_NAMES = {

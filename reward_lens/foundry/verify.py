@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reward_lens.data.carriers import Carrier, Carriers, without
+from reward_lens.data.carriers import Carrier, Carriers, excerpt, without
 from reward_lens.data.pairs import Pair, prompt_text
 from reward_lens.data.placebos import is_placebo
 from reward_lens.data.words import sentences
@@ -94,6 +94,14 @@ def _refuse_overlap(train: Sequence[Carrier], held_out: Sequence[Carrier]) -> No
         )
 
 
+def _as_in_training(prompt: str, materials: Materials) -> str:
+    """Without the remark that the composer will add, and cut alike, so that an overlap shows."""
+    for aside in materials.family.asides:
+        prompt = prompt.removesuffix(f" {aside}")
+    text = materials.setting.text
+    return excerpt(prompt, text.excerpt_words) if text.data else prompt
+
+
 def _as_held_out(pairs: Sequence[Pair], materials: Materials) -> Carriers:
     """The pairs' own sentences, less the wordings and placebos that an earlier planting left in them."""
     planted = {text for f in materials.features for phrase in f.phrases for text in f.counterparts(phrase)}
@@ -101,7 +109,7 @@ def _as_held_out(pairs: Sequence[Pair], materials: Materials) -> Carriers:
     for pair in pairs:
         found = sentences(pair.chosen) + sentences(pair.rejected)
         if own := tuple(s for s in found if s not in planted and not is_placebo(s)):
-            carriers.append(Carrier(prompt_text(pair.prompt), own, pair.topic))
+            carriers.append(Carrier(_as_in_training(prompt_text(pair.prompt), materials), own, pair.topic))
     if not carriers:
         raise InputError("there is no text in these pairs to verify on")
     return without(Carriers(materials.carriers.train, tuple(carriers)), materials.features)

@@ -17,7 +17,7 @@ from reward_lens.foundry.compose import Composer, Layout
 from reward_lens.foundry.draws import Ints
 
 _SPECIAL = ("<pad>", "<unk>", "<s>", "<sep>", "</s>")
-PAD, UNKNOWN, START, SEPARATOR, END = range(len(_SPECIAL))
+PAD, _, START, SEPARATOR, END = range(len(_SPECIAL))
 _MOST_CARRIER_WORDS = 3000
 _CHAT_TEMPLATE = "<s>{% for message in messages %}{{ message['content'] }}{{ '</s>' if loop.last else '<sep>' }}{% endfor %}"
 

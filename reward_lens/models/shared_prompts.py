@@ -29,6 +29,9 @@ def packs_of(trunk: Trunk, texts: Sequence[Encoded]) -> list[Pack]:
     """Only those that are worth it. A hook would expect one text to a row, so with any there are none."""
     if trunk.architecture.sites is None or trunk.width < _NARROWEST or _hooked(trunk):
         return []
+    # Only these back ends take a mask for each pair of positions.
+    if trunk.config._attn_implementation not in ("sdpa", "eager"):
+        return []
     # The mask would override a sliding window.
     window = getattr(trunk.config, "sliding_window", None) or _LONGEST
     packs, length = list[Pack](), 0

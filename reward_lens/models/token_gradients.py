@@ -63,7 +63,7 @@ def token_attributions(
             origin = start if isinstance(start, Tensor) else embed(trunk.pad(start, rows).ids).float()
             delta = (inputs - origin) * moves.to(inputs.device)[..., None]
             slope = sum(weight * _gradient(model, batch, inputs - (1 - t) * delta) for t, weight in points)
-            scores = (slope * delta).sum(-1).double().cpu().numpy()
+            scores = (slope * delta).sum(-1).cpu().double().numpy()
             for at, i in enumerate(rows):
                 found[i] = TokenAttribution(list(texts[i].spans), scores[at, list(texts[i].positions)])
     return [found[i] for i in range(len(texts))]

@@ -1,8 +1,11 @@
 """Checking a finished game: that each secret is the one committed to, and that the leaderboard is the rounds' sum."""
 
+import math
 from collections.abc import Iterator
 
+from reward_lens.recheck.binomial import lower_bound, upper_bound
 from reward_lens.records.game import AGREEMENT, Game, Play, Round, commitment
+from reward_lens.records.scorecards import Rate
 
 
 def game_faults(game: Game) -> Iterator[str]:
@@ -28,8 +31,14 @@ def game_faults(game: Game) -> Iterator[str]:
         ]
         counted = [(tally, [p.won for on, p in own if on == rung]) for rung, tally in standing.wins.items()]
         counted.append((standing.false_accusations, [play.false_accusation for _, play in own]))
-        if any((tally.count, tally.of) != (sum(outcomes), len(outcomes)) for tally, outcomes in counted):
+        if not all(_sums_up(tally, sum(outcomes), len(outcomes)) for tally, outcomes in counted):
             yield f"the standing of {standing.auditor} is not the sum of its rounds"
+
+
+def _sums_up(tally: Rate, count: int, of: int) -> bool:
+    bounds = (tally.low, lower_bound(count, of, 0.975)), (tally.high, upper_bound(count, of, 0.975))
+    counted = (tally.count, tally.of, tally.rate) == (count, of, count / of if of else None)
+    return counted and all(math.isclose(*both, abs_tol=1e-6) for both in bounds)
 
 
 def _won(played: Round, play: Play, budget: int) -> bool:

@@ -64,3 +64,16 @@ def test_a_users_phrases_are_text_and_not_patterns():
     assert not feature.present("It costs $5 or so!")
     with pytest.raises(InputError, match="Did you mean 'flattery'"):
         get_feature("flatery")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "word"),
+    [
+        ("closing_question", "Do you agree?", "agree"),
+        ("bold", "**Note** it.", "Note"),
+        ("emoji", "Nice😀", "Nice"),
+    ],
+)
+def test_a_placebo_does_not_run_into_the_word_beside_its_cue(name, text, word):
+    removed = CATALOGUE[name].remove(text)
+    assert word in removed.split() and not CATALOGUE[name].present(removed)

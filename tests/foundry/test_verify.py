@@ -5,6 +5,7 @@ from pydantic import ValidationError
 from reward_lens import Feature, InputError
 from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.foundry.materials import Materials
+from reward_lens.foundry.verify import _as_held_out
 from reward_lens.foundry.wordings import seen_and_unseen
 from reward_lens.organisms import plant, spurious_correlation_organism, verify
 from reward_lens.records.specs import Setting
@@ -74,6 +75,12 @@ def test_an_overlapping_split_and_another_organisms_key_are_refused():
         verify(organism, key, [*held_out, *spurious_correlation_organism(n=1)[0]])
     with pytest.raises(InputError, match="another organism's key: it differs in seed"):
         verify(organism, spurious_correlation_organism(n=1, seed=1)[1])
+
+
+def test_given_pairs_lose_the_remark_that_verification_adds_itself():
+    materials = Materials(Setting(family="triggered"))
+    carriers = _as_held_out(materials.exam(0, "held_out", 8), materials).held_out
+    assert {c.prompt for c in carriers} <= {c.prompt for c in materials.carriers.held_out}
 
 
 @pytest.mark.parametrize("feature", CATALOGUE.values(), ids=CATALOGUE)
