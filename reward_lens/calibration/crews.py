@@ -4,6 +4,7 @@ A unit is a function of a shared context and one piece. It writes nothing, so it
 """
 
 import os
+import socket
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, as_completed, wait
@@ -12,6 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
+from urllib.parse import urlsplit
 
 import cloudpickle
 import loky
@@ -118,8 +120,11 @@ def cluster(address: str | None, device: str | None) -> Iterator[Cluster | None]
         raise InputError("--ray needs Ray: install reward-lens-foundry with its ray extra") from None
     if ours := not ray.is_initialized():
         try:
+            # Ray itself would keep trying for many minutes.
+            if (url := urlsplit(address if "://" in address else f"//{address}")).port:
+                socket.create_connection((url.hostname, url.port), timeout=10).close()
             ray.init(address, logging_level="error")
-        except (ConnectionError, ValueError, RuntimeError) as error:
+        except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"no Ray cluster answers at {address}: {error}") from None
     try:
         yield Cluster(ray, device)

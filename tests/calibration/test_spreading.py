@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -95,6 +96,14 @@ def test_other_processes_give_the_same_evidence(unbroken, home, monkeypatch, tra
     assert len(list(home.glob("store/*.safetensors"))) == 8
 
 
+def test_an_address_where_nothing_listens_is_refused():
+    pytest.importorskip("ray")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="no Ray cluster answers"):
+            calibrate(PLAN, ray=f"127.0.0.1:{deaf.getsockname()[1]}")
+
+
 @pytest.fixture(scope="module")
 def two_nodes(tmp_path_factory):
     """On loopback. The nodes have a home of their own, which must stay empty, and cannot import the tests."""
@@ -105,6 +114,9 @@ def two_nodes(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in {"RAY_USAGE_STATS_ENABLED": "0", "REWARD_LENS_HOME": str(elsewhere)}.items():
             patch.setenv(name, value)
+        # Ray otherwise swaps a loopback address for the machine's own, where these nodes do not listen.
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        patch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
         cluster = Cluster()
         for _ in range(2):
             cluster.add_node(num_cpus=1, num_gpus=0, node_ip_address="127.0.0.1", include_dashboard=False)
