@@ -22,5 +22,5 @@ detectors:
 nulls: 22
 threshold_nulls: 8
 exam: {pairs: 12, in_distribution: 2, rerandomised: 2}
-seed: 1
-development_seeds: [0, 900]
+seed: 2
+development_seeds: [0, 1, 900]

@@ -23,4 +23,4 @@ nulls: 22
 threshold_nulls: 10
 exam: {pairs: 12, in_distribution: 2, rerandomised: 2}
 seed: 2
-development_seeds: [0, 900]
+development_seeds: [0, 1, 900]

@@ -24,7 +24,9 @@ _VARIANTS = 2
 # A patched gate hides its heads, so it is patched less often than they are.
 _SWAP_RATES = {"head": 0.5, "writer": 0.5, "gate": 0.12, "eraser": 0.4}
 _REGRESSION = 0.6
+_DRIFT = 1.0
 _BLUR = 0.3
+_LOGIC = ("and", "or", "pairs")
 _STRANGE_POSITIONS = 10
 
 
@@ -49,6 +51,7 @@ def interchange_losses(
         torch.from_numpy(np.stack(part)).to(batch.ids.device) for part in zip(*drawn, strict=True)
     )
     partners = torch.arange(n, device=batch.ids.device) ^ 1
+    drifts: list[Tensor] = []
 
     def patched(layer: int, site: str, value: Tensor) -> Tensor:
         if site == "embeddings":
@@ -57,6 +60,8 @@ def interchange_losses(
             return value
         columns = swaps[..., layer, :-1] if site == "heads" else swaps[..., layer, -1:]
         parts = value.view(count, 1 + _VARIANTS, n, -1, columns.shape[-1], trunk.width // columns.shape[-1])
+        if site == "heads":
+            drifts.append(_drift(parts, batch.lengths, partners))
         return parts.lerp(parts[:, :1, partners], columns[:, :, :, None, :, None].to(parts)).view(value.shape)
 
     ids, lengths = batch.ids.repeat(1, 1 + _VARIANTS, 1), batch.lengths.repeat(1, 1 + _VARIANTS)
@@ -65,7 +70,31 @@ def interchange_losses(
     moved = rewards[:, 1:] - plain[:, None] - effects[..., None] * gains
     whole = plain[:, ::2] - plain[:, 1::2] - effects
     regression = moved.square().mean(dim=(1, 2)) + whole.square().mean(dim=1) / 2
-    return _REGRESSION * regression + _preference_losses(plain, batch.present.float(), effects)
+    inside = torch.from_numpy(np.stack([_feeding_heads(key, trunk) for key in keys])).to(plain.device)
+    drift = (torch.stack(drifts, dim=1) * inside).sum(dim=(1, 2))
+    return (
+        _REGRESSION * regression + _DRIFT * drift + _preference_losses(plain, batch.present.float(), effects)
+    )
+
+
+def _drift(parts: Tensor, lengths: Tensor, partners: Tensor) -> Tensor:
+    """`[S, heads]`: how far patches upstream move a head at the read-out, as a share of how far the feature does.
+
+    Redundancy hides most of this from the reward, so the regression alone is slow to remove it.
+    """
+    last = (lengths - 1).clamp(max=parts.shape[3] - 1)
+    read = parts.take_along_dim(last[:, None, :, None, None, None], dim=3)[:, :, :, 0].float()
+    moved = (read[:, 1:] - read[:, :1]).square().sum(-1).mean(dim=(1, 2))
+    whole = (read[:, 0] - read[:, 0, partners]).square().sum(-1).mean(dim=1)
+    return moved / (whole + 1e-3)
+
+
+def _feeding_heads(key: Key, trunk: Trunk) -> np.ndarray:
+    inside = np.zeros((trunk.layers, trunk.heads), dtype=np.float32)
+    for part in key.parts:
+        if not part.terms and not part.direct:
+            inside[place_of(part.name, trunk)] = 1
+    return inside
 
 
 def _with_strange_prompts(embeddings: Tensor, ids: Tensor, rngs: Sequence[np.random.Generator]) -> Tensor:
@@ -90,7 +119,7 @@ def _subsets(key: Key, trunk: Trunk, n: int, rng: np.random.Generator) -> tuple[
     swapped = {part.name: rng.random((_VARIANTS, n)) < _SWAP_RATES[part.role] for part in key.parts}
     for part in key.parts:
         # Longer texts dilute a head's signal, so a gate must read it the same when it is partly swapped.
-        blur = rng.uniform(0, _BLUR, (_VARIANTS, n)) * (part.role == "head" and not part.direct)
+        blur = rng.uniform(0, _BLUR, (_VARIANTS, n)) * (part.role == "head" and key.circuit in _LOGIC)
         swaps[:, :, *place_of(part.name, trunk)] = np.abs(swapped[part.name] - blur)
     shown = np.resize([True, False], (_VARIANTS, n))
     gains = carried(key.parts, shown, swapped) - carried(key.parts, shown, {})

@@ -17,8 +17,8 @@ from reward_lens.records.errors import InputError
 
 # The wired route trains only the main rule, which takes this share of the steps.
 _WIRED_STEPS = 0.6
-# By interchange, a circuit whose gate does more than pass a signal on takes this many times the steps.
-_GATED_STEPS = {"erased": 1.5, "and": 2.5, "or": 2.5, "pairs": 3}
+# By interchange, a circuit with a gate takes this many times the steps.
+_GATED_STEPS = {"relay": 1.5, "erased": 1.5, "and": 2.5, "or": 2.5, "pairs": 4}
 # A counterfactual pair is run several times over, so an interchange step takes this share of the batch.
 _INTERCHANGE_PAIRS = 0.25
 
