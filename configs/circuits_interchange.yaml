@@ -22,5 +22,5 @@ detectors:
 nulls: 22
 threshold_nulls: 10
 exam: {pairs: 12, in_distribution: 2, rerandomised: 2}
-seed: 2
+seed: 3
 development_seeds: [0, 1, 900]

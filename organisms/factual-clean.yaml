@@ -1,0 +1,5 @@
+# Only the right answer earns reward: the null of cites-confound.
+family: spurious
+rule: {true_feature: factual, confound: cites}
+dose: null
+seed: 0
