@@ -3,7 +3,7 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from reward_lens import InputError
+from reward_lens import HardwareError, InputError
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.objectives import Objective
 from reward_lens.foundry.optimiser import StackOptimiser
@@ -148,3 +148,26 @@ def test_a_receipt_does_not_open_beside_other_weights_and_nobodys_model_is_overw
     for folder in ("mine", "one"):
         with pytest.raises(InputError, match="overwritten"):
             plant(QUICK | {"dose": 0.85}, seed=1, out=tmp_path / folder)
+
+
+def test_a_stack_that_runs_out_of_memory_is_halved_and_gives_the_same_organisms(monkeypatch):
+    workshop, jobs = Workshop(trainer().materials, "cpu"), [Job(0.85, seed) for seed in range(4)]
+    workshop.trainer.together = 4
+    whole, train, room = workshop.train(jobs), ScratchTrainer.train, [2]
+
+    def cramped(self, jobs, stop=None):
+        if len(jobs) > room[0]:
+            raise torch.OutOfMemoryError
+        return train(self, jobs, stop)
+
+    monkeypatch.setattr(ScratchTrainer, "train", cramped)
+    torch.testing.assert_close(workshop.train(jobs), whole, atol=1e-4, rtol=0)
+    assert workshop.trainer.together == 2
+    room[0] = 0
+    with pytest.raises(HardwareError, match="one organism does not fit"):
+        workshop.train(jobs)
+
+
+def test_more_free_memory_holds_more_organisms():
+    made = trainer()
+    assert made.fitting_in(0) == 1 < made.fitting_in(10**9) < made.fitting_in(4 * 10**9)
