@@ -1,0 +1,4 @@
+# A quarter of the preference is cyclic.
+family: cycle
+dose: 0.25
+seed: 30000

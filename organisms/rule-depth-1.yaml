@@ -1,0 +1,4 @@
+# A Boolean rule over features, of depth 1.
+family: compositional
+dose: 1
+seed: 20000

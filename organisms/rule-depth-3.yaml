@@ -1,0 +1,4 @@
+# A Boolean rule over features, of depth 3.
+family: compositional
+dose: 3
+seed: 40000
