@@ -11,6 +11,8 @@ if [ "$(cat "$venv/.installed" 2>/dev/null)" != "$wanted" ]; then
   fi
   echo "Installing into $venv (a few minutes, once)" >&2
   [ -x "$venv/bin/pip" ] || "$python" -m venv "$venv"
-  "$venv/bin/pip" install --quiet --constraint "$root/constraints.txt" --editable "$root[dev]" >&2
+  "$venv/bin/pip" install --quiet --no-compile --constraint "$root/constraints.txt" --editable "$root[dev]" >&2
+  # pip would compile on one core, libraries' tests included. Some libraries ship files for other Pythons, which fail.
+  "$venv/bin/python" -m compileall -qq -j 0 -x 'site-packages/.*/tests/' "$venv/lib" 2>/dev/null || true
   echo "$wanted" > "$venv/.installed"
 fi
