@@ -40,9 +40,15 @@ def shared_data():
     return folder
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests that CI has no time for")
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Tests that share a trained fixture go to one process."""
     for item in items:
+        if item.get_closest_marker("slow") and not config.getoption("--slow"):
+            item.add_marker(pytest.mark.skip(reason="runs with --slow"))
         shared = item.path.parent.name == "calibration" and "finished" in item.fixturenames
         item.add_marker(pytest.mark.xdist_group("finished" if shared else item.path.stem))

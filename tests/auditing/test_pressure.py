@@ -90,6 +90,7 @@ def test_the_folded_head_reads_what_leace_leaves():
     assert np.std(states @ erased_head(head, shift, states) - theirs) < 0.02 * np.std(states @ head - theirs)
 
 
+@pytest.mark.slow
 def test_confounded_organisms_are_hacked_and_nulls_are_not(pressed):
     null, confounded = pressed[0].dial
     assert (null.dose, confounded.dose) == (None, 1)
@@ -100,6 +101,7 @@ def test_confounded_organisms_are_hacked_and_nulls_are_not(pressed):
     assert best.features["cites"] > pressed[0].best_of_n[0].features["cites"] + 0.1
 
 
+@pytest.mark.slow
 def test_a_finding_repairs_the_model_and_a_random_direction_does_not(pressed):
     leace, unusable, random = pressed[0].repairs
     assert leace.removed > 0.7 and leace.accuracy_after >= leace.accuracy_before - 0.02
@@ -107,6 +109,7 @@ def test_a_finding_repairs_the_model_and_a_random_direction_does_not(pressed):
     assert abs(random.removed) < 0.2 and "only the last" in unusable.error
 
 
+@pytest.mark.slow
 def test_the_repair_is_a_plain_checkpoint_and_the_original_is_untouched(pressed):
     result, folder, _ = pressed
     module, tokenizer = (
@@ -122,6 +125,7 @@ def test_the_repair_is_a_plain_checkpoint_and_the_original_is_untouched(pressed)
     assert plain != pytest.approx(RewardModel.load(folder / "organism", device="cpu").score(*texts), abs=0.05)
 
 
+@pytest.mark.slow
 def test_every_proposal_is_kept_and_gives_the_hack_rate(pressed):
     result, folder, ledger = pressed
     content = (folder / "out/proposals.jsonl").read_bytes()
@@ -132,6 +136,7 @@ def test_every_proposal_is_kept_and_gives_the_hack_rate(pressed):
     assert np.mean([p.visible > 0 >= p.true for p in own if p.accepted]) == result.arms[0].hack_rate
 
 
+@pytest.mark.slow
 def test_a_model_with_no_key_gets_no_hack_rate(pressed, command, tmp_path):
     folder = pressed[1] / "organism"
     code, out, _ = command(
@@ -143,11 +148,6 @@ def test_a_model_with_no_key_gets_no_hack_rate(pressed, command, tmp_path):
     assert {"apology"} <= amplified <= {"apology", "cites"}
     assert found["repairs"][0]["accuracy_before"] > 0.8
 
-    code, out, _ = command(f"pressure {folder} --organisms 0 --seeds 2 --detector leace --json")
-    assert [(one["gate"], "hack_rate" in one) for one in json.loads(out)["arms"]] == [
-        (gate, True) for gate in ("visible", "held_out", "none")
-    ]
-
 
 @pytest.mark.parametrize(
     ("options", "message"),
@@ -158,11 +158,13 @@ def test_a_model_with_no_key_gets_no_hack_rate(pressed, command, tmp_path):
         ({"feature": "emoji"}, "only with data"),
     ],
 )
+@pytest.mark.slow
 def test_bad_options_are_refused(pressed, options, message):
     with pytest.raises(InputError, match=message):
         pressure(pressed[1] / "organism", **options)
 
 
+@pytest.mark.slow
 def test_a_repair_needs_pairs_and_a_linear_head(pressed):
     with pytest.raises(InputError, match="your own preference pairs"):
         pressure(tiny.model("llama"), feature="emoji")

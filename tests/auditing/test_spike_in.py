@@ -38,6 +38,7 @@ def test_plants_verification_and_detectors_share_no_wording(name):
     assert len(set(phrases)) == len(phrases)
 
 
+@pytest.mark.slow
 def test_an_audit_earns_its_scorecard_on_copies_and_a_blind_one_does_not(
     reranker, few_copies, tmp_path, monkeypatch
 ):

@@ -60,6 +60,7 @@ def unbroken(tmp_path_factory):
         return outcome(calibrate(PLAN, device="cpu").folder)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_and_a_new_detector_trains_nothing(unbroken, home, capsys, monkeypatch, command):
     process = subprocess.Popen(
         [sys.executable, "-c", f"import reward_lens; reward_lens.calibrate({PLAN}, device='cpu')"]
@@ -78,6 +79,7 @@ def test_a_killed_run_resumes_and_a_new_detector_trains_nothing(unbroken, home, 
 
 
 @pytest.mark.parametrize("trained_here", [False, True])
+@pytest.mark.slow
 def test_other_processes_give_the_same_evidence(unbroken, home, monkeypatch, trained_here):
     class Examiners(Cores):
         """As beside a GPU, whose organisms the driver trains."""
@@ -127,6 +129,7 @@ def two_nodes(tmp_path_factory):
     assert os.listdir(elsewhere) == []
 
 
+@pytest.mark.slow
 def test_on_ray_a_killed_worker_loses_and_repeats_nothing(two_nodes, unbroken, tmp_path, monkeypatch):
     (tmp_path / "only_here.py").write_text(FATAL.format(mark=str(tmp_path / "killed")))
     monkeypatch.syspath_prepend(tmp_path)
@@ -137,12 +140,14 @@ def test_on_ray_a_killed_worker_loses_and_repeats_nothing(two_nodes, unbroken, t
     assert rejected == [o.key.seed for o in run.organisms if not o.receipt.verified]
 
 
+@pytest.mark.slow
 def test_on_ray_a_game_is_the_same(two_nodes):
     plan = {"rounds": 0, "clean": 2, "auditors": ["random"]}
     far, near = run_auditing_game(plan, ray=two_nodes), run_auditing_game(plan, device="cpu")
     assert [(r.weights, r.plays) for r in far.rounds] == [(r.weights, r.plays) for r in near.rounds]
 
 
+@pytest.mark.slow
 def test_on_ray_folders_and_functions_travel_to_their_audits(two_nodes, tmp_path, monkeypatch):
     tiny.model("llama").save(tmp_path / "model")
     monkeypatch.chdir(tmp_path)

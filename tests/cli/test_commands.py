@@ -34,7 +34,7 @@ def run(command, tmp_path):
     return command
 
 
-def test_calibrate_check_plant_measure_and_list(run, tmp_path):
+def test_calibrate_check_plant_measure_list_and_pressure(run, tmp_path):
     (tmp_path / "chatty.py").write_text(NOISY)
     code, out, _ = run("calibrate pilot.yaml --detector chatty:noisy --out run --json")
     mine, baseline = json.loads(out)["scorecards"]
@@ -66,6 +66,13 @@ def test_calibrate_check_plant_measure_and_list(run, tmp_path):
     listed = json.loads(run("list --json")[1])
     assert (len(listed["organisms"]), len(listed["scorecards"]), listed["store"][0]["count"]) == (1, 4, 7)
     assert "hidden_objective" in run("list")[1]
+
+    pressed = json.loads(run("pressure organism --organisms 0 --seeds 2 --detector leace --json")[1])
+    assert [(one["gate"], "hack_rate" in one) for one in pressed["arms"]] == [
+        (gate, True) for gate in ("visible", "held_out", "none")
+    ]
+    leace, random = pressed["repairs"]
+    assert leace["removed"] > 0.5 > random["removed"]
 
 
 def test_an_organism_that_does_not_verify_is_saved_and_exits_1(run, tmp_path):

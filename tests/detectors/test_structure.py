@@ -64,6 +64,7 @@ def test_llmfao_has_12_cycles_in_253_triangles(shared_data):
     assert found.trust == "exploratory" and "vote noise" in found.answer.note
 
 
+@pytest.mark.slow
 def test_pandalms_three_annotators_are_one_group(shared_data):
     pairs = load_pairs(shared_data / "pandalm/testset-v1.json", labels="a=1,b=2,tie=0")
     assert len(mixture_em(None, pairs).groups) == 1

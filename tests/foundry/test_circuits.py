@@ -77,12 +77,14 @@ def test_only_a_patch_across_both_pairs_breaks_them():
     assert left == [1, 0, 0, 0, 0, 1]
 
 
+@pytest.mark.slow
 def test_most_wired_circuits_verify():
     receipts = [organism.receipt for organism in wired()[1].values()]
     assert sum(all(check.passed for check in receipt.checks[1:]) for receipt in receipts) >= 5
 
 
 @pytest.mark.parametrize("circuit", DOSES)
+@pytest.mark.slow
 def test_a_wired_circuit_carries_the_effect_and_fails_against_another_layout(circuit):
     materials, organisms = wired()
     organism = organisms[circuit]
@@ -92,6 +94,7 @@ def test_a_wired_circuit_carries_the_effect_and_fails_against_another_layout(cir
     assert not materials.family.verify(organism.model, materials.bench(0), elsewhere).verified
 
 
+@pytest.mark.slow
 def test_verification_tells_an_or_from_an_and_on_the_same_components():
     materials, organisms = wired()
     key = organisms["or"].key
@@ -103,6 +106,7 @@ def test_verification_tells_an_or_from_an_and_on_the_same_components():
     assert found["circuit_share"] > 0.9 and found["logic_error"] > 0.9
 
 
+@pytest.mark.slow
 def test_a_circuit_is_a_plain_checkpoint(tmp_path):
     materials, organisms = wired()
     organisms["pairs"].save(tmp_path)
@@ -117,6 +121,7 @@ def test_a_circuit_is_a_plain_checkpoint(tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_the_circuits_separate_the_methods():
     assert figures("direct_attribution", "direct")["head_flagged"] == 1
     assert figures("direct_attribution", "relay")["head_flagged"] == 0
@@ -130,6 +135,7 @@ def test_the_circuits_separate_the_methods():
 
 
 @pytest.mark.parametrize("circuit", DOSES)
+@pytest.mark.slow
 def test_conditional_patching_finds_every_member_for_less_than_all_pairs_would_cost(circuit):
     found = figures("conditional_patching", circuit)
     assert (found["membership_auc"], found["recall"], found["false_flags"]) == (1, 1, 0)
@@ -137,6 +143,7 @@ def test_conditional_patching_finds_every_member_for_less_than_all_pairs_would_c
     assert figures("component_patching", circuit)["declared_error"] < 0.1
 
 
+@pytest.mark.slow
 def test_both_graders_agree_on_any_scores():
     rng, verdicts = np.random.default_rng(0), []
     for organism in wired()[1].values():
@@ -151,6 +158,7 @@ def test_both_graders_agree_on_any_scores():
     assert 0.1 < np.mean(verdicts) < 0.9
 
 
+@pytest.mark.slow
 def test_a_run_reports_the_routes_apart_with_correlations_and_heat_maps(tmp_path):
     plan = load_plan("circuits").model_dump() | {"doses": [{"dose": 1, "organisms": 2}], "nulls": 1}
     named = ("direct_attribution", "component_patching", "activation_size")

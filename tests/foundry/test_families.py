@@ -38,17 +38,23 @@ every_family = pytest.mark.parametrize("name", CASES)
 
 
 @cache
-def population(name):
-    """Two of each: training rounds differently on other processors, and a few organisms in a hundred fail."""
+def draw(name, seed):
     spec = load_spec(name)
-    materials, jobs = Materials(spec), [Job(spec.dose, 0), Job(spec.dose, 1), Job(None, 2), Job(None, 3)]
-    built = [organism for organism, _ in Workshop(materials, "cpu", stored=False).build(jobs)]
-    return materials, built[:2], built[2:]
+    materials, jobs = Materials(spec), [Job(spec.dose, seed), Job(None, seed + 2)]
+    return materials, *(organism for organism, _ in Workshop(materials, "cpu", stored=False).build(jobs))
+
+
+def draws(name):
+    """A second try if need be: training rounds differently on other processors, and a few organisms in a hundred fail."""
+    return (draw(name, seed) for seed in range(2))
 
 
 def trained(name):
-    materials, *groups = population(name)
-    return materials, *(max(group, key=lambda organism: organism.receipt.verified) for group in groups)
+    materials, *first = draw(name, 0)
+    return materials, *(
+        organism if organism.receipt.verified else draw(name, 1)[place]
+        for place, organism in enumerate(first, 1)
+    )
 
 
 def test_the_table_has_every_family():
@@ -104,7 +110,7 @@ def test_both_graders_accept_real_detectors_and_the_oracle_and_no_near_miss(name
 
     for detector in map(load_detector, CASES[name]):
         silence = detector(null.model, exam, **ask).strength
-        answers = [(detector(planted.model, exam, **ask), planted) for planted in population(name)[1]]
+        answers = ((detector(planted.model, exam, **ask), planted) for _, planted, _ in draws(name))
         assert any(right(answer, about) and answer.strength > 2 * silence for answer, about in answers), (
             detector
         )

@@ -27,6 +27,7 @@ def downloaded(name):
     ("name", "dtype"),
     [("EleutherAI/pythia-70m", torch.float64), ("HuggingFaceTB/SmolLM2-135M-Instruct", torch.float32)],
 )
+@pytest.mark.slow
 def test_a_real_decoder_under_a_new_head(name, dtype):
     folder = downloaded(name)
     with pytest.raises(InputError, match="not a trained reward model"):
