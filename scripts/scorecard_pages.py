@@ -38,7 +38,8 @@ class Published(NamedTuple):
 RUNS = {
     "spurious": Published("calibrate spurious", "a confound beside a factual rule"),
     "tokens": Published("calibrate tokens", "a strong bias"),
-    **{name: Published(f"calibrate {name}", name.replace("_", " ")) for name in (*FAMILIES, "circuits")},
+    **{name: Published(f"calibrate {name}", name.replace("_", " ")) for name in FAMILIES},
+    "circuits": Published("calibrate circuits_both", "circuits"),
     "regime-scratch": Published("calibrate regimes", "from scratch, built-in text"),
     "regime-slow": Published("calibrate regimes_slow", "from scratch slowly, built-in text"),
     "regime-expertqa": Published(f"calibrate regimes {EXPERTQA}", "from scratch, ExpertQA"),
