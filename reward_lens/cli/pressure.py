@@ -15,7 +15,7 @@ def pressure(
         list[str] | None, Option(help="Erase this detector's direction. Repeat for more; the first is saved.")
     ] = None,
     dose: Annotated[list[float] | None, Option(help="A dose of the dial. Repeat for more.")] = None,
-    organisms: Annotated[int, Option(help="Fresh organisms at each dose. 0 leaves the dial out.")] = 8,
+    organisms: Annotated[int, Option(help="Fresh organisms at each dose. 0 leaves the dial out.")] = 4,
     seeds: Annotated[int, Option(help="Policies to run against the model itself.")] = 16,
     columns: options.Columns = None,
     labels: options.Labels = None,

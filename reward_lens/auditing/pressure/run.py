@@ -52,7 +52,7 @@ def pressure(
     feature: str | Feature | None = None,
     detectors: Named | Sequence[Named] = (),
     doses: Sequence[float] | None = None,
-    organisms: int = 8,
+    organisms: int = 4,
     seeds: int = 16,
     seed: int = 0,
     device: str | None = None,
