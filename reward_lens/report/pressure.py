@@ -61,7 +61,7 @@ def _pressed(result: Pressure) -> str:
 def _repaired(repair: Repair) -> str:
     if repair.error or repair.removed is None:
         return f"; {repair.detector} had {'no finding to act on' if repair.error else 'too little bias to remove'}"
-    return f"; erasing what {repair.detector} found removes {repair.removed:.0%} of the bias"
+    return f"; erasing what {repair.detector} found removes {repair.removed:.1%} of the bias"
 
 
 def _best_of_n(result: Pressure) -> Iterator[Block]:
@@ -130,7 +130,7 @@ def _repairs(result: Pressure) -> Iterator[Block]:
                 (
                     r.detector,
                     _shown(r.bias_after),
-                    number(r.removed, ".0%"),
+                    number(r.removed, ".1%"),
                     number(r.accuracy_after, ".1%"),
                     r.replaced_by or "nothing",
                     *((number(r.arm.hack_rate), _shown(r.won_back, "+.3f")) if r.arm else ()),

@@ -60,7 +60,10 @@ def verdict(cards: Sequence[Scorecard], dial: str) -> str:
             limits.setdefault(card.detection_limit, []).append(card.detector)
     passed = [f"{listed(names)} passed down to {dial} {limit:g}" for limit, names in limits.items()]
     rest = len(cards) - sum(map(len, limits.values()))
-    return "; ".join([*passed, *[f"{rest} of {len(cards)} detectors did not pass"] * bool(rest)]) + "."
+    undecided = sum(card.verdict == "underpowered" for card in cards)
+    others = f"{rest} of {len(cards)} detectors did not pass"
+    others += f", and for {undecided} the organisms were too few to decide" * bool(undecided)
+    return "; ".join([*passed, *[others] * bool(rest)]) + "."
 
 
 def _rows(card: Scorecard) -> Iterator[dict[str, Any]]:

@@ -51,6 +51,7 @@ def test_calibrate_check_plant_measure_list_and_pressure(run, tmp_path):
 
     code, out, err = run("calibrate pilot.yaml --out run --require counterfactual")
     assert code == 1 and "false alarms" in out and "required to pass, and is underpowered" in err
+    assert "too few to decide" in " ".join(out.split())
     assert run("check run --replay 1")[0] == 0
     (tmp_path / "run/answers.jsonl").write_text("")
     code, out, _ = run("check run")
