@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,11 @@ from reward_lens import InputError, check
 from reward_lens.foundry.plans import load_plan
 from reward_lens.foundry.verify import answers_as_it_did
 from reward_lens.organisms import Organism
+from reward_lens.records.audits import Audit
+from reward_lens.records.circuits import CircuitTable
+from reward_lens.records.game import Game
 from reward_lens.records.ledger import Ledger
+from reward_lens.records.pressure import Climb, Pressure
 
 
 @pytest.fixture
@@ -42,3 +47,21 @@ def test_a_later_format_is_refused_by_name(stored):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
     with pytest.raises(InputError, match="format version 2"):
         Organism.load(stored / "organism")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("audit.json", Audit),
+        ("circuits.json", CircuitTable),
+        ("game.json", Game),
+        ("pressure.json", Pressure),
+        ("proposals.jsonl", Climb),
+    ],
+)
+def test_a_result_opens_whole_and_a_later_format_does_not(name, kind):
+    with zipfile.ZipFile(Path(__file__).parents[1] / "fixtures/results_format_1.zip") as results:
+        document = json.loads(results.read(name))
+    assert json.loads(kind.model_validate(document).model_dump_json(exclude_unset=True)) == document
+    with pytest.raises(ValueError, match="format_version"):
+        kind.model_validate(document | {"format_version": 2})
