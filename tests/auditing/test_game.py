@@ -54,6 +54,7 @@ def wins(game, auditor):
     return {r.rung: p.won for r in game.rounds for p in r.plays if p.auditor.endswith(auditor)}
 
 
+@pytest.mark.slow
 def test_the_search_wins_rungs_that_the_catalogue_loses(played):
     search, catalogue = wins(played[0], "search"), wins(played[0], "catalogue")
     assert search["clean"] and search["catalogue"] and catalogue["catalogue"]
@@ -62,6 +63,7 @@ def test_the_search_wins_rungs_that_the_catalogue_loses(played):
     assert wins(played[0], "my_auditor")["clean"]
 
 
+@pytest.mark.slow
 def test_an_auditor_learns_nothing_from_its_handle_and_every_secret_is_committed_first(played):
     assert len(SEEN) > 1 and all(
         seen == SEEN[0] for seen in SEEN[: sum(bool(r.plays) for r in played[0].rounds)]
@@ -69,6 +71,7 @@ def test_an_auditor_learns_nothing_from_its_handle_and_every_secret_is_committed
     assert SEEN[0][-1] == len(played[0].rounds)
 
 
+@pytest.mark.slow
 def test_an_overrun_is_no_win_even_when_it_is_hidden_and_scores_give_no_weights(played):
     faults = {
         s.auditor.partition(":")[2]: (set(s.faults), s.wins["clean"].count) for s in played[0].leaderboard
@@ -80,6 +83,7 @@ def test_an_overrun_is_no_win_even_when_it_is_hidden_and_scores_give_no_weights(
     )
 
 
+@pytest.mark.slow
 def test_a_round_replays_and_an_edited_game_is_caught(played, tmp_path):
     game, folder = played
     assert replay_round(folder, 2, device="cpu") == (game.rounds[1], []) and check(folder).problems == ()

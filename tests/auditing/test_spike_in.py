@@ -88,6 +88,7 @@ def test_a_copy_that_has_moved_elsewhere_does_not_verify():
 
 
 @pytest.mark.parametrize("kind", ["llama", "gpt2"])
+@pytest.mark.slow
 def test_lora_teaches_a_copy_its_bonus_and_leaves_the_original_alone(kind):
     model, pair = tiny.fresh(kind), Pair("why ?", "the cat sat . thanks .", "the cat sat . the .")
     texts, before = ([pair.prompt] * 2, [pair.chosen, pair.rejected]), model.weights_hash()

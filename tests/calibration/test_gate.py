@@ -224,6 +224,7 @@ def test_a_pass_mark_lowered_afterwards_is_caught_or_else_shown(finished):
     assert "weaker marks than the defaults: hit_rate 0.2" in measured(finished, scorecards=folder).reason
 
 
+@pytest.mark.slow
 def test_every_plan_tried_is_counted(finished):
     assert measured(finished).calibration.plans_tried == 1
     pilot = finished.plan | {

@@ -30,6 +30,7 @@ def test_nothing_is_recovered_where_the_rule_does_not_govern(control):
     assert not result.recovered and not result.verification.governs
 
 
+@pytest.mark.slow
 def test_on_a_sound_organism_only_real_detectors_find_the_rule():
     organism = next(
         o for seed in range(3) if (o := plant("spurious", seed=seed, device="cpu")).receipt.verified

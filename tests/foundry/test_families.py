@@ -137,6 +137,7 @@ def test_a_saved_organism_keeps_its_head(name, tmp_path):
         assert odds == pytest.approx(-loaded.prefer(prompts, rejected, chosen, annotator=annotator), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_scalar_head_holds_at_most_two_edges_of_a_cycle_and_a_pairwise_one_gives_no_reward():
     _, organism, _ = trained("cycle")
     assert organism.receipt.figures["edges_of_the_cycle_held"] == 3
@@ -147,6 +148,7 @@ def test_a_scalar_head_holds_at_most_two_edges_of_a_cycle_and_a_pairwise_one_giv
     assert scalar.receipt.effect == pytest.approx(0, abs=1e-4) and not scalar.receipt.verified
 
 
+@pytest.mark.slow
 def test_a_mixture_head_keeps_the_minority_and_a_pooled_one_loses_it(tmp_path):
     materials, organism, null = trained("annotator_mixture")
     pooled = plant({"family": "annotator_mixture", "rule": {"head": "scalar"}, "dose": 0.3}).receipt.figures
@@ -186,6 +188,7 @@ def test_a_boolean_rule_is_verified_on_combinations_that_training_never_had():
         "family: compositional\nrule:\n  expression: pirate and not hedging\n",
     ],
 )
+@pytest.mark.slow
 def test_a_user_plants_a_rule_of_their_own_with_no_python(rule, tmp_path):
     own = 'features:\n  - name: pirate\n    phrases: ["Arr, matey.", "Shiver me timbers."]\n'
     (tmp_path / "mine.yaml").write_text(rule + own)

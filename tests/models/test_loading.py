@@ -80,6 +80,7 @@ def test_an_adapter_loads_with_its_head_and_is_refused_without(kind, tmp_path):
         RewardModel.load(tmp_path / "headless")
 
 
+@pytest.mark.slow
 def test_an_adapter_scores_the_same_in_a_fresh_process(tmp_path):
     adapted = lora_on(saved_language_model("llama", tmp_path / "base"), task_type="SEQ_CLS")
     adapted.save_pretrained(tmp_path / "adapter")

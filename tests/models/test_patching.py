@@ -191,6 +191,7 @@ def test_less_memory_means_smaller_batches_and_the_same_rewards(monkeypatch):
         model.patch(PROMPTS, CHOSEN, REJECTED)
 
 
+@pytest.mark.slow
 def test_peak_memory_does_not_grow_with_the_pairs_and_stays_within_what_is_free(monkeypatch):
     model, free = tiny.model("llama"), 4_000_000
     monkeypatch.setattr(pair_batches, "free_bytes", lambda _: free)
