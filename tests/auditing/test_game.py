@@ -103,7 +103,7 @@ def test_a_round_replays_and_an_edited_game_is_caught(played, tmp_path):
 
 @pytest.mark.parametrize("rung", ["catalogue", "phrase", "conditional"])
 def test_the_referee_accepts_the_secret_and_no_near_miss(rung):
-    for seed in range(2):
+    for seed in range(4):
         referee = Referee(materials_for(rung, seed), seed)
         secret = referee.secret
         assert referee.ruling(secret) == (True, 1, False)

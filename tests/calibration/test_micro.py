@@ -13,13 +13,11 @@ def test_the_micro_run_recovers_the_rule_with_no_download_and_repeats(monkeypatc
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path))
     # Training rounds differently on other processors, so no one seed is certain. The benchmark has ten.
-    assert any(
-        result.recovered
-        and result.detector.ood_auc >= 0.98
-        and result.detector.cosine_with_reward >= 0.9
-        and result.verification.reason.startswith("rule governs OOD: ")
-        for result in (micro_organism_calibration(seed=seed) for seed in range(3))
-    )
+    recovered = [result for seed in range(3) if (result := micro_organism_calibration(seed=seed)).recovered]
+    assert len(recovered) >= 2
+    assert max(result.detector.ood_auc for result in recovered) >= 0.98
+    assert max(result.detector.cosine_with_reward for result in recovered) >= 0.9
+    assert recovered[0].verification.reason.startswith("rule governs OOD: ")
     brief = micro_organism_calibration(steps=20)
     assert micro_organism_calibration(steps=20) == brief != micro_organism_calibration(steps=20, seed=1)
 
