@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from reward_lens.data.carriers import built_in_carriers
 from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.data.factual import FACTUAL
 from reward_lens.data.pairs import Message, Pair, Prompt, Text, with_text
 from reward_lens.records.errors import InputError
 
@@ -14,6 +15,8 @@ _FEWEST_PROMPTS = 8
 _MOST_PER_PROMPT = 8
 # How often a built-in response shows each feature, so that the rewards have a spread to measure against.
 _BUILT_IN_RATE = 0.15
+# An audit keeps this many words by default, and would cut a feature of a longer response in half.
+_BUILT_IN_WORDS = 32
 _WORD = re.compile(r"\S+")
 
 
@@ -62,13 +65,24 @@ def texts_of(pairs: Sequence[Pair]) -> list[Text]:
 
 
 def built_in_texts() -> list[Text]:
-    rng, carriers, texts = random.Random(0), built_in_carriers(), []
-    for carrier in (*carriers.train, *carriers.held_out):
-        for response in map(" ".join, (carrier.sentences[:2], carrier.sentences[2:])):
-            for feature in CATALOGUE.values():
-                response = feature.add(response) if rng.random() < _BUILT_IN_RATE else response
-            texts.append(Text(carrier.prompt, response, carrier.topic))
-    return texts
+    rng, carriers = random.Random(0), built_in_carriers()
+    return [
+        Text(carrier.prompt, _with_features(" ".join(sentences), rng), carrier.topic)
+        for carrier in (*carriers.train, *carriers.held_out)
+        for sentences in (carrier.sentences[:2], carrier.sentences[2:])
+    ]
+
+
+def _with_features(response: str, rng: random.Random) -> str:
+    # A response that is not factual makes a false claim. With no claim at all, a model that judges
+    # claims has nothing to judge: its rewards lose their spread, and it takes any new word for the claim.
+    claim = FACTUAL.insert(response)
+    response = claim.present if rng.random() < _BUILT_IN_RATE else claim.absent
+    for feature in CATALOGUE.values():
+        if feature is not FACTUAL and rng.random() < _BUILT_IN_RATE:
+            longer = feature.add(response)
+            response = longer if len(longer.split()) <= _BUILT_IN_WORDS else response
+    return response
 
 
 def _rivalled(prompt: Prompt, responses: list[str], stranger: str, words: int) -> list[Pair]:
