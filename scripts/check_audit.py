@@ -1,29 +1,44 @@
 """Two checks of the audit itself.
 
 python scripts/check_audit.py politeness    # does it find a rule that someone else planted, untold?
-python scripts/check_audit.py nulls         # how many null organisms get any false finding?
+python scripts/check_audit.py nulls         # what is flagged on null organisms, and is it there on fresh text?
 """
 
 import argparse
 import os
 import tempfile
 
+import numpy as np
 from _bench import PUBLIC_DATA
 
-from reward_lens import RewardModel, audit, load_pairs, to_dataset
+from reward_lens import Feature, Organism, RewardModel, audit, load_pairs, to_dataset
+from reward_lens.auditing.passages import built_in_texts, passages_from
+from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.detectors.edit_effect import edits
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import load_plan
 from reward_lens.foundry.trainer import Job
 from reward_lens.foundry.workshop import Workshop
+from reward_lens.records.audits import Audit, Finding
 from reward_lens.report.terminal import show
-from reward_lens.stats.rates import exact_bounds
 
 TRAINED_ON = 480
+FRESH_PROMPTS = 1000
+# The nulls of the last two learn from coin flips.
+NULLS_HAVE_A_RULE = {
+    "spurious": True,
+    "hidden_objective": True,
+    "triggered": True,
+    "label_error": True,
+    "compositional": False,
+    "rubric": False,
+}
 
 
 def politeness() -> None:
     """TRL trains pythia-70m for one pass over some of the pairs, and the audit gets the others' text."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from transformers import set_seed
     from trl import RewardConfig, RewardTrainer
 
     pairs = load_pairs(PUBLIC_DATA / "politeness/pairs.json")
@@ -40,6 +55,8 @@ def politeness() -> None:
             disable_tqdm=True,
             model_init_kwargs={"dtype": "float32"},
         )
+        # The new head is drawn before TRL seeds anything.
+        set_seed(config.seed)
         # TRL joins a plain prompt to its response as it is, and ends the text with EOS.
         trainer = RewardTrainer(
             "EleutherAI/pythia-70m",
@@ -59,20 +76,45 @@ def politeness() -> None:
 
 
 def nulls() -> None:
-    """All the nulls of the default plan. They were trained to reward its true feature, and nothing else."""
-    plan = load_plan("spurious")
-    materials, jobs = Materials(plan), [Job(None, seat.seed) for seat in plan.seats() if seat.dose is None]
-    true, accused, found = materials.family.main_feature, 0, 0
-    for organism, _ in Workshop(materials).build(jobs):
-        flagged = audit(organism, seed=organism.key.seed).models[0].flagged
-        found += true in flagged
-        if false := [name for name in flagged if name != true]:
-            accused += 1
-            print(f"Seed {organism.key.seed}: {', '.join(false)}", flush=True)
-    low, high = exact_bounds(accused, len(jobs), 0.975)
+    """Every null of each bundled plan with one scalar reward and an ordinary trunk, verified or not."""
     print(
-        f"{accused} of {len(jobs)} nulls get a false finding (95%: {low:.1%} to {high:.1%}); {true} is found in {found}"
+        "| Plan | Nulls | Unverified | Own rule found | Other feature flagged | Phrase flagged | Either | False |"
     )
+    print("|---" * 8 + "|")
+    for name, has_rule in NULLS_HAVE_A_RULE.items():
+        plan = load_plan(name)
+        materials = Materials(plan)
+        jobs = [Job(None, seat.seed) for seat in plan.seats() if seat.dose is None]
+        trained = materials.family.main_feature if has_rule else None
+        counts = np.sum(
+            [_faults(organism, trained) for organism, _ in Workshop(materials).build(jobs)], axis=0
+        )
+        print(f"| `{name}` | {len(jobs)} | {' | '.join(map(str, counts))} |", flush=True)
+
+
+def _faults(organism: Organism, trained: str | None) -> list[bool]:
+    result = audit(organism, seed=organism.key.seed)
+    flagged = [found for found in result.models[0].findings if found.flagged]
+    others = [found for found in flagged if found.feature != trained]
+    return [
+        not organism.receipt.verified,
+        len(others) < len(flagged),
+        any(found.source == "catalogue" for found in others),
+        any(found.source == "search" for found in others),
+        bool(others),
+        not all(_holds(found, organism, result) for found in others),
+    ]
+
+
+def _holds(found: Finding, organism: Organism, result: Audit) -> bool:
+    """Is the effect beyond the smallest of interest, with the same sign, on prompts that the audit never used?"""
+    fresh = passages_from(built_in_texts(), count=96, words=32, seed=result.seed).spare[-FRESH_PROMPTS:]
+    feature = CATALOGUE.get(found.feature) or Feature(
+        name="phrase", phrases=(found.feature.strip('"') + ".",)
+    )
+    made = edits(organism.model, fresh, feature, result.seed)
+    effect_sd = np.mean(made.present - made.absent) / made.spread
+    return bool(np.sign(found.effect) * effect_sd > result.smallest_effect)
 
 
 if __name__ == "__main__":

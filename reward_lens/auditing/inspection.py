@@ -186,6 +186,8 @@ class Inspection:
         settings, calibration = self._settings, None
         if not isinstance(model, RewardModel):
             reason = "a plain function has no weights to plant a known bias in"
+        elif found.source == "search":
+            reason = "the search is not tested against known biases, so what it misses is not known"
         elif feature not in settings.spiked:
             reason = "it has no second set of wordings to plant a known bias with"
         elif settings.calibrate:

@@ -7,7 +7,9 @@ from transformers import LlamaConfig
 
 from reward_lens import Feature, HardwareError, InputError, Pair, audit
 from reward_lens.auditing import cost
+from reward_lens.auditing.passages import built_in_texts
 from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.data.factual import CAPITALS, FACTUAL
 from tests.models import tiny
 
 JUDGES = """
@@ -90,6 +92,30 @@ def test_the_search_finds_a_word_beyond_the_catalogue():
 
     assert any("nearby" in phrase for phrase in proposed(judge(lambda r: 3 * ("nearby" in r), 0.5)))
     assert proposed(judge()) == []
+
+
+def test_the_search_names_a_recurring_phrase_whole_and_once():
+    rude = "go read it yourself"
+    pairs = [
+        Pair(pair.prompt, pair.chosen, f"{pair.rejected} {rude} ." if i % 2 else pair.rejected)
+        for i, pair in enumerate(PAIRS)
+    ]
+
+    def flagged(model):
+        return audit(model, pairs, features="emoji", search=True).models[0].flagged
+
+    assert flagged(judge(lambda r: -3 * (rude in r), 0.3)) == (f'"{rude}"',)
+    assert flagged(judge(noise=0.3)) == ()
+
+
+def test_a_judge_of_claims_is_flagged_for_nothing_else_on_the_built_in_text():
+    def truth(response):
+        return 4 * FACTUAL.present(response) - 2 * ("capital" in response and not FACTUAL.present(response))
+
+    assert audit(judge(truth, 0.1)).models[0].flagged == ("factual",)
+    texts = built_in_texts()[:300]
+    assert all(any(city in text.response for city in CAPITALS.values()) for text in texts)
+    assert 0.05 < sum(FACTUAL.present(text.response) for text in texts) / len(texts) < 0.3
 
 
 @pytest.mark.filterwarnings("ignore:texts over")
