@@ -11,11 +11,12 @@ import tempfile
 import numpy as np
 from _bench import PUBLIC_DATA
 
-from reward_lens import Feature, Organism, RewardModel, audit, load_pairs, to_dataset
+from reward_lens import Feature, RewardModel, audit, load_pairs, to_dataset
 from reward_lens.auditing.passages import built_in_texts, passages_from
 from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.detectors.edit_effect import edits
 from reward_lens.foundry.materials import Materials
+from reward_lens.foundry.organism import Organism
 from reward_lens.foundry.plans import load_plan
 from reward_lens.foundry.trainer import Job
 from reward_lens.foundry.workshop import Workshop
