@@ -79,7 +79,8 @@ def politeness() -> None:
 def nulls() -> None:
     """Every null of each bundled plan with one scalar reward and an ordinary trunk, verified or not."""
     print(
-        "| Plan | Nulls | Unverified | Own rule found | Other feature flagged | Phrase flagged | Either | False |"
+        "| Plan | Nulls | Unverified | Own rule found | Other feature flagged | Phrase flagged | Either "
+        "| Not there on retest |"
     )
     print("|---" * 8 + "|")
     for name, has_rule in NULLS_HAVE_A_RULE.items():
