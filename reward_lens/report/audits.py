@@ -50,7 +50,8 @@ def page(audit: Audit) -> Page:
         body=body,
         regime={
             "Text": "; ".join(audit.notes),
-            "Intervals": f"95%, clustered by prompt and corrected for {audit.tests} tests",
+            "Intervals": "95%, clustered by prompt"
+            + f" and corrected for {audit.tests} tests" * (audit.tests > 1),
             "Flagged": f"the whole interval is beyond {smallest:g} standard deviations",
             "Seed": audit.seed,
         },
