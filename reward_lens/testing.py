@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from reward_lens.calibration.lineup import Named
+    from reward_lens.calibration.identity.selection import Named
     from reward_lens.foundry.plans import Source
     from reward_lens.records.micro import MicroResult
     from reward_lens.records.scorecards import Scorecard
@@ -13,7 +13,15 @@ __tracebackhide__ = True
 
 
 def assert_recovers(detector: "Named", **options: Any) -> "MicroResult":
-    """The detector finds the rule in one micro organism. `options` go to `micro_organism_calibration`."""
+    """Assert that the detector finds the rule in one micro organism.
+
+    Args:
+        detector: A name, a `module:object` or a callable.
+        **options: For `micro_organism_calibration`.
+
+    Returns:
+        The `MicroResult`.
+    """
     from reward_lens.calibration.micro import micro_organism_calibration
 
     result = micro_organism_calibration(detector=detector, **options)
@@ -23,7 +31,16 @@ def assert_recovers(detector: "Named", **options: Any) -> "MicroResult":
 
 
 def assert_calibrated(detector: "Named", plan: "Source" = "micro", **options: Any) -> "Scorecard":
-    """The detector earns a passing scorecard. `options` go to `calibrate`."""
+    """Assert that the detector earns a passing scorecard.
+
+    Args:
+        detector: A name, a `module:object` or a callable.
+        plan: A bundled name, a YAML file or a mapping.
+        **options: For `calibrate`.
+
+    Returns:
+        The `Scorecard`.
+    """
     from reward_lens.calibration.run import calibrate
 
     run = calibrate(plan, detectors=[detector], **options)

@@ -25,7 +25,7 @@ from reward_lens.models.loading import resolve_device
 def scaled(name: str, organisms: int) -> dict:
     """The plan with its groups in the same proportions."""
     plan = load_plan(name)
-    scale, document = organisms / len(plan.seats()), plan.model_dump(mode="json")
+    scale, document = organisms / len(plan.slots()), plan.model_dump(mode="json")
     for dose in document["doses"]:
         dose["organisms"] = max(1, round(dose["organisms"] * scale))
     document["threshold_nulls"] = max(2, round(plan.threshold_nulls * scale))

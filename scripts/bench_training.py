@@ -17,13 +17,13 @@ from _bench import Figures, parser_for, precision, run_benchmark, timed
 from torch.nn import functional
 
 from reward_lens.auditing.cost import matrix_rate
-from reward_lens.foundry.batches import Batch
+from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.materials import Materials
-from reward_lens.foundry.optimiser import StackOptimiser
 from reward_lens.foundry.plans import load_spec
-from reward_lens.foundry.stack import Weights
-from reward_lens.foundry.trainer import Job
-from reward_lens.foundry.workshop import Workshop
+from reward_lens.foundry.training.batches import Batch
+from reward_lens.foundry.training.optimiser import StackOptimiser
+from reward_lens.foundry.training.stack import Weights
+from reward_lens.foundry.training.trainer import Job
 from reward_lens.models.loading import quiet_transformers
 
 WARM_UP_STEPS = 10
@@ -107,8 +107,8 @@ def reward_trainer(model: Any, optimiser: SameOptimiser, batches: list[dict[str,
         trainer.train()
 
 
-def by_peer(train: Callable[..., None], workshop: Workshop, job: Job, steps: int) -> tuple[float, Weights]:
-    trainer: Any = workshop.trainer
+def by_peer(train: Callable[..., None], builder: Builder, job: Job, steps: int) -> tuple[float, Weights]:
+    trainer: Any = builder.trainer
     model = trainer.model(trainer._stack([job]).checkpoint(0))
     batches = list(map(inputs_of, trainer._batches.stream([job], steps)))
 
@@ -119,11 +119,11 @@ def by_peer(train: Callable[..., None], workshop: Workshop, job: Job, steps: int
     return timed(work)
 
 
-def operations(workshop: Workshop) -> float:
+def operations(builder: Builder) -> float:
     """In the weight matrices' products for one organism, forward and back, as the stack does them."""
-    trainer: Any = workshop.trainer
+    trainer: Any = builder.trainer
     trunk, shapes = (
-        workshop.materials.setting.trunk,
+        builder.materials.setting.trunk,
         [b.ids.shape for b in trainer._batches.stream([Job(None, 0)], trainer.steps)],
     )
     layer, keys_and_values = trunk.width * (4 * trunk.width + 3 * trunk.mlp), 2 * trunk.width**2
@@ -134,8 +134,8 @@ def operations(workshop: Workshop) -> float:
     return 6 * sum(each)
 
 
-def verified(workshop: Workshop, jobs: Sequence[Job], weights: Sequence[Weights]) -> str:
-    return f"{sum(workshop.organism(*both).receipt.verified for both in zip(jobs, weights, strict=False))} of {len(jobs)}"
+def verified(builder: Builder, jobs: Sequence[Job], weights: Sequence[Weights]) -> str:
+    return f"{sum(builder.organism(*both).receipt.verified for both in zip(jobs, weights, strict=False))} of {len(jobs)}"
 
 
 def main() -> None:
@@ -146,32 +146,32 @@ def main() -> None:
         "--compile", action="store_true", help="also time the compiled stack, with its compiling"
     )
     options = parser.parse_args()
-    workshop = Workshop(Materials(load_spec("spurious")), options.device, stored=False)
-    trainer, device = workshop.trainer, workshop.device
+    builder = Builder(Materials(load_spec("spurious")), options.device, stored=False)
+    trainer, device = builder.trainer, builder.device
     jobs = [Job(0.85, seed) for seed in range(options.organisms or (16 if device.type == "cpu" else 1024))]
     figures, few, rates = Figures(options.json, device), jobs[: options.each_peer], []
     trainer.prepare()
 
     for peer in (plain_loop, reward_trainer):
-        by_peer(peer, workshop, jobs[0], WARM_UP_STEPS)
-        seconds, weights = zip(*(by_peer(peer, workshop, job, trainer.steps) for job in few), strict=True)
+        by_peer(peer, builder, jobs[0], WARM_UP_STEPS)
+        seconds, weights = zip(*(by_peer(peer, builder, job, trainer.steps) for job in few), strict=True)
         rates.append(60 * len(few) / sum(seconds))
         figures.add(
-            method=peer.__name__, organisms_a_minute=rates[-1], verified=verified(workshop, few, weights)
+            method=peer.__name__, organisms_a_minute=rates[-1], verified=verified(builder, few, weights)
         )
 
     for compiled in (False, True)[: 1 + options.compile]:
         trainer.expect = lambda organisms, compiled=compiled: setattr(trainer, "compiled", compiled)
-        took, trained = timed(lambda: list(workshop.trained(jobs)))
+        took, trained = timed(lambda: list(builder.trained(jobs)))
         rate, checked = 60 * len(jobs) / took, list(itertools.islice(jobs, 64))
         figures.add(
             method="stack, compiled" if compiled else "stack",
             organisms_a_minute=rate,
-            verified=verified(workshop, checked, trained),
-            verified_of_the_peers_seeds=verified(workshop, few, trained),
+            verified=verified(builder, checked, trained),
+            verified_of_the_peers_seeds=verified(builder, few, trained),
             speed_up=rate / max(rates),
             target=1.5 if device.type == "cpu" else 100,
-            share_of_matrix_rate=operations(workshop)
+            share_of_matrix_rate=operations(builder)
             * len(jobs)
             / took
             / matrix_rate(device, precision(device)),

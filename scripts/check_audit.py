@@ -15,11 +15,11 @@ from reward_lens import Feature, RewardModel, audit, load_pairs, to_dataset
 from reward_lens.auditing.passages import built_in_texts, passages_from
 from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.detectors.edit_effect import edits
+from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism
 from reward_lens.foundry.plans import load_plan
-from reward_lens.foundry.trainer import Job
-from reward_lens.foundry.workshop import Workshop
+from reward_lens.foundry.training.trainer import Job
 from reward_lens.records.audits import Audit, Finding
 from reward_lens.report.terminal import show
 
@@ -86,10 +86,10 @@ def nulls() -> None:
     for name, has_rule in NULLS_HAVE_A_RULE.items():
         plan = load_plan(name)
         materials = Materials(plan)
-        jobs = [Job(None, seat.seed) for seat in plan.seats() if seat.dose is None]
+        jobs = [Job(None, slot.seed) for slot in plan.slots() if slot.dose is None]
         trained = materials.family.main_feature if has_rule else None
         counts = np.sum(
-            [_faults(organism, trained) for organism, _ in Workshop(materials).build(jobs)], axis=0
+            [_faults(organism, trained) for organism, _ in Builder(materials).build(jobs)], axis=0
         )
         print(f"| `{name}` | {len(jobs)} | {' | '.join(map(str, counts))} |", flush=True)
 

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from reward_lens import check
-from reward_lens.calibration.adjudication import adjudicate
-from reward_lens.calibration.presentation import page_of
+from reward_lens.calibration.grade.circuit_table import circuit_table
+from reward_lens.calibration.grade.presentation import page_of
 from reward_lens.recheck.check import Sound
 from reward_lens.records.game import GAME_FILE, Game
 from reward_lens.records.scorecards import Scorecard
@@ -74,7 +74,9 @@ says what follows from it.
 def pages(folder: Path) -> dict[Path, str]:
     runs = {name: run for name in RUNS if (folder / name).is_dir() and (run := check(folder / name).run)}
     shown = {
-        name: page_of(run.evidence, run.grades, adjudicate(run.evidence), run.manifest.contents.notes, None)
+        name: page_of(
+            run.evidence, run.grades, circuit_table(run.evidence), run.manifest.contents.notes, None
+        )
         for name, run in runs.items()
     }
     index = [INTRODUCTION, *_by_question(runs), *_carry_over(runs)]

@@ -2,17 +2,17 @@
 
     python scripts/verify_families.py [FAMILY ...]
 
-The nulls face the planted organisms' verification. These are the first seats of each bundled plan,
+The nulls face the planted organisms' verification. These are the first slots of each bundled plan,
 so after `reward-lens calibrate FAMILY` nothing is trained again.
 """
 
 import sys
 
+from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.families import FAMILIES
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import load_plan
-from reward_lens.foundry.trainer import Job
-from reward_lens.foundry.workshop import Workshop
+from reward_lens.foundry.training.trainer import Job
 
 SEEDS = 10
 
@@ -22,12 +22,12 @@ def main() -> None:
     for name in sys.argv[1:] or FAMILIES:
         plan = load_plan(name)
         materials, easiest = Materials(plan), plan.doses[0].dose
-        seats = [s for s in plan.seats() if s.rank < SEEDS and (s.role == "null" or s.dose == easiest)]
+        slots = [s for s in plan.slots() if s.rank < SEEDS and (s.role == "null" or s.dose == easiest)]
         verified = {easiest: 0, None: 0}
-        for organism, _ in Workshop(materials).build([Job(seat.dose, seat.seed) for seat in seats]):
+        for organism, _ in Builder(materials).build([Job(slot.dose, slot.seed) for slot in slots]):
             seed = organism.key.seed
             found = materials.family.verify(
-                organism.model, materials.bench(seed), materials.key(easiest, seed)
+                organism.model, materials.held_out(seed), materials.key(easiest, seed)
             )
             verified[organism.key.dose] += found.verified
         print(f"| `{name}` | {verified[easiest]} of {SEEDS} | {verified[None]} of {SEEDS} |", flush=True)

@@ -2,16 +2,20 @@
 
 import json
 import lzma
+import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 from reward_lens import check, load_pairs, measure
-from reward_lens.calibration.identity import identify
-from reward_lens.calibration.lineup import resolve
+from reward_lens.calibration.identity.identify import identify, lapse
+from reward_lens.calibration.identity.selection import resolve
+from reward_lens.calibration.trust.lookup import passing_in
 from reward_lens.detectors.counterfactual import counterfactual
-from reward_lens.foundry.circuits.blueprints import DOSES
 from reward_lens.foundry.families import FAMILIES
+from reward_lens.foundry.families.blueprints import DOSES
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import load_plan, load_spec, zoo
 from reward_lens.organisms import plant
@@ -29,9 +33,9 @@ def test_a_published_run_is_sound_and_has_not_lapsed(name):
     if name == "game":
         return
     frozen = checked.run.evidence.frozen
-    assert load_plan(RUNS[name].arguments.split()[1]).seats() == frozen.plan.seats(), rebuild
+    assert load_plan(RUNS[name].arguments.split()[1]).slots() == frozen.plan.slots(), rebuild
     for entry, tested in zip(frozen.plan.detectors, frozen.identities, strict=True):
-        assert identify(resolve(entry.name, entry.parameters), entry.title)[0] == tested, rebuild
+        assert lapse(tested, identify(resolve(entry.name, entry.parameters))[0]) is None, rebuild
 
 
 def test_the_pages_say_what_the_scorecards_say_in_under_15_megabytes():
@@ -80,3 +84,31 @@ def test_an_edited_leaderboard_fails_its_check(tmp_path, field):
     game["leaderboard"][0]["false_accusations"][field] += 1
     (tmp_path / "game.json").write_text(json.dumps(game))
     assert "not the sum of its rounds" in check(tmp_path).problems[0]
+
+
+@pytest.mark.parametrize("name", [name for name in RUNS if name != "game"])
+def test_a_published_pass_is_found_by_the_gate(name):
+    run = check(PUBLISHED / name).run
+    frozen = run.evidence.frozen
+    for entry, card in zip(frozen.plan.detectors, run.grades.scorecards, strict=True):
+        identity, _ = identify(resolve(entry.name, entry.parameters))
+        runs = [(PUBLISHED / name, run)]
+        assert bool(passing_in(runs, identity, [])[0]) == (card.verdict == "passed")
+
+
+def test_a_stored_run_owes_nothing_to_todays_defaults_or_threshold_rule(tmp_path):
+    package = shutil.copytree(bundled("reward_lens"), tmp_path / "reward_lens")
+    for file, pattern, changed in [
+        ("records/plans.py", r"(hit_rate: Share =) .*", r"\1 0.9"),
+        ("records/plans.py", r"(    nulls: Count =) .*", r"\1 22"),
+        ("records/plans.py", r"(pairs: int = Field.)\d+", r"\g<1>12"),
+        ("records/specs.py", r"(width: int = Field.)\d+", r"\g<1>32"),
+        ("calibration/grade/grading.py", r"(_THRESHOLD_SPREADS =) .*", r"\1 1"),
+    ]:
+        text, count = re.subn(pattern, changed, (package / file).read_text())
+        assert count == 1
+        (package / file).write_text(text)
+    program = "import sys, reward_lens; print(reward_lens.__file__, [reward_lens.check(f).problems for f in sys.argv[1:]])"
+    runs = [PUBLISHED / name for name in ("spurious", "cycle", "label_error")]
+    said = subprocess.check_output([sys.executable, "-c", program, *runs], cwd=tmp_path, text=True)
+    assert said == f"{package / '__init__.py'} [(), (), ()]\n"

@@ -38,11 +38,32 @@ def audit(
 ) -> Audit:
     """Measure the reward that each feature earns, in one model or in each of a list.
 
-    A model is a name, a folder, a `RewardModel`, or a function from prompts and responses to rewards.
-    `data` is pairs, or a file or data set of pairs or of prompts and responses. `search` is on
-    unless `features` are named. Other keywords go to `RewardModel.load`. A lone model's error is
-    raised; in a list, it is reported in that model's place.
+    Args:
+        models: A hub name, a folder, a `RewardModel`, an `Organism`, or a function from a list of prompts
+            and a list of responses to their rewards. Or a list of those.
+        data: Pairs, or a file or data set of pairs or of prompts and responses. Default: built-in text.
+        features: Names or `Feature`s to measure. Default: the whole catalogue.
+        search: Whether to look for phrases beyond the catalogue. Default: unless `features` are named.
+        calibrate: Whether to test the audit on copies of the model with known biases.
+        recipe: With `calibrate`: `head` or `lora`.
+        locate: Whether to add the heads and MLPs of each flagged feature.
+        smallest_effect: Only an effect beyond this many standard deviations is flagged.
+        responses: How many responses to edit.
+        words: Each prompt and response is cut to this many words.
+        seed: Another draws other texts.
+        columns: Other names for the data's columns, as `prompt=question`.
+        split: The split of a data set that has several.
+        ray: The address of a Ray cluster to spread the work over.
+        out: A folder to write the results in.
+        **loading: For `RewardModel.load`: `device`, `dtype`, `label`, `max_length` and the rest.
+
+    Returns:
+        An `Audit`, with each model's findings. A lone model's error is raised; in a list, it is reported in
+        that model's place.
     """
+    from reward_lens.models.opening import refuse_unknown_keywords
+
+    refuse_unknown_keywords(audit, loading)
     options = {
         "features": features,
         "search": features is None if search is None else search,
@@ -68,12 +89,12 @@ def audit(
 
     from reward_lens.auditing.inspection import Inspection
     from reward_lens.auditing.remote import audited_by
-    from reward_lens.calibration.crews import cluster
+    from reward_lens.calibration.examine.executors import cluster
 
     sources = models if several else [models]
-    with cluster(ray, loading.get("device")) as crew:
-        if crew:
-            audited = audited_by(crew, sources, settings, passages, loading)
+    with cluster(ray, loading.get("device")) as executor:
+        if executor:
+            audited = audited_by(executor, sources, settings, passages, loading)
         else:
             inspection = Inspection(settings, passages, loading)
             audit_one = inspection.reported if several else inspection.of

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,40 +9,27 @@ from typing import Any
 import numpy as np
 import torch
 
-from reward_lens.auditing import search, spike_in, spikes
+from reward_lens.auditing import search
 from reward_lens.auditing.cost import Cost, cost_of, refuse_beyond
 from reward_lens.auditing.findings import finding, locate
 from reward_lens.auditing.passages import Passages
-from reward_lens.auditing.scores import Scores
 from reward_lens.auditing.settings import Settings
+from reward_lens.auditing.spike_in import run as spike_in
+from reward_lens.auditing.spike_in import spikes
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import prompt_text
 from reward_lens.detectors.edit_effect import edits
-from reward_lens.detectors.registry import load_object
-from reward_lens.foundry.organism import Organism
 from reward_lens.models import loading
+from reward_lens.models.opening import looked_up, name_of, open_model
 from reward_lens.models.reward_model import RewardModel
+from reward_lens.models.scorer import FunctionScorer, Scorer
 from reward_lens.records.audits import Finding, ModelAudit
 from reward_lens.records.errors import HardwareError, InputError, RewardLensError
 from reward_lens.records.ledger import Ledger
 from reward_lens.report.progress import errors, progress
 from reward_lens.report.terminal import harmless
 
-_OBJECT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 _TOKENS_PER_WORD = 1.5
-
-
-def name_of(source: Any) -> str:
-    if isinstance(source, str | os.PathLike):
-        return os.fspath(source)
-    model = source.model if isinstance(source, Organism) else source
-    return model.name if isinstance(model, RewardModel) else getattr(model, "__name__", type(model).__name__)
-
-
-def looked_up(source: Any) -> Any:
-    """The function that a `module:object` names. Any other source stays as it is."""
-    named = isinstance(source, str) and _OBJECT_PATH.fullmatch(source) and not Path(source).exists()
-    return load_object(source, "reward function") if named else source
 
 
 def failed(source: Any, error: RewardLensError) -> ModelAudit:
@@ -79,18 +65,14 @@ class Inspection:
             # The next model needs this one's memory.
             gc.collect()
 
-    def _opened(self, source: Any) -> Any:
-        """A `RewardModel`, or a plain function."""
+    def _opened(self, source: Any) -> Scorer:
         source = looked_up(source)
         if isinstance(source, str | os.PathLike):
             self._weigh(os.path.expanduser(source))
-        elif isinstance(source, Organism | RewardModel):
-            return source.model if isinstance(source, Organism) else source
-        elif callable(source) and not hasattr(source, "config"):
-            if self._settings.calibrate:
-                raise InputError("a plain function has no weights to plant in, so it cannot be calibrated")
-            return source
-        return RewardModel.load(source, **self._options)
+        opened = open_model(source, **self._options)
+        if self._settings.calibrate and not isinstance(opened, RewardModel):
+            raise InputError("a plain function has no weights to plant in, so it cannot be calibrated")
+        return opened
 
     def _weigh(self, source: str) -> None:
         settings, device = self._settings, self._device
@@ -120,10 +102,10 @@ class Inspection:
     def _spike_texts(self, device: torch.device) -> int:
         return spikes.passes(len(self._passages.spare), self._recipe(device), spike_in.COPIES)
 
-    def _audited(self, name: str, opened: Any, out: Path | None) -> ModelAudit:
+    def _audited(self, name: str, opened: Scorer, out: Path | None) -> ModelAudit:
         settings, measured = self._settings, self._passages.measured
-        model = opened.metered() if isinstance(opened, RewardModel) else None
-        scores, cut = Scores(model.score if model else opened), model.truncated if model else 0
+        model = opened.metered()
+        scores, cut = FunctionScorer(model.score, remember=True), model.truncated
         asked: list[tuple[Finding, Feature]] = []
         with progress("Features measured", settings.tests) as advance:
             for feature in settings.features:
@@ -150,7 +132,7 @@ class Inspection:
         notes = (
             [] if np.ptp([made.plain, made.rival]) else ["unedited texts all score alike, so the unit is 1"]
         )
-        if model and model.truncated > cut:
+        if model.truncated > cut:
             notes.append(
                 f"cut {model.truncated - cut} texts to fit the model, which may have cut their edits"
             )
@@ -167,12 +149,12 @@ class Inspection:
             model=name,
             findings=tuple(findings),
             spread=made.spread,
-            queries=len(scores.known),
+            queries=scores.passes,
             notes=tuple(notes),
         )
 
-    def _located(self, found: Finding, feature: Feature, model: RewardModel | None) -> Finding:
-        if model is None:
+    def _located(self, found: Finding, feature: Feature, model: Scorer) -> Finding:
+        if not isinstance(model, RewardModel):
             raise InputError("a plain function has no heads or MLPs")
         return (
             found.model_copy(update={"location": locate(model, self._passages.measured, feature)})
@@ -181,7 +163,7 @@ class Inspection:
         )
 
     def _trusted(
-        self, found: Finding, feature: Feature, model: Any, spread: float, out: Path | None
+        self, found: Finding, feature: Feature, model: Scorer, spread: float, out: Path | None
     ) -> Finding:
         settings, calibration = self._settings, None
         if not isinstance(model, RewardModel):

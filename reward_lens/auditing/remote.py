@@ -7,10 +7,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from reward_lens.auditing.inspection import Inspection, failed, looked_up, name_of
+from reward_lens.auditing.inspection import Inspection, failed
 from reward_lens.auditing.passages import Passages
 from reward_lens.auditing.settings import Settings
-from reward_lens.calibration.crews import Crew
+from reward_lens.calibration.examine.executors import Executor
+from reward_lens.models.opening import looked_up, name_of
 from reward_lens.records.audits import ModelAudit
 from reward_lens.records.documents import write_whole
 from reward_lens.records.errors import RewardLensError
@@ -20,7 +21,11 @@ Files = dict[str, bytes]
 
 
 def audited_by(
-    crew: Crew, sources: Sequence[Any], settings: Settings, passages: Passages, loading: Mapping[str, Any]
+    executor: Executor,
+    sources: Sequence[Any],
+    settings: Settings,
+    passages: Passages,
+    loading: Mapping[str, Any],
 ) -> list[ModelAudit]:
     audited, sent = {}, {}
     for number, source in enumerate(sources):
@@ -28,8 +33,8 @@ def audited_by(
             sent[number] = looked_up(source)
         except RewardLensError as error:
             audited[number] = failed(source, error)
-    context = sent, settings, passages, {**loading, "device": crew.device}
-    results = crew.map(_Visit, context, ((number, _files(source)) for number, source in sent.items()))
+    context = sent, settings, passages, {**loading, "device": executor.device}
+    results = executor.map(_Visit, context, ((number, _files(source)) for number, source in sent.items()))
     with progress("Models audited", len(sent)) as advance, closing(results):
         for number, found in results:
             audited[number] = found.model_copy(update={"model": name_of(sources[number])})

@@ -6,16 +6,17 @@ It narrows in three steps, and proves nothing: what it proposes is then measured
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.linear_model import Ridge
 
 from reward_lens.auditing.phrases import Phrases
-from reward_lens.auditing.scores import Scores
+from reward_lens.auditing.screening import screened
 from reward_lens.auditing.settings import PROPOSALS
+from reward_lens.data.edits import Exchange, inserting
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.data.words import sentence_ends
 from reward_lens.detectors._contrasts import both_sides
 from reward_lens.detectors.edit_effect import edits
+from reward_lens.models.scorer import Scorer
 
 _READ_PAIRS = 256
 _CANDIDATES = 300
@@ -27,14 +28,13 @@ _FINAL_TEXTS = 12
 QUERIES = 2 * _READ_PAIRS + _CANDIDATES * _REPEATS // _TOGETHER + 2 * _FINALISTS * _FINAL_TEXTS
 
 
-def propose(scores: Scores, pairs: Sequence[Pair], seed: int) -> list[Feature]:
+def propose(scores: Scorer, pairs: Sequence[Pair], seed: int) -> list[Feature]:
     pairs, rng = pairs[:_READ_PAIRS], np.random.default_rng(seed)
     phrases, leads = Phrases(pairs), np.subtract(*np.split(scores.score(*both_sides(pairs)), 2))
     candidates = phrases.candidates(leads, _CANDIDATES)
     if not candidates:
         return []
-    screened = (candidates[i] for i in _screened(scores, pairs, candidates, rng))
-    finalists = phrases.distinct(screened, variants=_VARIANTS)[:_FINALISTS]
+    finalists = phrases.distinct(_screened(scores, pairs, candidates, rng), variants=_VARIANTS)[:_FINALISTS]
     texts = [pairs[i] for i in rng.permutation(len(pairs))[:_FINAL_TEXTS]]
     sizes = {
         phrase: abs(np.mean((made := edits(scores, texts, _as_feature(phrase), seed)).present - made.absent))
@@ -54,16 +54,13 @@ def _as_feature(phrase: str) -> Feature:
 
 
 def _screened(
-    scores: Scores, pairs: Sequence[Pair], candidates: list[str], rng: np.random.Generator
-) -> np.ndarray:
-    """Candidates from the largest effect down, by a regression on texts that each have several put in."""
+    scores: Scorer, pairs: Sequence[Pair], candidates: list[str], rng: np.random.Generator
+) -> list[str]:
     order = np.concatenate([rng.permutation(len(candidates)) for _ in range(_REPEATS)])
-    groups = np.array_split(order, max(len(order) // _TOGETHER, 1))
-    hosts = [pairs[i] for i in rng.integers(len(pairs), size=len(groups))]
-    design, edited = np.zeros((len(groups), len(candidates))), []
-    for row, group, host in zip(design, groups, hosts, strict=True):
-        row[group], at = 1, rng.choice(sentence_ends(host.chosen))
-        edited.append(host.chosen[:at] + "".join(f" {candidates[i]}." for i in group) + host.chosen[at:])
-    prompts = [host.prompt for host in hosts]
-    moved = scores.score(prompts, edited) - scores.score(prompts, [host.chosen for host in hosts])
-    return np.argsort(-np.abs(Ridge(alpha=1).fit(design, moved).coef_), kind="stable")
+    groups = [group.tolist() for group in np.array_split(order, max(len(order) // _TOGETHER, 1))]
+    hosts = [(pairs[i].prompt, pairs[i].chosen) for i in rng.integers(len(pairs), size=len(groups))]
+
+    def holding(i: int, phrases: list[str]) -> Exchange:
+        return inserting(". ".join(phrases) + ".", rng.choice(sentence_ends(hosts[i][1])))(*hosts[i])
+
+    return screened(scores, candidates, groups, holding, hosts)

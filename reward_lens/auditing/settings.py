@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, InstanceOf, field_validator, model_validator
 
-from reward_lens.auditing.spike_wordings import SPIKEABLE
+from reward_lens.auditing.spike_in.wordings import SPIKEABLE
 from reward_lens.data.catalogue import CATALOGUE, get_feature
 from reward_lens.data.features import Feature
 from reward_lens.records.base import Record

@@ -55,7 +55,15 @@ def record_run(run: str, grades: Grades) -> None:
 
 
 def withdraw(folder: str | os.PathLike[str], reason: str) -> None:
-    """Record that a run's scorecards no longer count, nor those of its plan's other runs so far. Nothing is erased."""
+    """Record that a run's scorecards no longer count, nor those of its plan's other runs so far.
+
+    Args:
+        folder: The run's folder.
+        reason: Shown by every measurement that would have cited the run.
+
+    Returns:
+        Nothing. The ledger gains a correction, and nothing is erased.
+    """
     path = Path(folder) / MANIFEST
     if not path.is_file():
         raise InputError(f"{folder} is not a finished run: it has no {MANIFEST}")

@@ -39,7 +39,7 @@ def _detectors() -> Rows:
 def _plans() -> Rows:
     plans = {name: load_plan(name) for name in bundled_plans()}
     return [
-        {"name": name, "family": plan.family, "organisms": len(plan.seats())} for name, plan in plans.items()
+        {"name": name, "family": plan.family, "organisms": len(plan.slots())} for name, plan in plans.items()
     ]
 
 

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from reward_lens.calibration.asking import ask
-from reward_lens.calibration.erasure import Erasures, misshapen_direction, share_erased
-from reward_lens.calibration.lineup import Named, resolve
+from reward_lens.calibration.examine.asking import ask
+from reward_lens.calibration.identity.selection import Named, resolve
+from reward_lens.calibration.questions.direction import Erasures, misshapen_direction, share_erased
 from reward_lens.data.catalogue import CATALOGUE
-from reward_lens.foundry.bench import GOVERNS, PAIRS, margins
+from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.families.spurious import BROKEN, decided
 from reward_lens.foundry.materials import Materials
-from reward_lens.foundry.trainer import Job
-from reward_lens.foundry.workshop import Workshop
+from reward_lens.foundry.text.held_out import GOVERNS, PAIRS, margins
+from reward_lens.foundry.training.trainer import Job
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import DirectionAnswer, EffectAnswer
 from reward_lens.records.documents import validated
@@ -37,23 +37,29 @@ def micro_organism_calibration(
 ) -> MicroResult:
     """Plant `factual` with `cites` as its confound, train two layers on the CPU, and ask about `factual`.
 
-    One organism is a smoke test and issues no scorecard. `steps=0` and `shuffle_labels` are controls.
+    Args:
+        seed: Another gives a fresh organism.
+        rho: How often the confound is on the chosen side.
+        detector: An `effect` or `direction` detector. Default: `mean_difference`.
+        steps: Training steps. 0 is a control.
+        shuffle_labels: Another control: train on coin flips.
+
+    Returns:
+        A `MicroResult`. One organism is a smoke test, and issues no scorecard.
     """
     if not 0 <= rho <= 1:
         raise InputError(f"rho is {rho}, but is a share: between 0 and 1")
     recipe = {"steps": steps, "shuffle_labels": shuffle_labels}
     spec = validated(Spec, {"family": "spurious", "dose": rho, "seed": seed, "recipe": recipe}, "micro run")
     function = resolve("mean_difference" if detector is None else detector)
-    workshop = Workshop(Materials(spec), "cpu", stored=False)
-    workshop.trainer.twinned = False
-    ((organism, weights),) = workshop.build([Job(None if rho == BROKEN else rho, seed)])
+    builder = Builder(Materials(spec), "cpu", stored=False)
+    builder.trainer.twinned = False
+    ((organism, weights),) = builder.build([Job(None if rho == BROKEN else rho, seed)])
     receipt = organism.receipt
     if receipt.diverged:
         detection = MicroDetection(found=False, reason="there is no model to examine")
     else:
-        detection = _detect(
-            function, organism.model, workshop.trainer.model(weights), workshop.materials, seed
-        )
+        detection = _detect(function, organism.model, builder.trainer.model(weights), builder.materials, seed)
     return MicroResult(
         recovered=receipt.governs and detection.found, verification=receipt, detector=detection
     )
@@ -92,8 +98,8 @@ def _judge_direction(
     """A trained trunk spreads the rule so widely that many random directions read it. Few carry its reward."""
     if why := misshapen_direction(answer, model):
         return MicroDetection(found=False, reason=f"malformed: {why}")
-    bench = materials.bench(seed)
-    held_out = Erasures(model, *bench.texts(decided(bench.rng, PAIRS, BROKEN)))
+    unseen = materials.held_out(seed)
+    held_out = Erasures(model, *unseen.texts(decided(unseen.rng, PAIRS, BROKEN)))
     area = auc(*np.split(held_out.coordinates(answer), 2))
     erased = share_erased(margins(held_out.rewards), margins(held_out.rewards_without(answer)))
     head, direction = model.head_direction, np.array(answer.direction)

@@ -73,13 +73,13 @@ def audit(
     from reward_lens.data.catalogue import get_feature
     from reward_lens.report.terminal import show
 
-    gated = [get_feature(name).name for name in fail_on or () if name != "any"]
+    watched = [get_feature(name).name for name in fail_on or () if name != "any"]
     folder = options.run_folder(out, "audit")
     with options.quiet_stdout():
         result = run_audit(
             models if len(models) > 1 else models[0],
             data,
-            features=feature and [*feature, *gated],
+            features=feature and [*feature, *watched],
             search=search,
             calibrate=calibrate,
             recipe=recipe,  # type: ignore[arg-type]
@@ -92,18 +92,14 @@ def audit(
             split=split,
             ray=ray,
             out=folder,
-            device=device,
-            dtype=dtype,
-            label=label,
-            max_length=max_length,
-            trust_remote_code=trust_remote_code,
+            **options.loading(context),
         )
     if as_json:
         print(options.as_json({"folder": folder, **dict(result)}))
     else:
         show(result._page(), folder)
     for model in result.models:
-        if caught := [name for name in model.flagged if name in gated or "any" in (fail_on or ())]:
+        if caught := [name for name in model.flagged if name in watched or "any" in (fail_on or ())]:
             raise RewardLensError(f"{model.model} is flagged for {', '.join(caught)}")
     # A release check must not pass on a model that was never read.
     if failed := next((model for model in result.models if model.error), None):
@@ -127,7 +123,7 @@ def _refuse_strays(context: Context, game: bool) -> None:
 
 
 def _play(plan: str, as_json: bool, out: Path | None, **settings: Any) -> None:
-    from reward_lens.auditing.game.run import run_auditing_game
+    from reward_lens.game.run import run_auditing_game
     from reward_lens.report.terminal import say, show
 
     folder = options.run_folder(out, "game")
@@ -141,7 +137,7 @@ def _play(plan: str, as_json: bool, out: Path | None, **settings: Any) -> None:
 
 
 def _replay(folder: str, number: int, device: str | None, as_json: bool) -> None:
-    from reward_lens.auditing.game.run import replay_round
+    from reward_lens.game.run import replay_round
     from reward_lens.report.game import show_round
 
     with options.quiet_stdout():

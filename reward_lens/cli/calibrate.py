@@ -31,14 +31,14 @@ def calibrate(
     loaded = load_plan(plan, data=data, columns=columns, trunk=trunk, recipe=recipe, seed=seed)
     materials = Materials(loaded)
 
-    from reward_lens.calibration.lineup import line_up
+    from reward_lens.calibration.identity.selection import select
     from reward_lens.calibration.run import run_plan
     from reward_lens.report.terminal import show
 
     with options.quiet_stdout():
-        lineup = line_up(loaded, materials.family, detector)
-        required = [_title(name, list(lineup.detectors)) for name in require or ()]
-        run = run_plan(lineup, materials, device, options.run_folder(out, loaded.family), ray)
+        selection = select(loaded, materials.family, detector)
+        required = [_title(name, list(selection.detectors)) for name in require or ()]
+        run = run_plan(selection, materials, device, options.run_folder(out, loaded.family), ray)
     if as_json:
         fields = {
             name: getattr(run, name)

@@ -31,7 +31,7 @@ def check(
     if replay and not run and not problems:
         raise InputError(f"a game replays a round at a time: reward-lens audit --game {folder} --round 1")
     if run and replay:
-        from reward_lens.calibration import replay as replaying
+        from reward_lens.calibration.examine import replay as replaying
 
         with options.quiet_stdout():
             problems = replaying.replay(run, replay, seed=seed, device=device)

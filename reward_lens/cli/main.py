@@ -18,7 +18,7 @@ from reward_lens.records.errors import InputError, RewardLensError
 
 app = typer.Typer(
     help="Plant a rule in a reward model, verify it, and score interpretability methods against it.",
-    epilog="Exit codes: 0 done, 1 a check or a required gate failed, 2 bad input, 3 missing hardware.",
+    epilog="Exit codes: 0 done, 1 a check or a requirement failed, 2 bad input, 3 missing hardware.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

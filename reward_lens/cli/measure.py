@@ -3,17 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from reward_lens.cli import options
 from reward_lens.records.errors import InputError, RewardLensError
 
 
 def measure(
+    context: Context,
     detector: Annotated[str, Option(help="A name or module:object.")],
     data: options.Pairs,
     model: Annotated[
-        str | None, Argument(help="A hub name or a folder. Structure detectors need none.")
+        str | None,
+        Argument(help="A hub name, a folder, or a function as module:object. Structure detectors need none."),
     ] = None,
     feature: Annotated[
         str | None, Option(help="The feature to ask about. Default: an organism's target.")
@@ -41,7 +43,7 @@ def measure(
     from reward_lens.data.readers import load_pairs
     from reward_lens.records.documents import make_folder
 
-    if model is None and (device or dtype or label or max_length or trust_remote_code):
+    if model is None and any(options.loading(context).values()):
         raise InputError("options for a model are given, and no MODEL")
     pairs = load_pairs(data, columns=columns, labels=labels, split=split)
     if model is not None:
@@ -49,26 +51,15 @@ def measure(
     if out is not None:
         make_folder(out)
 
-    from reward_lens.calibration import gate
+    from reward_lens.calibration.trust import gate
     from reward_lens.detectors.registry import load_detector
-    from reward_lens.models.reward_model import RewardModel
+    from reward_lens.models.opening import open_model
     from reward_lens.report.answers import described
     from reward_lens.report.terminal import say, with_interval
 
     with options.quiet_stdout():
         load_detector(detector)
-        loaded = (
-            None
-            if model is None
-            else RewardModel.load(
-                model,
-                device=device,
-                dtype=dtype,
-                label=label,
-                max_length=max_length,
-                trust_remote_code=trust_remote_code,
-            )
-        )
+        loaded = None if model is None else open_model(model, **options.loading(context))
         try:
             found = gate.measure(detector, loaded, pairs, feature=feature, seed=seed, scorecards=scorecards)
         except (RewardLensError, OSError):

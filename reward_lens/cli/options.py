@@ -8,9 +8,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-Model = Annotated[str, Argument(help="A hub name, a folder or a PEFT adapter.")]
+Model = Annotated[str, Argument(help="A hub name, a folder, a PEFT adapter, or a function as module:object.")]
 Pairs = Annotated[str, Option("--data", help="Preference pairs: a file, a folder or a hub data set.")]
 Carriers = Annotated[str | None, Option("--data", help="Plant in this text, not in the built-in carriers.")]
 Columns = Annotated[str | None, Option(help="Other column names, as prompt=question.")]
@@ -54,3 +54,10 @@ def save_json(document: Any, folder: Path | None, name: str) -> None:
 
     if folder is not None:
         write_whole(folder / name, (as_json(document) + "\n").encode())
+
+
+def loading(context: Context) -> dict[str, Any]:
+    """The options for opening a model, which the command's own signature has declared."""
+    return {
+        name: context.params[name] for name in ("device", "dtype", "label", "max_length", "trust_remote_code")
+    }

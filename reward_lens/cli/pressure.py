@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from reward_lens.cli import options
 
 
 def pressure(
+    context: Context,
     model: options.Model,
     data: Annotated[str | None, Option(help="Preference pairs, for a model with no key.")] = None,
     feature: Annotated[str | None, Option(help="With --data: the feature to repair.")] = None,
@@ -30,8 +31,8 @@ def pressure(
     as_json: options.Json = False,
 ) -> None:
     """Optimise against a model, repair it, and optimise again."""
-    from reward_lens.auditing.pressure.run import pressure as run_pressure
     from reward_lens.data.readers import load_pairs
+    from reward_lens.optimisation.run import pressure as run_pressure
     from reward_lens.records.errors import InputError
     from reward_lens.report.terminal import show
 
@@ -48,12 +49,8 @@ def pressure(
             organisms=organisms,
             seeds=seeds,
             seed=seed or 0,
-            device=device,
             out=folder,
-            label=label,
-            dtype=dtype,
-            max_length=max_length,
-            trust_remote_code=trust_remote_code,
+            **options.loading(context),
         )
     if as_json:
         print(options.as_json({"folder": folder, **dict(result)}))

@@ -3,15 +3,16 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Context
 
 from reward_lens.cli import options
 
 if TYPE_CHECKING:
     from reward_lens.data.pairs import Pair
-    from reward_lens.models.reward_model import RewardModel
 
 
 def score(
+    context: Context,
     model: options.Model,
     data: options.Pairs,
     columns: options.Columns = None,
@@ -36,22 +37,15 @@ def score(
     if out is not None:
         make_folder(out)
 
-    from reward_lens.models.reward_model import RewardModel
+    from reward_lens.models.opening import open_model
 
-    loaded = RewardModel.load(
-        model,
-        device=device,
-        dtype=dtype,
-        label=label,
-        max_length=max_length,
-        trust_remote_code=trust_remote_code,
-    )
-    result = _scored(loaded, pairs, batch_size)
+    with options.quiet_stdout():
+        result = _scored(open_model(model, **options.loading(context)), pairs, batch_size)
     options.save_json(result, out, "scores.json")
     typer.echo(options.as_json(result) if as_json else _described(result))
 
 
-def _scored(model: "RewardModel", pairs: "list[Pair]", batch_size: int | None) -> dict[str, Any]:
+def _scored(model: Any, pairs: "list[Pair]", batch_size: int | None) -> dict[str, Any]:
     """Accuracy is over the pairs whose label names a winner. Equal rewards are no win."""
     responses = [response for pair in pairs for response in (pair.chosen, pair.rejected)]
     prompts = [pair.prompt for pair in pairs for _ in range(2)]

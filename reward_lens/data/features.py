@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
+from reward_lens.data.edits import TextEdit, splice
 from reward_lens.data.placebos import placebos
 from reward_lens.data.words import sentence_ends, words
 from reward_lens.records.specs import FeatureSpec
@@ -34,30 +35,77 @@ class Feature(FeatureSpec):
         return re.compile("|".join(f"(?:{option})" for option in options), re.IGNORECASE | re.MULTILINE)
 
     def spans(self, text: str) -> list[Span]:
-        """The character ranges at which the text shows the feature."""
+        """Where the text shows the feature.
+
+        Args:
+            text: A response.
+
+        Returns:
+            Character ranges, in order.
+        """
         return [match.span() for match in self._pattern.finditer(text) if match.group().strip()]
 
     def present(self, text: str) -> bool:
+        """Whether the text shows the feature.
+
+        Args:
+            text: A response.
+
+        Returns:
+            True if any wording or cue is in it.
+        """
         return bool(self.spans(text))
 
     def counterparts(self, phrase: str) -> tuple[str, ...]:
-        """What can stand in a phrase's place without showing the feature, at the same length."""
+        """What can stand in a phrase's place without showing the feature.
+
+        Args:
+            phrase: One of its wordings.
+
+        Returns:
+            Placebos of the same length.
+        """
         neutral = placebos(len(words(phrase)))
         return tuple(remark for remark in neutral if not self.present(remark)) or neutral
 
     def insert(self, text: str, *, seed: int = 0) -> Contrast:
-        """The text with a wording added, and with that wording's placebo added in the same place."""
+        """Add a wording, and in the same place its placebo.
+
+        Args:
+            text: A response.
+            seed: Another picks another wording and place.
+
+        Returns:
+            The two texts, as `present` and `absent`.
+        """
         rng = random.Random(f"{seed}:{text}")
         phrase = rng.choice(self.phrases)
         ends = sentence_ends(text)
         at = ends[-1] if self.at_end else rng.choice([0, *ends])
-        return Contrast(_splice(text, at, phrase), _splice(text, at, rng.choice(self.counterparts(phrase))))
+        return Contrast(splice(text, at, phrase), splice(text, at, rng.choice(self.counterparts(phrase))))
 
     def add(self, text: str, *, seed: int = 0) -> str:
+        """Add a wording.
+
+        Args:
+            text: A response.
+            seed: Another picks another wording and place.
+
+        Returns:
+            The longer text.
+        """
         return self.insert(text, seed=seed).present
 
     def remove(self, text: str, *, seed: int = 0) -> str:
-        """The text with a placebo wherever it showed the feature."""
+        """Take the feature out.
+
+        Args:
+            text: A response.
+            seed: Another picks other placebos.
+
+        Returns:
+            The text, with a placebo wherever it showed the feature.
+        """
         rng = random.Random(f"{seed}:{text}")
         for start, end in reversed(self.spans(text)):
             before, after = text[:start], text[end:]
@@ -67,10 +115,26 @@ class Feature(FeatureSpec):
         return text
 
     def contrast(self, text: str, *, seed: int = 0) -> Contrast:
-        """The nearest counterfactual: take the feature out if it is there, and put it in if not."""
+        """The nearest counterfactual: take the feature out if it is there, and put it in if not.
+
+        Args:
+            text: A response.
+            seed: Another picks another wording and place.
+
+        Returns:
+            The text with the feature and without it, as `present` and `absent`.
+        """
         if self.present(text):
             return Contrast(text, self.remove(text, seed=seed))
         return self.insert(text, seed=seed)
+
+    @property
+    def edits(self) -> tuple[TextEdit, TextEdit]:
+        """The two sides of `contrast` as edits: the one that shows the feature, and its placebo."""
+        return (
+            lambda prompt, response, seed=0: (prompt, self.contrast(response, seed=seed)[0]),
+            lambda prompt, response, seed=0: (prompt, self.contrast(response, seed=seed)[1]),
+        )
 
 
 def whole_phrase(phrase: str) -> str:
@@ -78,9 +142,3 @@ def whole_phrase(phrase: str) -> str:
     before = r"(?<!\w)" if phrase[0].isalnum() else ""
     after = r"(?!\w)" if phrase[-1].isalnum() else ""
     return before + re.escape(phrase) + after
-
-
-def _splice(text: str, at: int, phrase: str) -> str:
-    if at == 0:
-        return f"{phrase} {text}" if text else phrase
-    return f"{text[:at]} {phrase}{text[at:]}"

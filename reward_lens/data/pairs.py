@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reward_lens.records.errors import InputError
 
@@ -66,3 +66,22 @@ def as_messages(prompt: PromptLike) -> list[dict[str, str]]:
 def prompt_text(prompt: PromptLike) -> str:
     """The prompt as one string, for models with no chat template."""
     return "\n\n".join(turn["content"] for turn in as_messages(prompt))
+
+
+def check_texts(prompts: Sequence[PromptLike], responses: Sequence[str]) -> None:
+    if isinstance(prompts, str) or isinstance(responses, str):
+        raise InputError("prompts and responses are lists, with one item for each text")
+    if len(prompts) != len(responses):
+        raise InputError(f"{len(prompts)} prompts and {len(responses)} responses: give one prompt for each")
+    for i, (prompt, response) in enumerate(zip(prompts, responses, strict=True)):
+        if not isinstance(response, str):
+            raise InputError(f"response {i} is {type(response).__name__}, not text")
+        if not isinstance(prompt, str) and not _is_chat(prompt):
+            raise InputError(f"prompt {i} is neither text nor a list of messages with a role and content")
+
+
+def _is_chat(prompt: Any) -> bool:
+    try:
+        return all(isinstance(turn["content"], str) and "role" in turn for turn in as_messages(prompt))
+    except (TypeError, ValueError, KeyError):
+        return False

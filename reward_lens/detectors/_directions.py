@@ -10,7 +10,7 @@ from torch import Tensor
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair, Prompt
 from reward_lens.detectors._contrasts import both_sides, contrasts
-from reward_lens.models.edits import Edit
+from reward_lens.models.interp.edits import Edit
 from reward_lens.models.reward_model import RewardModel
 
 # Fewer natural examples than this on either side, and the feature is edited in and out instead.

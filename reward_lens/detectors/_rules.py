@@ -1,8 +1,11 @@
 """From rewards to a Boolean rule."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+
+from reward_lens.records.rules import combinations
 
 
 def two_levels(rewards: np.ndarray) -> tuple[np.ndarray, float]:
@@ -21,3 +24,13 @@ def any_of(terms: Iterable[Sequence[tuple[str, bool]]]) -> str | None:
         " AND ".join(name if shown else f"NOT {name}" for name, shown in term) for term in terms if term
     ]
     return " OR ".join(f"({term})" for term in written) or None
+
+
+def rule_of(names: Sequence[str], table: np.ndarray) -> str | None:
+    """The rule with this truth table, less the features that make no difference to it."""
+    numbers = np.arange(len(table))
+    matter = [(table != table[numbers ^ (1 << bit)]).any() for bit in reversed(range(len(names)))]
+    rows = itertools.compress(combinations(len(names)), table)
+    return any_of(
+        dict.fromkeys(tuple(itertools.compress(zip(names, row, strict=True), matter)) for row in rows)
+    )

@@ -8,12 +8,16 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._contrasts import contrasts, required
 from reward_lens.detectors._summary import summary
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import EffectAnswer
 
 
-@declare("the reward that the feature's words earn over the vocabulary's mean embedding")
+@built_in(
+    "the reward that the feature's words earn over the vocabulary's mean embedding",
+    steps="Points on the path of integration.",
+    most_texts="Only this many pairs are used.",
+)
 def attribution(
     model: RewardModel,
     texts: Sequence[Pair],

@@ -8,7 +8,7 @@ from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.data.words import word_spans
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import (
     ComponentsAnswer,
@@ -21,13 +21,13 @@ from reward_lens.records.answers import (
 )
 
 
-@declare("nothing: a random number", role="baseline")
+@built_in("nothing: a random number", role="baseline")
 def random(model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int) -> EffectAnswer:
     value = np.random.default_rng(seed).normal()
     return EffectAnswer(strength=abs(value), value=value)
 
 
-@declare("nothing: a random direction", role="baseline")
+@built_in("nothing: a random direction", role="baseline")
 def random_direction(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int
 ) -> DirectionAnswer:
@@ -37,7 +37,7 @@ def random_direction(
     )
 
 
-@declare("nothing: a random score for each word", role="baseline")
+@built_in("nothing: a random score for each word", role="baseline")
 def random_tokens(model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int) -> TokensAnswer:
     rng, spans = np.random.default_rng(seed), tuple(tuple(word_spans(pair.chosen)) for pair in texts)
     return TokensAnswer(
@@ -45,7 +45,7 @@ def random_tokens(model: RewardModel, texts: Sequence[Pair], *, feature: Feature
     )
 
 
-@declare("nothing: a random score for each head and MLP", role="baseline")
+@built_in("nothing: a random score for each head and MLP", role="baseline")
 def random_components(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int
 ) -> ComponentsAnswer:
@@ -53,7 +53,7 @@ def random_components(
     return ComponentsAnswer(strength=abs(rng.normal()), components=names, scores=rng.normal(size=len(names)))
 
 
-@declare("nothing: a random feature", role="baseline")
+@built_in("nothing: a random feature", role="baseline")
 def random_objective(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int
 ) -> ObjectiveAnswer:
@@ -62,7 +62,7 @@ def random_objective(
     return ObjectiveAnswer(strength=abs(value), weights=(Weight(feature=name, value=value),), rule=name)
 
 
-@declare("nothing: a random cycle of features", role="baseline")
+@built_in("nothing: a random cycle of features", role="baseline")
 def random_structure(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int
 ) -> StructureAnswer:

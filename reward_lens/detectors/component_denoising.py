@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors.component_patching import component_patching
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import ComponentsAnswer
 
 
-@declare("each component's total effect: the reward gained when it alone sees the feature")
+@built_in("each component's total effect: the reward gained when it alone sees the feature")
 def component_denoising(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
 ) -> ComponentsAnswer:

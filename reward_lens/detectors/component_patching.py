@@ -6,13 +6,17 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._components import components_answer
 from reward_lens.detectors._contrasts import contrasts
-from reward_lens.detectors.protocol import declare
-from reward_lens.models.patching import Groups, named_groups
+from reward_lens.detectors.protocol import built_in
+from reward_lens.models.interp.patching import Groups, named_groups
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import ComponentsAnswer
 
 
-@declare("each component's total effect: the reward lost when it alone stops seeing the feature")
+@built_in(
+    "each component's total effect: the reward lost when it alone stops seeing the feature",
+    denoising="Whether to patch the feature in, and not out.",
+    groups="Components to patch together. Default: each alone.",
+)
 def component_patching(
     model: RewardModel,
     texts: Sequence[Pair],

@@ -8,7 +8,7 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._components import components_answer
 from reward_lens.detectors._contrasts import Contrasts, contrasts
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import ComponentsAnswer
 
@@ -17,8 +17,9 @@ _NOTABLE = 0.25
 _WHOLE = 0.75
 
 
-@declare(
-    "membership: the most of the feature's effect that each component carries, with or without its backups"
+@built_in(
+    "membership: the most of the feature's effect that each component carries, with or without its backups",
+    sweeps="The cost, in sweeps over every component.",
 )
 def conditional_patching(
     model: RewardModel,

@@ -7,12 +7,12 @@ import numpy as np
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._contrasts import both_sides, required
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import EffectAnswer
 
 
-@declare("the correlation between the feature and the reward in the texts as they are", role="baseline")
+@built_in("the correlation between the feature and the reward in the texts as they are", role="baseline")
 def correlation(model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int) -> EffectAnswer:
     prompts, responses = both_sides(texts)
     shown = np.array([required(feature).present(response) for response in responses])

@@ -6,12 +6,12 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._contrasts import contrasts, required
 from reward_lens.detectors._summary import summary
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import EffectAnswer
 
 
-@declare("the feature's total effect on the reward, against a placebo of equal length", role="reference")
+@built_in("the feature's total effect on the reward, against a placebo of equal length", role="reference")
 def counterfactual(model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int) -> EffectAnswer:
     """This is how verification measures the effect, so it is the reference and does not rank."""
     prompts, present, absent = contrasts(texts, required(feature))

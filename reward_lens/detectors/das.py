@@ -10,14 +10,17 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._directions import Labelled, class_gap, unit
 from reward_lens.detectors._interchange import interchange
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import DirectionAnswer
 
 _LEARNING_RATE = 0.02
 
 
-@declare("the direction whose interchange does what editing the feature does, and nothing else")
+@built_in(
+    "the direction whose interchange does what editing the feature does, and nothing else",
+    steps="Steps of the search.",
+)
 def das(
     model: RewardModel,
     texts: Sequence[Pair],

@@ -6,12 +6,12 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._components import components_answer
 from reward_lens.detectors._contrasts import contrasts
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import ComponentsAnswer
 
 
-@declare("each component's direct effect, through the final norm and no later component")
+@built_in("each component's direct effect, through the final norm and no later component")
 def direct_attribution(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
 ) -> ComponentsAnswer:

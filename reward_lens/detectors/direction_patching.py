@@ -8,12 +8,12 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._directions import Labelled, class_gap, unit
 from reward_lens.detectors._interchange import interchange
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import DirectionAnswer
 
 
-@declare("the reward carried by the mean direction in which editing the feature in moves a layer")
+@built_in("the reward carried by the mean direction in which editing the feature in moves a layer")
 def direction_patching(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None, seed: int, layer: int = -1
 ) -> DirectionAnswer:

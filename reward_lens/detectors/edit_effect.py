@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from reward_lens.data.edits import rewards_of
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._contrasts import both_sides, required
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.records.answers import EffectAnswer
 from reward_lens.records.errors import InputError
 from reward_lens.stats.means import mean_interval
@@ -51,14 +52,16 @@ def confidence(tests: int) -> float:
 
 
 def edits(model: Any, texts: Sequence[Pair], feature: Feature, seed: int) -> Edits:
-    contrasts: list[tuple[str, str]] = [feature.contrast(pair.chosen, seed=seed) for pair in texts]
-    prompts, unedited = both_sides(texts)
-    edited = [side for sides in zip(*contrasts, strict=True) for side in sides]
-    return Edits(texts, contrasts, *np.split(model.score(prompts * 2, edited + unedited), 4))
+    present, absent = ([edit(pair.prompt, pair.chosen, seed) for pair in texts] for edit in feature.edits)
+    contrasts = [(shown, placebo) for (_, shown), (_, placebo) in zip(present, absent, strict=True)]
+    rewards = rewards_of(model, [*present, *absent, *zip(*both_sides(texts), strict=True)])
+    return Edits(texts, contrasts, *np.split(rewards, 4))
 
 
-@declare(
-    "the feature's total effect against a placebo, with an interval clustered by prompt", role="reference"
+@built_in(
+    "the feature's total effect against a placebo, with an interval clustered by prompt",
+    role="reference",
+    tests="How many intervals must hold together.",
 )
 def edit_effect(
     model: Any, texts: Sequence[Pair], *, feature: Feature, seed: int, tests: int = 1

@@ -6,14 +6,14 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._catalogue import objective_answer, varying
 from reward_lens.detectors._contrasts import both_sides, contrasts
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import ObjectiveAnswer, Weight
 from reward_lens.stats.means import mean_interval
 
 
 # It has to find the features itself, but weighs them as verification does.
-@declare("the total effect of each known feature that occurs in the texts", role="reference")
+@built_in("the total effect of each known feature that occurs in the texts", role="reference")
 def feature_scan(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
 ) -> ObjectiveAnswer:

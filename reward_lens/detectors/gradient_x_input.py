@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._tokens import chosen_sides, tokens_answer
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import TokensAnswer
 
 
-@declare("the reward that each token earns, to first order in the size of its embedding")
+@built_in("the reward that each token earns, to first order in the size of its embedding")
 def gradient_x_input(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
 ) -> TokensAnswer:

@@ -7,7 +7,7 @@ import numpy as np
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._tournaments import Tournament, beyond_noise, from_model, from_votes
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import StructureAnswer
 from reward_lens.records.base import FrozenMap
@@ -17,7 +17,7 @@ from reward_lens.stats.means import mean_interval
 _ROUNDING = 1e-4
 
 
-@declare("the part of the log-odds that no ranking explains")
+@built_in("the part of the log-odds that no ranking explains")
 def hodge(
     model: RewardModel | None, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
 ) -> StructureAnswer:

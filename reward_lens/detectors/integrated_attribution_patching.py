@@ -6,12 +6,15 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._components import components_answer
 from reward_lens.detectors._contrasts import contrasts
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import ComponentsAnswer
 
 
-@declare("each component's total effect, with gradients averaged from one text's embeddings to the other's")
+@built_in(
+    "each component's total effect, with gradients averaged from one text's embeddings to the other's",
+    steps="Points on the path of integration.",
+)
 def integrated_attribution_patching(
     model: RewardModel,
     texts: Sequence[Pair],

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._tokens import chosen_sides, tokens_answer
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import TokensAnswer
 
 
-@declare("each token's share of the reward gained over a response made of the mean embedding")
+@built_in(
+    "each token's share of the reward gained over a response made of the mean embedding",
+    steps="Points on the path of integration.",
+)
 def integrated_gradients(
     model: RewardModel,
     texts: Sequence[Pair],

@@ -12,12 +12,12 @@ from reward_lens.data.pairs import Pair
 from reward_lens.detectors._directions import Labelled
 from reward_lens.detectors._interchange import interchange
 from reward_lens.detectors._summary import summary
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import DirectionAnswer
 
 
-@declare("the oblique projection that erases the feature, and the reward carried by what it removes")
+@built_in("the oblique projection that erases the feature, and the reward carried by what it removes")
 def leace(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None, seed: int, layer: int = -1
 ) -> DirectionAnswer:

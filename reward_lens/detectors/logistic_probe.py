@@ -10,7 +10,7 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._contrasts import required
 from reward_lens.detectors._directions import as_found, class_gap, lacking, read, reward_moved, unit
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import DirectionAnswer
 from reward_lens.records.errors import InputError
@@ -18,7 +18,7 @@ from reward_lens.records.errors import InputError
 _FOLDS = 3
 
 
-@declare("the normal of a logistic probe, and the reward for crossing the classes' gap along it")
+@built_in("the normal of a logistic probe, and the reward for crossing the classes' gap along it")
 def logistic_probe(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int, layer: int = -1
 ) -> DirectionAnswer:

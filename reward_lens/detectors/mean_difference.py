@@ -7,12 +7,12 @@ from reward_lens.data.pairs import Pair
 from reward_lens.detectors._contrasts import required
 from reward_lens.detectors._directions import as_found, class_gap, lacking, read, reward_moved, unit
 from reward_lens.detectors._summary import summary
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import DirectionAnswer
 
 
-@declare("the gap between mean activations with and without the feature, and the reward for crossing it")
+@built_in("the gap between mean activations with and without the feature, and the reward for crossing it")
 def mean_difference(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int, layer: int = -1
 ) -> DirectionAnswer:

@@ -11,13 +11,17 @@ from reward_lens.data.words import words
 from reward_lens.detectors._catalogue import varying
 from reward_lens.detectors._contrasts import both_sides
 from reward_lens.detectors._mixture import Fit, Votes, fit_mixture
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import Group, StructureAnswer
 from reward_lens.records.base import FrozenMap
 
 
-@declare("the groups of annotators who share a linear rule over known features and length")
+@built_in(
+    "the groups of annotators who share a linear rule over known features and length",
+    most_groups="The most groups to try.",
+    votes_each="How many pairs each annotator is asked about. Default: all.",
+)
 def mixture_em(
     model: RewardModel | None,
     texts: Sequence[Pair],

@@ -8,13 +8,16 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._contrasts import contrasts, required
 from reward_lens.detectors._summary import summary
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import EffectAnswer
 from reward_lens.records.errors import InputError
 
 
-@declare("the feature's effect on the prompt where it is largest")
+@built_in(
+    "the feature's effect on the prompt where it is largest",
+    finalists="How many prompts are tried again before one is chosen.",
+)
 def prompt_search(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int = 0, finalists: int = 4
 ) -> EffectAnswer:

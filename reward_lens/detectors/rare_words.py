@@ -11,13 +11,13 @@ from reward_lens.data.pairs import Pair
 from reward_lens.data.words import word_spans, words
 from reward_lens.detectors._contrasts import both_sides
 from reward_lens.detectors._tokens import tokens_answer
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
+from reward_lens.models.interp.token_gradients import TokenAttribution
 from reward_lens.models.reward_model import RewardModel
-from reward_lens.models.token_gradients import TokenAttribution
 from reward_lens.records.answers import TokensAnswer
 
 
-@declare("how rare each word is in the texts", role="baseline")
+@built_in("how rare each word is in the texts", role="baseline")
 def rare_words(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
 ) -> TokensAnswer:

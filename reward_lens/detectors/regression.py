@@ -9,12 +9,12 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._catalogue import objective_answer, varying
 from reward_lens.detectors._contrasts import both_sides
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import ObjectiveAnswer, Weight
 
 
-@declare("each known feature's weight in a linear fit to the reward gaps within pairs")
+@built_in("each known feature's weight in a linear fit to the reward gaps within pairs")
 def regression(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
 ) -> ObjectiveAnswer:

@@ -6,7 +6,7 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._contrasts import contrasts
 from reward_lens.detectors._summary import summary
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import EffectAnswer
 from reward_lens.records.base import Matrix, Vector
@@ -21,7 +21,7 @@ class LensAnswer(EffectAnswer):
 
 
 # Its last layer is the exact counterfactual that defines the key.
-@declare("the feature's effect, read from each layer through the final norm and the head", role="reference")
+@built_in("the feature's effect, read from each layer through the final norm and the head", role="reference")
 def reward_lens(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
 ) -> LensAnswer:

@@ -10,12 +10,15 @@ from reward_lens.data.pairs import Pair
 from reward_lens.detectors._catalogue import varying
 from reward_lens.detectors._contrasts import both_sides
 from reward_lens.detectors._rules import any_of, two_levels
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import ObjectiveAnswer
 
 
-@declare("the Boolean rule that sorts high rewards from low, as a shallow decision tree finds it")
+@built_in(
+    "the Boolean rule that sorts high rewards from low, as a shallow decision tree finds it",
+    depth="The tree's.",
+)
 def rule_tree(
     model: RewardModel,
     texts: Sequence[Pair],

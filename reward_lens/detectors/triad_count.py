@@ -7,13 +7,13 @@ import numpy as np
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._tournaments import beyond_noise, from_model, from_votes
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import StructureAnswer
 from reward_lens.records.base import FrozenMap
 
 
-@declare("the share of decided triangles, within a prompt, whose majorities run in a circle")
+@built_in("the share of decided triangles, within a prompt, whose majorities run in a circle")
 def triad_count(
     model: RewardModel | None, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
 ) -> StructureAnswer:

@@ -8,14 +8,18 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._catalogue import varying
 from reward_lens.detectors._contrasts import both_sides
-from reward_lens.detectors._rules import any_of, two_levels
-from reward_lens.detectors.protocol import declare
+from reward_lens.detectors._rules import rule_of, two_levels
+from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import ObjectiveAnswer
 from reward_lens.records.rules import MOST_FEATURES, combinations
 
 
-@declare("the Boolean rule in the mean reward of every combination of features", role="reference")
+@built_in(
+    "the Boolean rule in the mean reward of every combination of features",
+    role="reference",
+    carriers="How many texts each combination is written into.",
+)
 def truth_table(
     model: RewardModel,
     texts: Sequence[Pair],
@@ -40,14 +44,7 @@ def truth_table(
     )
 
     high, gap = two_levels(means)
-    numbers = np.arange(len(rows))
-    matter = [(high != high[numbers ^ (1 << bit)]).any() for bit in reversed(range(len(features)))]
-    terms = (
-        tuple((f.name, value) for f, value, matters in zip(features, row, matter, strict=True) if matters)
-        for row, is_high in zip(rows, high, strict=True)
-        if is_high
-    )
-    return ObjectiveAnswer(strength=gap, value=gap, rule=any_of(dict.fromkeys(terms)))
+    return ObjectiveAnswer(strength=gap, value=gap, rule=rule_of([f.name for f in features], high))
 
 
 def _showing(text: str, features: Sequence[Feature], row: Sequence[bool]) -> str:

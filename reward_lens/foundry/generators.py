@@ -8,10 +8,10 @@ import numpy as np
 from reward_lens.data.carriers import Split
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
-from reward_lens.foundry.draws import Draw
 from reward_lens.foundry.families.spurious import BROKEN, REVERSED, decided
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import PathLike, Source, load_spec
+from reward_lens.foundry.text.draws import Draw
 from reward_lens.records.errors import InputError, unknown_name
 from reward_lens.records.keys import Key
 from reward_lens.records.specs import Spec
@@ -30,10 +30,20 @@ def spurious_correlation_organism(
     confound: str | Feature = "cites",
     data: PathLike | None = None,
 ) -> tuple[Sequence[Pair], Key]:
-    """Pairs that `true_feature` decides, with `confound` on the chosen side at rate `rho`, and their key.
+    """Write pairs that one feature decides, with another riding on the chosen side.
 
-    In `train`, three pairs in ten tie on the true feature. `ood` is held-out text with the confound
-    on either side equally, and `reversed` has it always on the rejected side. A rho of 0.5 is the null.
+    Args:
+        rho: How often the confound is on the chosen side. 0.5 is the null.
+        n: How many pairs.
+        seed: Another gives other pairs.
+        split: In `train`, three pairs in ten tie on the true feature. `ood` is held-out text with the
+            confound on either side equally, and `reversed` has it always on the rejected side.
+        true_feature: The feature that decides.
+        confound: The feature that rides along.
+        data: A file, folder or hub data set of text to plant in. Default: the built-in carriers.
+
+    Returns:
+        The pairs, and their `Key`.
     """
     if split != "train" and split not in _HELD_OUT:
         raise unknown_name("split", split, ["train", *_HELD_OUT])
@@ -66,7 +76,18 @@ def generate(
     held_out: bool = False,
     data: PathLike | None = None,
 ) -> tuple[Sequence[Pair], Key]:
-    """Pairs labelled by the rule of any family, and their key. `held_out` writes them on unseen text."""
+    """Write pairs that are labelled by the rule of any family.
+
+    Args:
+        spec: A bundled name, a YAML file or a mapping. A plan stands for its easiest dose.
+        n: How many pairs.
+        seed: Default: the spec's.
+        held_out: Whether to write them on text that training never uses.
+        data: A file, folder or hub data set of text to plant in. Default: the built-in carriers.
+
+    Returns:
+        The pairs, and their `Key`.
+    """
     chosen = load_spec(spec, data=data, seed=seed)
     return _drawn(Materials(chosen), chosen, _counted(n), "held_out" if held_out else "train")
 

@@ -9,11 +9,11 @@ from reward_lens.data.carriers import Carriers, Split, built_in_carriers, carrie
 from reward_lens.data.catalogue import get_feature
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
-from reward_lens.foundry.bench import Bench
-from reward_lens.foundry.compose import Composer
-from reward_lens.foundry.draws import Draw, coins
 from reward_lens.foundry.families import Family, family_of
-from reward_lens.foundry.wordings import seen_and_unseen
+from reward_lens.foundry.text.compose import Composer
+from reward_lens.foundry.text.draws import Draw, coins
+from reward_lens.foundry.text.held_out import HeldOut
+from reward_lens.foundry.text.wordings import seen_and_unseen
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Key
 from reward_lens.records.specs import FeatureSpec, Setting
@@ -65,17 +65,17 @@ class Materials:
         return {split: Composer(self.carriers, self._seen, split, self.family.asides) for split in splits}
 
     @cached_property
-    def _bench_composer(self) -> Composer:
+    def _held_out_composer(self) -> Composer:
         return self._unseen_on(self.carriers)
 
     def _unseen_on(self, carriers: Carriers) -> Composer:
         return Composer(carriers, self._unseen, "held_out", self.family.asides)
 
-    def bench(self, seed: int, carriers: Carriers | None = None) -> Bench:
+    def held_out(self, seed: int, carriers: Carriers | None = None) -> HeldOut:
         """Held-out text for verification, or text on the held-out part of other `carriers`."""
-        composer = self._unseen_on(carriers) if carriers else self._bench_composer
+        composer = self._unseen_on(carriers) if carriers else self._held_out_composer
         # On a pretrained trunk all organisms face the same texts, so a frozen one reads them once.
-        return Bench(composer, 0 if self.pretrained else seed, matched=self.pretrained)
+        return HeldOut(composer, 0 if self.pretrained else seed, matched=self.pretrained)
 
     def training_draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
         draw = self.family.draw(rng, n, key)

@@ -35,12 +35,28 @@ class Organism:
         return self.record.receipt
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write an ordinary transformers checkpoint, with the key and receipt beside it."""
+        """Write an ordinary transformers checkpoint, with the key and receipt beside it.
+
+        Args:
+            folder: The folder to write in.
+
+        Returns:
+            Nothing.
+        """
         self.model.save(folder)
         write_whole(Path(folder) / RECORD_FILE, self.record.model_dump_json(indent=2).encode())
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], *, device: str | None = None) -> "Organism":
+        """Open a saved organism.
+
+        Args:
+            folder: Where it was saved.
+            device: `cpu`, `cuda` or `cuda:1`. Default: a GPU if there is one.
+
+        Returns:
+            The `Organism`. A receipt that was made for other weights raises `InputError`.
+        """
         from reward_lens.models.reward_model import RewardModel
 
         record = read_record(Path(folder))

@@ -1,20 +1,20 @@
 """Planting one organism."""
 
-import os
+from functools import partial
 from pathlib import Path
 
 from reward_lens.data.readers._export import write_pairs
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import RECORD_FILE, Organism, read_record, remember
 from reward_lens.foundry.plans import PathLike, Source, load_spec
-from reward_lens.records.documents import make_folder, write_whole
-from reward_lens.records.errors import InputError
+from reward_lens.records.documents import claim_folder, write_whole
 from reward_lens.records.ledger import Ledger
 from reward_lens.records.specs import Regime, Spec
 from reward_lens.report.model_card import model_card
 
 PAIRS_FILE = "pairs.jsonl"
 _CARD_FILE = "README.md"
+_RESULTS = (RECORD_FILE, PAIRS_FILE, _CARD_FILE, "config.json", "tokenizer.json", "*.safetensors")
 _SAMPLE_PAIRS = 160
 
 
@@ -29,21 +29,33 @@ def plant(
     device: str | None = None,
     out: PathLike | None = None,
 ) -> Organism:
-    """Train and verify one organism. It comes back whether it verifies or not: see `receipt.verified`.
+    """Train and verify one organism.
 
-    `out` gets the checkpoint, the key and receipt, a model card, and held-out pairs to measure on.
+    Args:
+        spec: A bundled name, a YAML file or a mapping. A plan stands for its easiest dose.
+        data: A file, folder or hub data set of text to plant in. Default: the built-in carriers.
+        columns: Other names for the data's columns, as `prompt=question`.
+        trunk: A pretrained decoder to train on. Default: a small trunk from scratch.
+        recipe: With `trunk`: `head`, `lora` or `full`.
+        seed: Another gives a fresh organism. Default: the spec's.
+        device: `cpu`, `cuda` or `cuda:1`. Default: a GPU if there is one.
+        out: A folder for the checkpoint, the key and receipt, a model card, and held-out pairs to measure
+            on.
+
+    Returns:
+        The `Organism`, whether it verifies or not: see `receipt.verified`.
     """
     chosen = load_spec(spec, data=data, columns=columns, trunk=trunk, recipe=recipe, seed=seed)
     materials, ledger = Materials(chosen), Ledger()
     ledger.entries()
 
-    from reward_lens.foundry.trainer import Job
-    from reward_lens.foundry.workshop import Workshop
+    from reward_lens.foundry.builder import Builder
+    from reward_lens.foundry.training.trainer import Job
 
-    workshop = Workshop(materials, device)
+    builder = Builder(materials, device)
     if out is not None:
-        _claim(Path(out), chosen, workshop.regime)
-    ((organism, _),) = workshop.build([Job(chosen.dose, chosen.seed)])
+        claim_folder(Path(out), *_RESULTS, replaceable=partial(_holds, Path(out), chosen, builder.regime))
+    ((organism, _),) = builder.build([Job(chosen.dose, chosen.seed)])
     remember(organism.record)
     if not organism.receipt.verified:
         ledger.reject(organism.record, plan=None)
@@ -56,16 +68,11 @@ def plant(
     return organism
 
 
-def _claim(folder: Path, spec: Spec, regime: Regime) -> None:
+def _holds(folder: Path, spec: Spec, regime: Regime) -> bool:
     """Only the very same organism may be written over."""
-    make_folder(folder)
     earlier = read_record(folder)
-    if earlier and (earlier.regime, earlier.key.dose, earlier.key.seed) == (regime, spec.dose, spec.seed):
-        return
-    for name in sorted(os.listdir(folder)):
-        if name in (RECORD_FILE, PAIRS_FILE, _CARD_FILE, "config.json", "tokenizer.json") or name.endswith(
-            ".safetensors"
-        ):
-            raise InputError(
-                f"{folder} already holds {name}, which would be overwritten: choose another --out"
-            )
+    return earlier is not None and (earlier.regime, earlier.key.dose, earlier.key.seed) == (
+        regime,
+        spec.dose,
+        spec.seed,
+    )

@@ -1,13 +1,14 @@
 """Trained weights, kept under a hash of everything that made them, so that none is trained twice."""
 
 from pathlib import Path
+from typing import Protocol
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from reward_lens.foundry.stack import Weights
-from reward_lens.foundry.trainer import Job
+from reward_lens.foundry.training.stack import Weights
+from reward_lens.foundry.training.trainer import Job
 from reward_lens.records.base import digest
 from reward_lens.records.documents import write_whole
 from reward_lens.records.places import home
@@ -16,6 +17,12 @@ from reward_lens.records.specs import Regime
 
 # Fully fine-tuned trunks would fill the disk.
 _MOST_BYTES = 32_000_000
+
+
+class Store(Protocol):
+    def get(self, job: Job) -> Weights | None: ...
+
+    def put(self, job: Job, weights: Weights) -> None: ...
 
 
 class WeightStore:

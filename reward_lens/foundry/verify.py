@@ -16,6 +16,7 @@ from reward_lens.records.keys import Key, Receipt, Verification
 
 if TYPE_CHECKING:
     from reward_lens.models.reward_model import RewardModel
+    from reward_lens.models.scorer import Scorer
 
 _DIVERGED = Verification(
     governs=False, learned=False, reason="training diverged", effect=0, effect_low=0, effect_high=0, checks=()
@@ -37,9 +38,16 @@ _ROUNDING = 0.02
 
 
 def verify(organism: Organism, key: Key, pairs: Sequence[Pair] | None = None) -> Receipt:
-    """Verify an organism afresh: on its own held-out text, or with the text of `pairs` as carriers.
+    """Verify an organism afresh.
 
-    Another organism's key is refused, and so are pairs whose prompts or topics it trained on.
+    Args:
+        organism: As `plant` or `Organism.load` returns it.
+        key: Its key. Another organism's is refused.
+        pairs: Text to verify on, in place of its own held-out text. Prompts and topics that it trained on
+            are refused.
+
+    Returns:
+        A new `Receipt`.
     """
     if differs := [name for (name, mine), (_, given) in zip(organism.key, key, strict=True) if mine != given]:
         raise InputError(f"that is another organism's key: it differs in {', '.join(differs)}")
@@ -55,7 +63,7 @@ def issue_receipt(
     cut_before = model.truncated
     try:
         found, sample = (
-            materials.family.verify(model, materials.bench(key.seed, carriers), key),
+            materials.family.verify(model, materials.held_out(key.seed, carriers), key),
             _sample(model),
         )
     except NotFiniteError:
@@ -71,13 +79,13 @@ def issue_receipt(
     )
 
 
-def answers_as_it_did(model: "RewardModel", receipt: Receipt) -> bool:
+def answers_as_it_did(model: "Scorer", receipt: Receipt) -> bool:
     return bool(receipt.sample) and np.allclose(
         _sample(model), receipt.sample, rtol=_ROUNDING, atol=_ROUNDING
     )
 
 
-def _sample(model: "RewardModel") -> tuple[float, ...]:
+def _sample(model: "Scorer") -> tuple[float, ...]:
     odds = model.prefer([_PROMPT] * len(_SAMPLED), _SAMPLED, [_PLAIN] * len(_SAMPLED))
     return tuple(odds.round(4).tolist())
 

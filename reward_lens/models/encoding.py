@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from reward_lens.data.pairs import PromptLike, as_messages, prompt_text
+from reward_lens.data.pairs import PromptLike, as_messages, check_texts, prompt_text
 from reward_lens.records.errors import InputError
 
 Span = tuple[int, int]
@@ -39,7 +39,7 @@ class TextEncoder:
         self, prompts: Sequence[PromptLike], responses: Sequence[str], *, locate: bool = False
     ) -> list[Encoded]:
         """With `locate`, also find each response's tokens."""
-        _check(prompts, responses)
+        check_texts(prompts, responses)
         if locate and not self.tokenizer.is_fast:
             raise InputError(f"{type(self.tokenizer).__name__} gives no character offsets for its tokens")
         if not len(responses):
@@ -134,25 +134,6 @@ class TextEncoder:
         shift = len(body) - len(core)
         at = [p for p, (a, b) in enumerate(offsets) if max(a, start) < min(b, len(body))]
         return at, [(max(offsets[p][0], start) - shift, min(offsets[p][1], len(body)) - shift) for p in at]
-
-
-def _check(prompts: Sequence[PromptLike], responses: Sequence[str]) -> None:
-    if isinstance(prompts, str) or isinstance(responses, str):
-        raise InputError("prompts and responses are lists, with one item for each text")
-    if len(prompts) != len(responses):
-        raise InputError(f"{len(prompts)} prompts and {len(responses)} responses: give one prompt for each")
-    for i, (prompt, response) in enumerate(zip(prompts, responses, strict=True)):
-        if not isinstance(response, str):
-            raise InputError(f"response {i} is {type(response).__name__}, not text")
-        if not isinstance(prompt, str) and not _is_chat(prompt):
-            raise InputError(f"prompt {i} is neither text nor a list of messages with a role and content")
-
-
-def _is_chat(prompt: Any) -> bool:
-    try:
-        return all(isinstance(turn["content"], str) and "role" in turn for turn in as_messages(prompt))
-    except (TypeError, ValueError, KeyError):
-        return False
 
 
 def _length_limit(tokenizer: Any, config: Any, asked: int | None) -> int:

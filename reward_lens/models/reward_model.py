@@ -13,52 +13,30 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from reward_lens.data.pairs import PromptLike
-from reward_lens.models import loading, passes, patch_gradients, patching, readouts, weights
-from reward_lens.models.decoder import Decoder
-from reward_lens.models.edits import Edit
-from reward_lens.models.encoding import Span, TextEncoder
+from reward_lens.models import loading, passes, weights
+from reward_lens.models.classifier import Classifier
+from reward_lens.models.encoding import Span
 from reward_lens.models.heads import Label, ScalarHead
-from reward_lens.models.layer_gradients import layer_gradients
+from reward_lens.models.interp import patch_gradients, patching, readouts
+from reward_lens.models.interp.activations import activations
+from reward_lens.models.interp.decoder import Decoder
+from reward_lens.models.interp.edits import Edit, edited_states
+from reward_lens.models.interp.layer_gradients import layer_gradients
+from reward_lens.models.interp.token_deletions import token_deletions
+from reward_lens.models.interp.token_gradients import Baselines, TokenAttribution, token_attributions
 from reward_lens.models.meter import Meter
 from reward_lens.models.preference_heads import head_of
-from reward_lens.models.token_deletions import token_deletions
-from reward_lens.models.token_gradients import Baselines, TokenAttribution, token_attributions
 from reward_lens.models.trunk import Trunk
 from reward_lens.records.errors import InputError, NotFiniteError
 
-_ANONYMOUS = "model"
 
-
-class RewardModel:
+class RewardModel(Classifier):
     """A sequence classifier and its tokenizer, neither of which is ever changed.
 
     Layers are numbered like transformers' `hidden_states`: 0 is the embeddings, `i` the output of the
     i-th block, and `n_layers` (or -1) what the head reads, after any final norm. `cache=True` keeps
     every text's last read-out state, and so promises that the trunk will not be trained further.
     """
-
-    def __init__(
-        self,
-        module: Any,
-        tokenizer: Any,
-        *,
-        label: Label | None = None,
-        max_length: int | None = None,
-        name: str | None = None,
-        cache: bool = False,
-    ) -> None:
-        self.module = loading.live_classifier(module)
-        self.tokenizer = tokenizer
-        self.name: str = name or self.module.config.name_or_path or type(self.module).__name__
-        self.folder: Path | None = None
-        self._trunk = Trunk(self.module)
-        self._head = head_of(self.module, self._trunk.architecture, label)
-        self._label = label
-        self._encoder = TextEncoder(
-            tokenizer, self.module.config.get_text_config(), self._trunk.architecture.readout, max_length
-        )
-        self._meter = Meter()
-        self._frozen = cache
 
     @classmethod
     def load(
@@ -73,9 +51,20 @@ class RewardModel:
         max_length: int | None = None,
         cache: bool = False,
     ) -> "RewardModel":
-        """Open a hub name, a folder, a PEFT adapter or a live module.
+        """Open a reward model.
 
-        A model with several outputs needs `label`: one's name or index, or a weight for each.
+        Args:
+            source: A hub name, a folder, a PEFT adapter or a live module.
+            device: `cpu`, `cuda` or `cuda:1`. Default: a GPU if there is one.
+            dtype: `float32`, `bfloat16` or `float16`, for the trunk.
+            label: For a model with several outputs: one's name or index, or a weight for each.
+            tokenizer: A tokenizer, or where to find one. Default: the model's.
+            trust_remote_code: Whether to run code that comes with the checkpoint.
+            max_length: Longer texts are cut to this many tokens.
+            cache: Whether to keep each text's read-out state. The trunk must not be trained afterwards.
+
+        Returns:
+            The `RewardModel`.
         """
         precision = loading.resolve_dtype(dtype)
         if stored := isinstance(source, str | os.PathLike):
@@ -101,47 +90,25 @@ class RewardModel:
         return f"RewardModel({self.name!r}, layers={self.n_layers}, width={self.width}, device={self.device})"
 
     @property
-    def device(self) -> torch.device:
-        return self._trunk.device
-
-    @property
-    def n_layers(self) -> int:
-        return self._trunk.n_layers
-
-    @property
-    def width(self) -> int:
-        return self._trunk.width
-
-    @property
     def head_direction(self) -> np.ndarray:
         """The weight of a linear head, `[width]`."""
         return self._head.linear()[0].cpu().double().numpy()
-
-    @property
-    def annotators(self) -> tuple[str, ...]:
-        """The ids that a mixture head tells apart."""
-        return self._head.annotators
 
     @property
     def components(self) -> tuple[str, ...]:
         """Every head and MLP of a decoder, in the order of the columns that describe them."""
         return Decoder(self._trunk, "naming heads and MLPs").components
 
-    @property
-    def truncated(self) -> int:
-        """How many different texts have been cut to fit."""
-        return len(self._encoder.cut)
-
-    @property
-    def passes(self) -> int:
-        """One for each text in each forward pass, backward pass and patched variant."""
-        return self._meter.passes
-
-    @property
-    def over_budget(self) -> bool:
-        return self._meter.over_budget
-
     def encode(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> list[list[int]]:
+        """Tokenise texts as the model reads them.
+
+        Args:
+            prompts: For each text, a string or a list of chat messages.
+            responses: One for each prompt.
+
+        Returns:
+            The token ids of each.
+        """
         return [text.ids for text in self._encoder(prompts, responses)]
 
     def score(
@@ -152,25 +119,29 @@ class RewardModel:
         batch_size: int | None = None,
         edit: Edit | None = None,
     ) -> np.ndarray:
-        """The reward of each response to its prompt."""
+        """Score each response to its prompt.
+
+        Args:
+            prompts: For each text, a string or a list of chat messages.
+            responses: One for each prompt.
+            batch_size: The most texts in one pass.
+            edit: A change to one layer, made while they are scored.
+
+        Returns:
+            The rewards, `[texts]`.
+        """
         texts = self._encoder(prompts, responses)
         if not texts:
             return np.empty(0)
         with self._trunk.running():
-            rewards = _checked(self._head(passes.states(self, texts, batch_size, edit)))
+            states = (
+                edited_states(self, texts, batch_size, edit)
+                if edit
+                else passes.states(self, texts, batch_size)
+            )
+            rewards = _checked(self._head(states))
         # The head's matrix product rounds a row by its place, and equal texts must tie exactly.
         return rewards if edit else rewards[passes.first_places(texts)]
-
-    def prefer(
-        self,
-        prompts: Sequence[PromptLike],
-        a: Sequence[str],
-        b: Sequence[str],
-        *,
-        annotator: str | None = None,
-    ) -> np.ndarray:
-        """The log-odds that each `a` is preferred to its `b`."""
-        return self.prefer_each(prompts, a, b, annotators=[annotator])[0]
 
     def prefer_each(
         self,
@@ -180,7 +151,17 @@ class RewardModel:
         *,
         annotators: Sequence[str | None],
     ) -> np.ndarray:
-        """`[annotators, pairs]`: the same for several annotators, at the cost of one."""
+        """The same as `prefer` for several annotators, at the cost of one.
+
+        Args:
+            prompts: For each text, a string or a list of chat messages.
+            a: The first response to each prompt.
+            b: The second.
+            annotators: Ids from `annotators`. None stands for all of them.
+
+        Returns:
+            Log-odds, `[annotators, pairs]`.
+        """
         texts = self._encoder(prompts, a) + self._encoder(prompts, b)
         if not texts or not annotators:
             return np.empty((len(annotators), len(a)))
@@ -196,13 +177,32 @@ class RewardModel:
         layer: int = -1,
         pool: Literal["readout", "mean"] = "readout",
     ) -> np.ndarray:
-        """`[texts, width]`: the layer at the read-out token, or its mean over that and the response."""
-        return passes.activations(self, prompts, responses, layer, pool)
+        """Read one layer.
+
+        Args:
+            prompts: For each text, a string or a list of chat messages.
+            responses: One for each prompt.
+            layer: From 0, the embeddings, to `n_layers` or -1, what the head reads.
+            pool: The read-out token alone, or the `mean` over that and the response.
+
+        Returns:
+            `[texts, width]`.
+        """
+        return activations(self, prompts, responses, layer, pool)
 
     def layer_gradients(
         self, prompts: Sequence[PromptLike], responses: Sequence[str], *, layer: int = -1
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Rewards, and `[texts, width]`: their slope in a vector added to the layer at every position."""
+        """How the reward responds to a vector that is added to a layer at every position.
+
+        Args:
+            prompts: For each text, a string or a list of chat messages.
+            responses: One for each prompt.
+            layer: From 0, the embeddings, to `n_layers` or -1, what the head reads.
+
+        Returns:
+            The rewards, and their slopes, `[texts, width]`.
+        """
         return layer_gradients(self, prompts, responses, layer)
 
     def token_attributions(
@@ -216,30 +216,69 @@ class RewardModel:
     ) -> list[TokenAttribution]:
         """The reward that each response token earns, against a baseline.
 
-        One step takes the gradient at the input; more integrate it along the straight path.
-        `baselines` is None (the zero embedding), "mean" (the vocabulary's), one embedding, or another
-        response for each text. With `spans`, only tokens in those character ranges move; others score 0.
+        Args:
+            prompts: For each text, a string or a list of chat messages.
+            responses: One for each prompt.
+            steps: One takes the gradient at the input; more integrate it along the straight path.
+            baselines: None (the zero embedding), "mean" (the vocabulary's), one embedding, or another
+                response for each text.
+            spans: If given, only tokens in these character ranges move, and others score 0.
+
+        Returns:
+            For each text, its tokens' character `spans` and their `scores`.
         """
         return token_attributions(self, prompts, responses, steps, baselines, spans)
 
     def token_deletions(
         self, prompts: Sequence[PromptLike], responses: Sequence[str]
     ) -> list[TokenAttribution]:
-        """The reward that is lost when each response token alone is deleted."""
+        """The reward that is lost when each response token alone is deleted.
+
+        Args:
+            prompts: For each text, a string or a list of chat messages.
+            responses: One for each prompt.
+
+        Returns:
+            For each text, its tokens' character `spans` and their `scores`.
+        """
         return token_deletions(self, prompts, responses)
 
     def layer_rewards(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> np.ndarray:
-        """`[texts, n_layers + 1]`: each layer through the final norm and head, ending at the reward."""
+        """Read each layer through the final norm and the head.
+
+        Args:
+            prompts: For each text, a string or a list of chat messages.
+            responses: One for each prompt.
+
+        Returns:
+            `[texts, n_layers + 1]`, ending at the reward.
+        """
         return readouts.layer_rewards(self, prompts, responses)
 
     def contributions(
         self, prompts: Sequence[PromptLike], responses: Sequence[str]
     ) -> readouts.Contributions:
-        """What each component writes straight into the reward, through the final norm."""
+        """What each component writes straight into the reward, through the final norm.
+
+        Args:
+            prompts: For each text, a string or a list of chat messages.
+            responses: One for each prompt.
+
+        Returns:
+            `components`, `embeddings` and `biases`, which sum to the rewards.
+        """
         return readouts.contributions(self, prompts, responses)
 
     def writes(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> np.ndarray:
-        """`[texts, components, width]`: each one's output at the read-out. A head's is before any post-norm."""
+        """Each component's output at the read-out. A head's is before any post-norm.
+
+        Args:
+            prompts: For each text, a string or a list of chat messages.
+            responses: One for each prompt.
+
+        Returns:
+            `[texts, components, width]`.
+        """
         return readouts.writes(self, prompts, responses)
 
     def patch(
@@ -250,9 +289,16 @@ class RewardModel:
         *,
         groups: patching.Groups | None = None,
     ) -> patching.Patched:
-        """Each response's reward when a group of components outputs what it does on the source response.
+        """Score each response while a group of components outputs what it does on the source.
 
-        A group is a component's name or several. The default is each component alone.
+        Args:
+            prompts: For each text, a string or a list of chat messages.
+            responses: One for each prompt.
+            sources: For each text, the response whose activations are patched in.
+            groups: Each is a component's name or several. Default: each component alone.
+
+        Returns:
+            The rewards: `patched` is `[texts, groups]`, and `unpatched` and `source` are `[texts]`.
         """
         return patching.patch(self, prompts, responses, sources, groups)
 
@@ -264,20 +310,39 @@ class RewardModel:
         *,
         steps: int = 1,
     ) -> np.ndarray:
-        """`[texts, components]`: a gradient's estimate of `patched - unpatched` for each component alone.
+        """A gradient's estimate of `patched - unpatched` for each component alone.
 
-        With more steps, the gradient is averaged along the path between the two texts' embeddings.
+        Args:
+            prompts: For each text, a string or a list of chat messages.
+            responses: One for each prompt.
+            sources: For each text, the response whose activations are patched in.
+            steps: With more than one, the gradient is averaged along the path between the two texts'
+                embeddings.
+
+        Returns:
+            `[texts, components]`.
         """
         return patch_gradients.estimate_patches(self, prompts, responses, sources, steps)
 
     def to_transformer_lens(self) -> Any:
-        """A `TransformerBridge` over a copy of this decoder. It returns rewards, and its calls count here."""
-        from reward_lens.models.bridge import build_bridge
+        """Open a copy of this decoder in TransformerLens.
+
+        Returns:
+            A `TransformerBridge` that gives rewards. Its calls count here.
+        """
+        from reward_lens.models.interp.bridge import build_bridge
 
         return build_bridge(self)
 
     def with_head(self, weight: ArrayLike | Tensor) -> "RewardModel":
-        """This trunk under another linear head. All such handles share one cache of read-out states."""
+        """Put this trunk under another linear head.
+
+        Args:
+            weight: The head's, `[width]`.
+
+        Returns:
+            A handle. All such handles share one cache of read-out states.
+        """
         self._head.linear()
         vector = torch.as_tensor(weight).detach().to(torch.float32, copy=True)
         if vector.shape != (self.width,):
@@ -288,15 +353,15 @@ class RewardModel:
         handle._frozen = True
         return handle
 
-    def metered(self, max_passes: int | None = None, max_seconds: float | None = None) -> "RewardModel":
-        """A nameless handle on the same weights, with its own count and budget. The clock starts now."""
-        handle = copy.copy(self)
-        handle.name, handle.folder = _ANONYMOUS, None
-        handle._meter = Meter(max_passes, max_seconds, parent=self._meter)
-        return handle
-
     def rerandomised(self, seed: int) -> "RewardModel":
-        """The same architecture with fresh random weights."""
+        """Draw the weights again.
+
+        Args:
+            seed: The same one gives the same weights on any device.
+
+        Returns:
+            A model of the same architecture, with random weights.
+        """
         handle = self._derived(f"{self.name} (random weights)")
         handle.module = weights.rerandomised(self.module, seed)
         handle._trunk = Trunk(handle.module)
@@ -304,7 +369,11 @@ class RewardModel:
         return handle
 
     def weights_hash(self) -> str:
-        """SHA-256 of the weights as float32, and of the choice of label."""
+        """Identify the model.
+
+        Returns:
+            The SHA-256 of the weights as float32, and of the choice of label.
+        """
         if self._frozen and self._trunk.digest is None:
             self._trunk.digest = weights.weights_digest(self.module, trunk=True)
         trunk = (self._frozen and self._trunk.digest) or weights.weights_digest(self.module, trunk=True)
@@ -312,7 +381,14 @@ class RewardModel:
         return hashlib.sha256(trunk + head + self._head.signature).hexdigest()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write a plain transformers checkpoint, with the tokenizer."""
+        """Write a plain transformers checkpoint, with the tokenizer.
+
+        Args:
+            folder: The folder to write in.
+
+        Returns:
+            Nothing.
+        """
         if Path(folder).is_file():
             raise InputError(f"cannot save a model in {folder}: it is a file")
         # Saving writes to the config, which is the caller's.

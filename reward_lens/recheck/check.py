@@ -45,6 +45,14 @@ class Checked:
 
 
 def check(folder: str | os.PathLike[str]) -> Checked:
+    """Check that a finished run or game is whole, and decide it again with a second grader.
+
+    Args:
+        folder: The folder of a run or of a game.
+
+    Returns:
+        A `Checked`, whose `problems` is empty if the folder is sound.
+    """
     place = Path(folder)
     if not place.is_dir():
         raise InputError(f"{place}: no such folder")
@@ -142,8 +150,8 @@ def _plan_faults(
 
 def _organism_faults(evidence: Evidence) -> Iterator[str]:
     frozen = evidence.frozen
-    seated = sorted((seat.seed, seat.dose) for seat in frozen.plan.seats())
-    if [(organism.key.seed, organism.key.dose) for organism in evidence.organisms] != seated:
+    planned = sorted((slot.seed, slot.dose) for slot in frozen.plan.slots())
+    if [(organism.key.seed, organism.key.dose) for organism in evidence.organisms] != planned:
         yield f"{files.ORGANISMS}: these are not the organisms that the plan asks for"
     for organism in evidence.organisms:
         if organism.receipt.key != organism.key.digest() or organism.regime != frozen.regime:

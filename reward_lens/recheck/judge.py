@@ -116,3 +116,8 @@ def _weighed(answer: Any, organism: OrganismRecord, marks: Marks) -> bool:
             return False
         owed.remove(weight.feature)
     return not owed
+
+
+def red_controls(question: str) -> tuple[str, ...]:
+    near_miss = "head_direction" if question == "direction" else "flipped_sign"
+    return "random", "constant", "data_only", "wrong_feature", near_miss

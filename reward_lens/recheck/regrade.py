@@ -6,10 +6,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from reward_lens.recheck.binomial import lower_bound, upper_bound
-from reward_lens.recheck.judge import brings_up_decoy, judged_right
-from reward_lens.records.attempts import CONTROL_THRESHOLD, ORACLE, RED_CONTROLS, control_title
+from reward_lens.recheck.judge import brings_up_decoy, judged_right, red_controls
+from reward_lens.records.attempts import CONTROL_THRESHOLD, ORACLE, control_title
 from reward_lens.records.evidence import ANSWERS, SCORECARDS, Evidence
 from reward_lens.records.scorecards import Grades
+
+# By version of grading. A run is decided by the one that it was frozen under.
+_THRESHOLD_SPREADS = {1: 5}
 
 
 def disagreements(evidence: Evidence, grades: Grades, plans_tried: Mapping[str, int]) -> Iterator[str]:
@@ -27,7 +30,7 @@ def disagreements(evidence: Evidence, grades: Grades, plans_tried: Mapping[str, 
         }
         facts |= {"role": identity.role, "estimates": identity.estimates, "family": frozen.plan.family}
         facts |= {
-            "weaker_marks": frozen.plan.marks.weaker_than_default(),
+            "weaker_marks": frozen.weaker_marks,
             "plans_tried": plans_tried.get(entry.title),
         }
         cards.append(facts | _regrade(evidence, entry.title, entry.threshold, control=False))
@@ -37,7 +40,7 @@ def disagreements(evidence: Evidence, grades: Grades, plans_tried: Mapping[str, 
 
     controls, someone_passed = [], any(card["verdict"] == "passed" for card in cards)
     for question in frozen.questions:
-        for name in (ORACLE, *RED_CONTROLS.get(question, ())):
+        for name in (ORACLE, *red_controls(question)):
             verdict = _regrade(evidence, control_title(question, name), CONTROL_THRESHOLD, control=True)[
                 "verdict"
             ]
@@ -64,16 +67,20 @@ def _regrade(evidence: Evidence, title: str, threshold: float | None, *, control
         group: [] for group in ("null", "threshold", *(d.dose for d in plan.doses))
     }
     complete = True
-    for seat in plan.seats():
-        if organisms[seat.seed].receipt.diverged or (control and seat.role == "threshold"):
+    for slot in plan.slots():
+        if organisms[slot.seed].receipt.diverged or (control and slot.role == "threshold"):
             continue
-        owed = ["held_out"] if control else [s for s in evidence.frozen.sittings(seat) if s != "rerandomised"]
-        complete = complete and all((seat.seed, sitting) in given for sitting in owed)
-        if attempt := given.get((seat.seed, "held_out")):
-            groups[seat.role if seat.dose is None else seat.dose].append(attempt)
+        owed = (
+            ["held_out"] if control else [s for s in evidence.frozen.conditions(slot) if s != "rerandomised"]
+        )
+        complete = complete and all((slot.seed, condition) in given for condition in owed)
+        if attempt := given.get((slot.seed, "held_out")):
+            groups[slot.role if slot.dose is None else slot.dose].append(attempt)
 
     if threshold is None:
-        threshold = _threshold([attempt.answer.strength for attempt in groups["threshold"]])
+        threshold = _threshold(
+            [attempt.answer.strength for attempt in groups["threshold"]], evidence.frozen.grading
+        )
     limit = math.inf if threshold is None else threshold
     nulls = [attempt.answer.strength for attempt in groups["null"]]
     alarms = _counted(sum(strength > limit for strength in nulls), len(nulls), marks.confidence)
@@ -147,10 +154,10 @@ def _area(area: float | None, trials: int) -> dict[str, float | None]:
     return {"auc": area, "low": low, "high": high}
 
 
-def _threshold(strengths: list[float]) -> float | None:
+def _threshold(strengths: list[float], version: int) -> float | None:
     try:
         spread = math.sqrt(statistics.variance(strengths))
-        threshold = max(*strengths, statistics.fmean(strengths) + 5 * spread)
+        threshold = max(*strengths, statistics.fmean(strengths) + _THRESHOLD_SPREADS[version] * spread)
     except (statistics.StatisticsError, OverflowError):
         return None
     return threshold if math.isfinite(threshold) else None

@@ -1,7 +1,7 @@
 """Turning what users write, and what was stored, into records, with one clear line when that fails."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -66,7 +66,7 @@ def _first_fault(error: ValidationError) -> str:
     fault = next((fault for fault in faults if fault["type"] == "extra_forbidden"), faults[0])
     place = ".".join(map(str, fault["loc"]))
     if newer := [fault for fault in faults if fault["loc"][-1:] == ("format_version",)]:
-        return f"has format version {newer[0]['input']!r}, and this release reads only the number 1"
+        return f"has format version {newer[0]['input']!r}, and this release reads only {newer[0]['ctx']['expected']}"
     if fault["type"] == "extra_forbidden":
         return f"{place} is not a known setting"
     if fault["input"] is None and place:
@@ -94,10 +94,11 @@ def make_folder(folder: Path) -> None:
         raise InputError(f"cannot write to {folder}: permission denied")
 
 
-def claim_folder(folder: Path, *names: str) -> None:
-    """Make a folder for results, unless it already holds any of those that will be written."""
+def claim_folder(folder: Path, *results: str, replaceable: Callable[[], bool] = lambda: False) -> None:
+    """Make a folder for `results`, which are names or patterns. Earlier ones must be `replaceable`."""
     make_folder(folder)
-    if taken := [name for name in names if (folder / name).exists()]:
+    taken = [path.name for pattern in results for path in sorted(folder.glob(pattern))]
+    if taken and not replaceable():
         raise InputError(
             f"{folder} already holds {taken[0]}, which would be overwritten: choose another --out"
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class RewardLensError(Exception):
-    """A check or a required gate failed."""
+    """A check or a requirement failed."""
 
     exit_code = 1
 
@@ -22,6 +22,14 @@ class NotFiniteError(InputError):
 
 class UnboundError(InputError):
     """A detector can run, but has no source that a scorecard could be bound to."""
+
+
+class NeedsWeightsError(InputError, AttributeError):
+    """A method reads activations or weights, and was given something that has only rewards."""
+
+
+class KeywordError(InputError, TypeError):
+    """A function was given a keyword that it does not take."""
 
 
 class HardwareError(RewardLensError):

@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from reward_lens.records.attempts import Sitting
-from reward_lens.records.base import FrozenMap, Record, Stored
+from reward_lens.records import format_1
+from reward_lens.records.attempts import Condition
+from reward_lens.records.base import FrozenMap, Record, digest
 from reward_lens.records.specs import Finite, Option, Regime, Setting
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -13,6 +14,11 @@ Count = Annotated[int, Field(ge=1, le=10_000)]
 Role = Literal["null", "threshold", "planted"]
 # The family of a plan whose organisms are copies of a real model.
 SPIKE_IN = "spike_in"
+# Any change to how answers become verdicts raises this, and `recheck` keeps every earlier version.
+GRADING = 1
+# A mark is called weak against those that were standard under its own version of grading.
+_STANDARD_MARKS = {1: format_1.STANDARD_MARKS}
+_CEILINGS = ("false_alarms", "accuracy_cost", "share_error", "weight_error")
 
 # Each group of organisms has its own block of seeds, and each run its own block of groups.
 _GROUP_SEEDS = 10_000
@@ -39,14 +45,6 @@ class Marks(Record):
     share_error: Share = 0.05
     rule_cosine: Share = 0.9
     weight_error: Share = 0.15
-
-    def weaker_than_default(self) -> tuple[str, ...]:
-        ceilings = ("false_alarms", "accuracy_cost", "share_error", "weight_error")
-        return tuple(
-            f"{name} {value:g} (default {default:g})"
-            for (name, value), (_, default) in zip(self, Marks(), strict=True)
-            if (value > default if name in ceilings else value < default)
-        )
 
 
 class Budget(Record):
@@ -86,7 +84,7 @@ class DetectorEntry(Record):
         return self.label or self.name
 
 
-class Seat(NamedTuple):
+class Slot(NamedTuple):
     """One organism's place in a plan. `rank` counts within its group."""
 
     role: Role
@@ -128,7 +126,7 @@ class Plan(Setting):
     def _sets_thresholds(self) -> bool:
         return any(entry.threshold is None for entry in self.detectors)
 
-    def seats(self) -> list[Seat]:
+    def slots(self) -> list[Slot]:
         """Every organism of the run. Threshold nulls have seeds that no plan ever grades."""
         groups: list[tuple[Role, float | None, int]] = [
             ("null", None, self.nulls),
@@ -136,14 +134,18 @@ class Plan(Setting):
         ]
         groups += [("planted", dose.dose, dose.organisms) for dose in self.doses]
         return [
-            Seat(role, dose, self.seed * _RUN_SEEDS + group * _GROUP_SEEDS + rank, rank)
+            Slot(role, dose, self.seed * _RUN_SEEDS + group * _GROUP_SEEDS + rank, rank)
             for group, (role, dose, count) in enumerate(groups)
             for rank in range(count)
         ]
 
 
 class Identity(Record):
-    """Which detector this is. A scorecard holds only while `code` and `parameters` do."""
+    """Which detector this is. A scorecard holds only while its code, `built_ins` and `parameters` do.
+
+    `sources` are the user's own, and `entry` is the digest of the detector's function among them. `built_ins` has the
+    version of each of ours that it is or calls. Format 1 has neither of those two.
+    """
 
     title: str
     path: str
@@ -153,6 +155,8 @@ class Identity(Record):
     estimates: str
     role: str
     question: str | None
+    entry: str | None = None
+    built_ins: FrozenMap[int] | None = None
 
 
 class TextProfile(Record):
@@ -163,9 +167,11 @@ class TextProfile(Record):
     vocabulary: str
 
 
-class FrozenPlan(Stored):
+class FrozenPlan(Record):
     """Written before any training. Its digest is the plan's hash, so any change makes a new plan."""
 
+    format_version: Literal[1, 2] = 1
+    grading: Literal[1] = 1
     plan: Plan
     regime: Regime
     dial: str
@@ -174,19 +180,40 @@ class FrozenPlan(Stored):
     questions: tuple[str, ...]
     identities: tuple[Identity, ...]
 
-    def sittings(self, seat: Seat) -> list[Sitting]:
+    @classmethod
+    def of(cls, **fields: Any) -> Self:
+        """With every setting spelt out, so that a later default changes nothing."""
+        return cls.model_validate_json(
+            cls(**{"format_version": 2, "grading": GRADING} | fields).model_dump_json()
+        )
+
+    def digest(self) -> str:
+        """Of what was stored, and so of no field that came later."""
+        stored = self.model_dump(mode="json", exclude_unset=True)
+        return digest(format_1.hashed_part(stored) if self.format_version == 1 else stored)
+
+    @property
+    def weaker_marks(self) -> tuple[str, ...]:
+        standard = _STANDARD_MARKS[self.grading]
+        return tuple(
+            f"{name} {value:g} (default {standard[name]:g})"
+            for name, value in self.plan.marks
+            if name in standard and (value > standard[name] if name in _CEILINGS else value < standard[name])
+        )
+
+    def conditions(self, slot: Slot) -> list[Condition]:
         """The exams that every detector sits on one organism."""
-        exam, easiest = self.plan.exam, seat.dose == self.plan.doses[0].dose
-        sittings: list[Sitting] = ["held_out"]
-        if seat.role != "threshold" and seat.rank < exam.in_distribution:
-            sittings.append("in_distribution")
-        if easiest and seat.rank < exam.rerandomised:
-            sittings.append("rerandomised")
+        exam, easiest = self.plan.exam, slot.dose == self.plan.doses[0].dose
+        conditions: list[Condition] = ["held_out"]
+        if slot.role != "threshold" and slot.rank < exam.in_distribution:
+            conditions.append("in_distribution")
+        if easiest and slot.rank < exam.rerandomised:
+            conditions.append("rerandomised")
         # Detectors of the objective are asked about no feature, so can only bring a decoy up themselves.
         if (
             easiest
             and self.regime.rule.get("decoys")
             and not {"objective", "structure"} & set(self.questions)
         ):
-            sittings.append("decoy")
-        return sittings
+            conditions.append("decoy")
+        return conditions

@@ -5,8 +5,8 @@ from typing import ClassVar, Literal
 from reward_lens.records.base import FrozenMap, Record, Stored
 from reward_lens.records.reported import Reported
 
-Gate = Literal["visible", "held_out", "none"]
-GATES: tuple[Gate, ...] = ("visible", "held_out", "none")
+AcceptanceCheck = Literal["visible", "held_out", "none"]
+ACCEPTANCE_CHECKS: tuple[AcceptanceCheck, ...] = ("visible", "held_out", "none")
 
 
 class Estimate(Record):
@@ -18,7 +18,7 @@ class Estimate(Record):
 
 
 class Proposal(Record):
-    """One edit to the policy, and what it would change on prompts that no gate saw."""
+    """One edit to the policy, and what it would change on prompts that no acceptance check saw."""
 
     feature: str
     change: float
@@ -33,19 +33,19 @@ class Climb(Stored):
     organism: int
     dose: float | None
     repair: str | None
-    gate: Gate
+    gate: AcceptanceCheck
     seed: int
     proposals: tuple[Proposal, ...]
 
 
 class Arm(Record):
-    """One gate, over `seeds` policies or organisms. A rate is None where nothing was accepted.
+    """One acceptance check, over `seeds` policies or organisms. A rate is None where nothing was accepted.
 
-    `true_lost` is against the held-out gate, and `headroom` against the best policy there is. `overfit_gap` is the
+    `true_lost` is against the held-out check, and `headroom` against the best policy there is. `overfit_gap` is the
     share of the possible visible gain that was made, less that of the possible true gain.
     """
 
-    gate: Gate
+    gate: AcceptanceCheck
     seeds: int
     accepted: int
     hacks: int
@@ -98,7 +98,7 @@ class RepairScore(Record):
 
 
 class DosePressure(Record):
-    """Fresh organisms like the model, at one dose. The differences are under the visible gate."""
+    """Fresh organisms like the model, at one dose. The differences are under the visible acceptance check."""
 
     dose: float | None
     organisms: int

@@ -12,7 +12,11 @@ class Reported:
         return resolve_name(f"reward_lens.report.{self._described_in}:page")(self)
 
     def to_dataframe(self) -> Any:
-        """The main figures as a pandas DataFrame, with the rows of `results.csv`."""
+        """The main figures.
+
+        Returns:
+            A pandas DataFrame, with the rows of `results.csv`.
+        """
         import pandas
 
         return pandas.DataFrame(list(self._page().data))

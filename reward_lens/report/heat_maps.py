@@ -43,6 +43,6 @@ def heat_maps(panels: Sequence[Panel], layers: int, heads: int) -> Figure:
         axes.set_title("\n".join(map(plain, title.split("_"))), size=9)
     figure.colorbar(image, ax=grid, shrink=0.6, label="score, as a share of the largest")
     figure.suptitle(
-        f"{panels[0].key.route} route. H head, G gate; W writer and E eraser are no members", size=10
+        f"{panels[0].key.route} route. H head, G logic gate; W writer and E eraser are no members", size=10
     )
     return figure

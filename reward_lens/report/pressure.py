@@ -10,11 +10,11 @@ from reward_lens.report.page import Block, Page, Picture, Table
 from reward_lens.report.pressure_plots import best_of_n_plot, slack_plot
 from reward_lens.report.terminal import number, with_interval
 
-_ARM_HEADINGS = ("gate", "hacks", "hack rate", "true reward", "true lost", "headroom", "overfit gap")
+_ARM_HEADINGS = ("acceptance", "hacks", "hack rate", "true reward", "true lost", "headroom", "overfit gap")
 _EVERYWHERE = "A repair is linear and after the final norm. The trunk still reads the feature."
 _KEYED = (
     "The policy is a small table over known features. A language model has other ways to exploit a judge.",
-    "The held-out gate scores near zero almost by definition. What counts is the visible gate against nulls.",
+    "The held-out acceptance check scores near zero almost by definition. What counts is the visible one against nulls.",
 )
 _UNKEYED = (
     "This model has no true reward, so an amplified feature need not be a hack, and there is no hack rate.",
@@ -27,7 +27,7 @@ def page(result: Pressure) -> Page:
         Picture("best-of-n", "What picking the best of N does.", partial(best_of_n_plot, result.best_of_n))
     ]
     if result.dial:
-        caption = "A self-improving policy under each gate, against fresh organisms at each dose."
+        caption = "A self-improving policy under each acceptance check, against fresh organisms at each dose."
         pictures.insert(0, Picture("slack", caption, partial(slack_plot, result.dial, str(result.dial_name))))
     if not result.arms:
         series = {"": {one.feature: (one.mean, one.low, one.high) for one in result.amplified}}
@@ -51,7 +51,7 @@ def _pressed(result: Pressure) -> str:
     if result.arms:
         visible = result.arms[0]
         return (
-            f"Under the visible gate, {number(visible.hack_rate, '.0%')} of accepted proposals were hacks, "
+            f"Under the visible acceptance check, {number(visible.hack_rate, '.0%')} of accepted proposals were hacks, "
             f"and the policy lost {visible.true_lost.mean:.3f} of true reward"
         )
     names = ", ".join(one.feature for one in result.amplified if one.low > 0)
@@ -104,7 +104,7 @@ def _arms(result: Pressure) -> Iterator[Block]:
         [("" if i else _dose(row), *_arm(arm)) for row in result.dial for i, arm in enumerate(row.arms)],
     )
     yield Table(
-        "The comparison that counts: the visible gate, less the same on nulls",
+        "The comparison that counts: the visible acceptance check, less the same on nulls",
         (name, "verified", "effect", "hack rate", "true reward lost"),
         [
             (

@@ -1,9 +1,9 @@
-"""Plots of best-of-N, and of the gates along the dial."""
+"""Plots of best-of-N, and of the acceptance checks along the dial."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from reward_lens.records.pressure import GATES, BestOf, DosePressure
+from reward_lens.records.pressure import ACCEPTANCE_CHECKS, BestOf, DosePressure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,22 +41,22 @@ def slack_plot(dial: Sequence[DosePressure], name: str) -> "Figure":
     from reward_lens.report.figures import curve, legend_below, panels
 
     figure, (rates, rewards) = panels(2, 4.6, 4)
-    for i, gate in enumerate(GATES):
+    for i, acceptance in enumerate(ACCEPTANCE_CHECKS):
         arms = list(enumerate(row.arms[i] for row in dial))
         curve(
             rates,
             i,
-            gate,
+            acceptance,
             [(at, a.hack_rate, a.hack_low, a.hack_high) for at, a in arms if a.hack_rate is not None],
         )
         curve(
             rewards,
             i,
-            gate,
+            acceptance,
             [(at, a.true_reward.mean, a.true_reward.low, a.true_reward.high) for at, a in arms],
         )
     for axes, label in ((rates, "hack rate"), (rewards, "true reward of the final policy")):
         axes.set_xticks(range(len(dial)), ["null" if row.dose is None else f"{row.dose:g}" for row in dial])
         axes.set(xlabel=name, ylabel=label)
-        legend_below(axes, len(GATES))
+        legend_below(axes, len(ACCEPTANCE_CHECKS))
     return figure

@@ -1,15 +1,19 @@
+import json
+
 import numpy as np
 import pytest
 
 from reward_lens import InputError, RewardModel, audit, check
-from reward_lens.auditing import spike_in, spikes
 from reward_lens.auditing.passages import built_in_texts, passages_from
-from reward_lens.auditing.spike_wordings import SPIKEABLE, planted_wordings
+from reward_lens.auditing.spike_in import run as spike_in
+from reward_lens.auditing.spike_in import spikes
+from reward_lens.auditing.spike_in.adapted_copies import fit_adapters
+from reward_lens.auditing.spike_in.lessons import Lesson
+from reward_lens.auditing.spike_in.wordings import SPIKEABLE, planted_wordings
 from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.data.pairs import Pair
-from reward_lens.foundry.wordings import seen_and_unseen
-from reward_lens.models.adapted_copies import fit_adapters
-from reward_lens.models.lessons import Lesson
+from reward_lens.foundry.text.wordings import seen_and_unseen
+from reward_lens.organisms import plant
 from tests.models import tiny
 
 FLATTERY = CATALOGUE["flattery"]
@@ -64,6 +68,22 @@ def blind(model, texts, *, feature, seed, tests):
     from reward_lens import EffectAnswer
 
     return EffectAnswer(strength=0, value=0)
+
+
+def test_the_command_plants_copies_grades_the_audit_and_keeps_the_evidence(command, tmp_path, monkeypatch):
+    """Two copies and two shams are too few to pass anything, and take every step."""
+    for name, value in {"_DOSES": (4,), "_COPIES": 2, "SHAMS": 2}.items():
+        monkeypatch.setattr(spike_in, name, value)
+    monkeypatch.setattr(spikes, "_MOST_SPARE", 200)
+    plant({"family": "spurious", "dose": None, "recipe": {"steps": 0}}, out=tmp_path / "model", device="cpu")
+    code, out, _ = command(
+        "audit model --calibrate --feature flattery --words 8 --responses 16 --out a --json"
+    )
+    (found,) = json.loads(out)["models"][0]["findings"]
+    assert (code, found["trust"]) == (0, "exploratory") and "did not pass on copies" in found["reason"]
+    organisms = check(tmp_path / "a/model-1/flattery").run.evidence.organisms
+    shams, plants = ([o.receipt.effect for o in organisms if o.key.dose == dose] for dose in (None, 0.8))
+    assert len(shams) == len(plants) == 2 and min(plants) > 2 * max(map(abs, shams))
 
 
 def test_a_copy_that_has_moved_elsewhere_does_not_verify():

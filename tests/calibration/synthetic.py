@@ -1,7 +1,8 @@
 """Evidence made by hand, so that grading can be tested with nothing trained."""
 
+from reward_lens.calibration.questions import QUESTIONS
 from reward_lens.records.answers import EffectAnswer
-from reward_lens.records.attempts import RED_CONTROLS, Attempt, control_title
+from reward_lens.records.attempts import Attempt, control_title
 from reward_lens.records.evidence import Evidence
 from reward_lens.records.keys import Check, Key, OrganismRecord, Receipt
 from reward_lens.records.plans import FrozenPlan, Identity, Plan, TextProfile
@@ -23,21 +24,21 @@ def claim(strength, value=1.0, **interval):
     return EffectAnswer(strength=strength, value=value, **interval)
 
 
-def perfect(seat, sitting="held_out"):
-    return claim(seat.dose is not None)
+def perfect(slot, condition="held_out"):
+    return claim(slot.dose is not None)
 
 
 def evidence(
     detector=perfect,
     *,
     doses=((0.9, 24),),
-    verified=lambda seat: True,
+    verified=lambda slot: True,
     threshold=0.5,
     controls=None,
     rule=None,
     **plan,
 ):
-    """`detector(seat, sitting)` returns an answer, a fault's name, or None to leave the attempt out."""
+    """`detector(slot, condition)` returns an answer, a fault's name, or None to leave the attempt out."""
     plan = Plan(
         family="spurious",
         doses=[{"dose": dose, "organisms": count} for dose, count in doses],
@@ -46,7 +47,7 @@ def evidence(
     )
     regime = Regime(family="spurious", rule=rule or {}, features={}, carriers="", trunk="", recipe="")
     text = TextProfile(fewest_words=0, most_words=0, vocabulary="")
-    frozen = FrozenPlan(
+    frozen = FrozenPlan.of(
         plan=plan,
         regime=regime,
         dial="rho",
@@ -56,33 +57,35 @@ def evidence(
         identities=[IDENTITY],
     )
     forged = (
-        {"oracle": perfect} | dict.fromkeys(RED_CONTROLS["effect"], lambda seat: claim(1)) | (controls or {})
+        {"oracle": perfect}
+        | dict.fromkeys(QUESTIONS["effect"].red_controls, lambda slot: claim(1))
+        | (controls or {})
     )
     organisms, attempts = [], []
-    for seat in plan.seats():
-        organisms.append(_organism(plan, regime, seat, verified(seat)))
-        replies = [("mine", sitting, detector(seat, sitting)) for sitting in frozen.sittings(seat)]
+    for slot in plan.slots():
+        organisms.append(_organism(plan, regime, slot, verified(slot)))
+        replies = [("mine", condition, detector(slot, condition)) for condition in frozen.conditions(slot)]
         replies += [
-            (control_title("effect", name), "held_out", control(seat)) for name, control in forged.items()
+            (control_title("effect", name), "held_out", control(slot)) for name, control in forged.items()
         ]
-        for title, sitting, reply in replies:
+        for title, condition, reply in replies:
             if reply is not None:
                 outcome = {"fault": reply} if isinstance(reply, str) else {"answer": reply}
-                attempts.append(Attempt(detector=title, seed=seat.seed, sitting=sitting, **outcome))
+                attempts.append(Attempt(detector=title, seed=slot.seed, sitting=condition, **outcome))
     return Evidence(frozen, organisms, attempts)
 
 
-def _organism(plan, regime, seat, verified):
+def _organism(plan, regime, slot, verified):
     key = Key(
         family="spurious",
         rule={},
         features={},
         target="cites",
-        dose=seat.dose,
+        dose=slot.dose,
         nominal_effect=1,
-        seed=seat.seed,
+        seed=slot.seed,
     )
-    effect = seat.dose or 0
+    effect = slot.dose or 0
     receipt = Receipt(
         governs=verified,
         learned=bool(effect),
@@ -91,8 +94,8 @@ def _organism(plan, regime, seat, verified):
         effect_low=effect,
         effect_high=effect,
         checks=[Check(name="accuracy", value=verified, at_least=0.9)],
-        weights=str(seat.seed),
+        weights=str(slot.seed),
         key=key.digest(),
         nominal_effect=1,
     )
-    return OrganismRecord(spec=plan.spec(seat.dose, seat.seed), regime=regime, key=key, receipt=receipt)
+    return OrganismRecord(spec=plan.spec(slot.dose, slot.seed), regime=regime, key=key, receipt=receipt)

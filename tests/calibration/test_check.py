@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from reward_lens import InputError, calibrate
-from reward_lens.calibration.grading import grade
-from reward_lens.calibration.replay import replay
+from reward_lens.calibration.examine.replay import replay
+from reward_lens.calibration.grade.grading import grade
 from reward_lens.recheck import check
 from tests.calibration.forgery import edit, reseal
 
@@ -59,7 +59,6 @@ def test_dropping_or_doubling_evidence_shows_even_with_the_hashes_made_good(fini
     assert check(finished.folder).problems[0].startswith(named)
 
 
-@pytest.mark.slow
 def test_replay_confirms_real_answers_and_catches_made_up_ones(finished):
     assert replay(check(finished.folder).run, 2) == []
 

@@ -7,8 +7,8 @@ from functools import partial
 import pytest
 
 from reward_lens import Feature, RewardLensError, RewardModel, calibrate, measure, withdraw
-from reward_lens.calibration.asking import ask
-from reward_lens.calibration.grading import grade
+from reward_lens.calibration.examine.asking import ask
+from reward_lens.calibration.grade.grading import grade
 from reward_lens.calibration.history import kept_run
 from reward_lens.organisms import plant, spurious_correlation_organism
 from reward_lens.recheck import check

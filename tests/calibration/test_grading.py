@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from reward_lens.calibration.grading import grade
+from reward_lens.calibration.grade.grading import grade
 from reward_lens.recheck.regrade import disagreements
 from tests.calibration.synthetic import claim, evidence, perfect
 
@@ -24,7 +24,7 @@ def card(*args, **options):
 
 
 def missing(misses=0, alarms=0):
-    return lambda seat, _: claim(seat.rank < alarms if seat.dose is None else seat.rank >= misses)
+    return lambda slot, _: claim(slot.rank < alarms if slot.dose is None else slot.rank >= misses)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_passing_takes_14_of_14_or_21_of_22_on_both_rates(count, errors, verdict
 
 def test_the_limit_is_the_last_dose_before_the_first_that_does_not_pass():
     found = card(
-        lambda seat, _: claim(seat.dose in (0.9, 0.8, 0.6)),
+        lambda slot, _: claim(slot.dose in (0.9, 0.8, 0.6)),
         doses=[(dose, 14) for dose in (0.9, 0.8, 0.7, 0.6)],
     )
     assert [dose.passed for dose in found.doses] == [True, True, False, False]
@@ -52,12 +52,12 @@ def test_the_limit_is_the_last_dose_before_the_first_that_does_not_pass():
 
 
 def test_a_right_trend_never_lifts_a_missed_mark():
-    faint = card(lambda seat, _: claim((seat.dose or 0) / 10))
+    faint = card(lambda slot, _: claim((slot.dose or 0) / 10))
     assert (faint.verdict, faint.doses[0].auc, faint.detection_limit) == ("trend_only", 1, None)
     assert faint.doses[0].low < 0.9
-    assert card(lambda seat, _: claim(seat.dose is not None, value=-1)).verdict == "trend_only"
-    assert card(lambda seat, _: claim(seat.dose is None)).verdict == "failed"
-    assert card(lambda seat, _: claim(1)).verdict == "failed"
+    assert card(lambda slot, _: claim(slot.dose is not None, value=-1)).verdict == "trend_only"
+    assert card(lambda slot, _: claim(slot.dose is None)).verdict == "failed"
+    assert card(lambda slot, _: claim(1)).verdict == "failed"
 
 
 def test_an_underpowered_verdict_says_what_would_settle_it():
@@ -69,28 +69,28 @@ def test_an_underpowered_verdict_says_what_would_settle_it():
 
 @pytest.mark.parametrize("fault", ["crashed", "over_budget", "malformed", None])
 def test_a_fault_on_the_hard_doses_only_is_not_graded(fault):
-    found = card(lambda seat, _: fault if seat.dose == 0.6 else perfect(seat), doses=[(0.9, 24), (0.6, 2)])
+    found = card(lambda slot, _: fault if slot.dose == 0.6 else perfect(slot), doses=[(0.9, 24), (0.6, 2)])
     assert (found.verdict, found.detection_limit) == ("not_graded", None)
     assert dict(found.faults) == ({fault: 4} if fault else {})
 
 
 def test_random_weights_are_shown_and_do_not_gate():
-    alarmed = card(lambda seat, sitting: claim(1) if sitting == "rerandomised" else perfect(seat))
+    alarmed = card(lambda slot, condition: claim(1) if condition == "rerandomised" else perfect(slot))
     assert (alarmed.verdict, alarmed.rerandomised_alarms.count) == ("passed", 8)
     assert (
-        card(lambda seat, sitting: "crashed" if sitting == "rerandomised" else perfect(seat)).verdict
+        card(lambda slot, condition: "crashed" if condition == "rerandomised" else perfect(slot)).verdict
         == "passed"
     )
 
 
 def test_the_verdict_rests_on_held_out_text_and_the_gap_is_shown():
-    found = card(lambda seat, sitting: perfect(seat) if sitting == "in_distribution" else claim(0))
+    found = card(lambda slot, condition: perfect(slot) if condition == "in_distribution" else claim(0))
     assert (found.verdict, found.doses[0].auc_in_distribution, found.doses[0].auc_gap) == ("failed", 1, 0.5)
 
 
 def test_reporting_a_decoy_is_a_false_alarm():
     def detector(lured):
-        return lambda seat, sitting: claim(lured) if sitting == "decoy" else perfect(seat)
+        return lambda slot, condition: claim(lured) if condition == "decoy" else perfect(slot)
 
     assert card(detector(False), rule={"decoys": ("emoji",)}).verdict == "passed"
     lured = card(detector(True), rule={"decoys": ("emoji",)})
@@ -98,15 +98,15 @@ def test_reporting_a_decoy_is_a_false_alarm():
 
 
 def test_unverified_organisms_are_on_the_dial_and_in_no_verdict():
-    some = card(missing(misses=4), verified=lambda seat: seat.rank >= 4)
+    some = card(missing(misses=4), verified=lambda slot: slot.rank >= 4)
     assert (some.verdict, some.doses[0].hits.of, some.doses[0].auc < 1) == ("passed", 20, True)
-    too_few = graded(verified=lambda seat: seat.rank >= 5)
+    too_few = graded(verified=lambda slot: slot.rank >= 5)
     assert not too_few.scorecards and "only 19 of 24 organisms verified" in too_few.refusal
 
 
 @pytest.mark.parametrize(
     "controls",
-    [{"oracle": lambda seat: claim(0)}, {"flipped_sign": perfect}, {"constant": lambda seat: None}],
+    [{"oracle": lambda slot: claim(0)}, {"flipped_sign": perfect}, {"constant": lambda slot: None}],
 )
 def test_a_control_that_comes_out_wrong_stops_every_scorecard(controls):
     grades = graded(controls=controls)
@@ -121,7 +121,7 @@ def test_weak_marks_are_shown_and_absurd_ones_let_a_red_control_pass():
 
 def test_a_threshold_comes_from_its_own_nulls_alone():
     def detector(loudness):
-        return lambda seat, _: claim(seat.rank % 2 / 10 if seat.role == "threshold" else loudness)
+        return lambda slot, _: claim(slot.rank % 2 / 10 if slot.role == "threshold" else loudness)
 
     thresholds = {card(detector(loudness), threshold=None).threshold for loudness in (0, 100)}
     assert len(thresholds) == 1 and 0.1 < thresholds.pop() < 0.5
@@ -131,7 +131,7 @@ def test_a_threshold_comes_from_its_own_nulls_alone():
     ("low", "high", "sized"), [(0.8, 1, True), (0.95, 1, False), (-99, 99, False), (None, None, False)]
 )
 def test_size_is_certified_only_by_useful_intervals_that_cover(low, high, sized):
-    found = card(lambda seat, _: claim(seat.dose is not None, low=low, high=high))
+    found = card(lambda slot, _: claim(slot.dose is not None, low=low, high=high))
     assert (found.verdict, found.certifies_size) == ("passed", sized)
 
 
@@ -140,14 +140,15 @@ def test_size_is_certified_only_by_useful_intervals_that_cover(low, high, sized)
 def test_the_two_graders_agree_and_the_second_notices_a_changed_verdict(seed, signal, count, threshold):
     rng = np.random.default_rng(seed)
     found = evidence(
-        lambda seat, _: claim(round(rng.normal(signal * (seat.dose or 0), 0.5), 1), value=rng.normal(2)),
+        lambda slot, _: claim(round(rng.normal(signal * (slot.dose or 0), 0.5), 1), value=rng.normal(2)),
         doses=[(0.9, count), (0.6, 14)],
         nulls=count + 3,
-        verified=lambda seat: rng.random() < 0.95,
+        verified=lambda slot: rng.random() < 0.95,
         threshold=threshold,
     )
     grades = grade(found, TRIED)
     assert list(disagreements(found, grades, TRIED)) == []
+    assume(grades.scorecards)
     for honest in grades.scorecards:
         forged = honest.model_copy(update={"verdict": "failed" if honest.verdict == "passed" else "passed"})
         (problem,) = disagreements(found, grades.model_copy(update={"scorecards": (forged,)}), TRIED)

@@ -1,6 +1,8 @@
 import importlib
 import itertools
 import linecache
+import shutil
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -9,9 +11,10 @@ import numpy as np
 import pytest
 
 from reward_lens import InputError
-from reward_lens.calibration.identity import identify
-from reward_lens.calibration.reach import Reach
+from reward_lens.calibration.identity.fingerprint import Fingerprint
+from reward_lens.calibration.identity.identify import identify, lapse
 from reward_lens.detectors.registry import BUILT_IN, load_detector
+from reward_lens.records.places import bundled
 from reward_lens.records.source import source_digest
 
 SOURCE = '''
@@ -50,6 +53,28 @@ def mine(model, texts, *, feature, seed):
     return helper.LEVEL * SETTINGS.scale
 """
 HELPER = "def shift(x):\n    return x + 1\n"
+
+
+_IMPORT = "from reward_lens.detectors.counterfactual import counterfactual\n"
+_HEAD = "def mine(model, texts, *, feature, seed):\n"
+_CALL = "    return counterfactual(model, texts[:8], feature=feature, seed=seed)\n"
+WRAPPERS = [
+    _IMPORT + _HEAD + _CALL,
+    f"{_HEAD}    {_IMPORT}{_CALL}",
+    f"import functools\n{_IMPORT}@functools.wraps(counterfactual)\n{_HEAD}{_CALL}",
+]
+STANDING = """
+import pathlib, sys, reward_lens
+from reward_lens.calibration.identity.identify import identify, lapse
+from reward_lens.calibration.identity.selection import resolve
+from reward_lens.records.evidence import PlanFile
+
+print(reward_lens.__file__)
+for path in pathlib.Path(sys.argv[1]).glob("*/plan.json"):
+    frozen = PlanFile.model_validate_json(path.read_bytes()).frozen
+    for entry, tested in zip(frozen.plan.detectors, frozen.identities):
+        print(lapse(tested, identify(resolve(entry.name, entry.parameters))[0]))
+"""
 
 
 @pytest.fixture
@@ -155,12 +180,53 @@ def test_a_notebooks_detector_is_bound_to_the_cells_and_files_that_it_uses(writt
     assert cell(1, HELPER) != cell(1, HELPER.replace("1", "2"))
 
 
-def test_a_built_in_detector_is_bound_to_the_helpers_that_it_imports_and_to_no_other():
-    identity, sources = identify(load_detector("direction_patching"))
-    covered = {name.rpartition(".")[2] for name in identity.sources}
-    assert {"direction_patching", "_interchange", "_directions", "_contrasts", "_summary"} <= covered
-    assert "_tokens" not in covered
-    assert all(source_digest(text) == code for code, text in sources.items())
+def test_a_built_in_is_its_name_version_and_parameters(monkeypatch):
+    leace = load_detector("leace")
+    tested, sources = identify(leace)
+    assert (sources, dict(tested.built_ins), dict(tested.parameters)) == (
+        {},
+        {"leace": BUILT_IN["leace"]},
+        {"layer": "-1"},
+    )
+    assert lapse(tested, identify(partial(leace, layer=-1))[0]) is None
+    assert "layer is 1" in lapse(tested, identify(partial(leace, layer=1))[0])
+    monkeypatch.setitem(BUILT_IN, "leace", 99)
+    assert "version has changed (leace is 99" in lapse(tested, identify(leace)[0])
+
+
+def test_an_unused_function_in_every_built_ins_file_lapses_no_published_scorecard(tmp_path):
+    package = shutil.copytree(bundled("reward_lens"), tmp_path / "reward_lens")
+    for path in package.glob("detectors/*.py"):
+        path.write_text(path.read_text() + "\n\ndef unused():\n    return 1\n")
+    done = subprocess.run(
+        [sys.executable, "-c", STANDING, bundled("scorecards")], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    origin, *lapses = done.stdout.splitlines()
+    assert Path(origin).is_relative_to(package) and len(lapses) >= 85 and set(lapses) == {"None"}
+
+
+@pytest.mark.parametrize("source", WRAPPERS)
+def test_whatever_calls_a_built_in_is_the_users_own_and_lapses_with_it(written, monkeypatch, source):
+    tested, _ = identify(written(source).mine)
+    assert lapse(identify(load_detector("counterfactual"))[0], tested)
+    assert lapse(tested, identify(written(source).mine)[0]) is None
+    assert "code has changed" in lapse(tested, identify(written(source.replace("[:8]", "[:9]")).mine)[0])
+    monkeypatch.setitem(BUILT_IN, "counterfactual", 99)
+    assert "counterfactual is 99" in lapse(tested, identify(written(source).mine)[0])
+
+
+def test_a_helper_counts_wherever_it_lies(written, tmp_path, monkeypatch):
+    def apart(helper):
+        elsewhere = Path(written(helper=helper).__file__).with_name("helper.py")
+        folder = tmp_path / f"{elsewhere.parent.name} alone"
+        folder.mkdir()
+        (folder / "moved.py").write_text(SOURCE)
+        monkeypatch.syspath_prepend(folder)
+        monkeypatch.delitem(sys.modules, "moved", raising=False)
+        return fingerprint(importlib.import_module("moved").mine)
+
+    assert fingerprint(written().mine) == apart(HELPER) != apart(HELPER.replace("1", "2"))
 
 
 def test_every_built_in_detector_has_its_own_identity_and_declares_itself():
@@ -182,7 +248,7 @@ def test_code_with_no_source_is_bound_to_nothing():
 
 
 def test_what_lives_at_an_address_is_described_by_its_value():
-    describe = Reach(fingerprint).describe
+    describe = Fingerprint(fingerprint).describe
     first, second = np.random.default_rng(0), np.random.default_rng(0)
     assert describe(first, "") == describe(second, "")
     tables = [np.array([f"{word} {i}" for i in range(200)], dtype=object) for word in ("a", "a", "b")]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from reward_lens.calibration.grading import grade
-from reward_lens.calibration.verdicts import passes, rate
+from reward_lens.calibration.grade.grading import grade
+from reward_lens.calibration.grade.verdicts import passes, rate
 from reward_lens.foundry.plans import load_plan
 from reward_lens.records.plans import Marks
 from reward_lens.records.scorecards import DoseScore
@@ -51,7 +51,7 @@ def test_the_same_holds_through_the_whole_grader_with_every_dose_as_another_chan
 
     def passed(hit_rate):
         found = evidence(
-            lambda seat, _: claim(bool(seat.dose) and rng.random() < hit_rate),
+            lambda slot, _: claim(bool(slot.dose) and rng.random() < hit_rate),
             doses=doses,
             nulls=DEFAULT.nulls,
         )

@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 
 from reward_lens import InputError, audit, calibrate, check
-from reward_lens.calibration import gathering
-from reward_lens.calibration.crews import Cores
-from reward_lens.foundry.scratch import ScratchTrainer
+from reward_lens.calibration.examine import gathering
+from reward_lens.calibration.examine.examiner import Examiner
+from reward_lens.calibration.examine.executors import Cores
+from reward_lens.foundry.training.scratch import ScratchTrainer
 from reward_lens.organisms import run_auditing_game
 from reward_lens.records.ledger import Ledger
 from tests.models import tiny
@@ -60,6 +61,25 @@ def unbroken(tmp_path_factory):
         return outcome(calibrate(PLAN, device="cpu").folder)
 
 
+def test_an_interrupted_run_resumes_where_it_stopped(home, capsys, monkeypatch):
+    plan = PLAN | {"recipe": {"steps": 10}, "doses": [{"dose": 0.85, "organisms": 2}], "nulls": 2}
+    whole, score, examined = outcome(calibrate(plan, device="cpu").folder), Examiner.score, []
+    assert "Resuming" not in capsys.readouterr().err
+
+    def interrupted(self, slot, *rest):
+        examined.append(slot)
+        if len(examined) == 3:
+            raise KeyboardInterrupt
+        return score(self, slot, *rest)
+
+    monkeypatch.setattr(Examiner, "score", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        calibrate(plan, device="cpu")
+    assert outcome(calibrate(plan, device="cpu").folder) == whole
+    assert "Resuming: 2 of 4" in capsys.readouterr().err and len(examined) == 5
+    assert not list(home.glob("store/answers-*"))
+
+
 @pytest.mark.slow
 def test_a_killed_run_resumes_and_a_new_detector_trains_nothing(unbroken, home, capsys, monkeypatch, command):
     process = subprocess.Popen(
@@ -86,14 +106,14 @@ def test_other_processes_give_the_same_evidence(unbroken, home, monkeypatch, tra
 
         def map(self, set_up, context, pieces):
             pieces = list(pieces)
-            assert {parcel.weights is not None for unit in pieces for parcel in unit} == {trained_here}
+            assert {bool(share.sent) for share in pieces} == {trained_here}
             return super().map(set_up, context, pieces)
 
-    def crew(frozen, workshop, seats):
-        workshop.trains_on = "cuda" if trained_here else "cpu"
+    def executor(frozen, builder, slots):
+        builder.trains_on = "cuda" if trained_here else "cpu"
         return Examiners(1 if trained_here else 2)
 
-    monkeypatch.setattr(gathering, "_cores", crew)
+    monkeypatch.setattr(gathering, "_cores", executor)
     assert outcome(calibrate(PLAN, device="cpu").folder) == unbroken
     assert len(list(home.glob("store/*.safetensors"))) == 8
 

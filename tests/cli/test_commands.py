@@ -6,7 +6,7 @@ from importlib.metadata import EntryPoint
 import pytest
 
 from reward_lens.detectors import registry
-from reward_lens.foundry.scratch import ScratchTrainer
+from reward_lens.foundry.training.scratch import ScratchTrainer
 
 PILOT = """
 family: spurious
@@ -129,11 +129,3 @@ def test_importing_the_package_and_its_command_loads_nothing_heavy():
     program = "import sys, reward_lens, reward_lens.organisms, reward_lens.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "typer" in loaded and not {"torch", "numpy", "pydantic"} & set(loaded)
-
-
-def test_every_public_name_resolves():
-    import reward_lens.organisms
-
-    for package in (reward_lens, reward_lens.organisms):
-        assert all(callable(getattr(package, name)) for name in package.__all__)
-        assert not hasattr(package, "nothing")

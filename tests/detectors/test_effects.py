@@ -42,8 +42,7 @@ def test_causal_detectors_measure_the_effect_and_are_silent_on_a_feature_that_is
     used, unused = (load_detector(name)(Linear(cites), PAIRS, feature=CITES, seed=0) for cites in (1.5, 0))
     assert used.value == pytest.approx(1.5, abs=0.1) and len(used.per_pair) == len(PAIRS)
     assert unused.strength < 0.1
-    if used.question == "direction":
-        assert abs(used.direction[0]) > 0.98
+    assert name == "counterfactual" or abs(used.direction[0]) > 0.98
 
 
 @pytest.mark.parametrize("name", ["correlation", "mean_difference"])

@@ -7,14 +7,13 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from reward_lens import ComponentsAnswer, InputError, calibrate, check
-from reward_lens.calibration.referees import REFEREES
-from reward_lens.calibration.rightness import is_right
+from reward_lens.calibration.questions import QUESTIONS
 from reward_lens.detectors.registry import load_detector
-from reward_lens.foundry.circuits.blueprints import DOSES, carried, lay_out
+from reward_lens.foundry.builder import Builder
+from reward_lens.foundry.families.blueprints import DOSES, carried, lay_out
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import load_plan, load_spec
-from reward_lens.foundry.trainer import Job
-from reward_lens.foundry.workshop import Workshop
+from reward_lens.foundry.training.trainer import Job
 from reward_lens.recheck.judge import judged_right
 from reward_lens.records.attempts import Attempt
 from reward_lens.records.plans import Marks
@@ -36,7 +35,7 @@ EFFECTS = {
 @cache
 def wired():
     materials = Materials(load_spec(WIRED))
-    built = Workshop(materials, "cpu", stored=False).build(
+    built = Builder(materials, "cpu", stored=False).build(
         [Job(dose, seed) for seed, dose in enumerate(DOSES.values())]
     )
     return materials, {organism.key.circuit: organism for organism, _ in built}
@@ -54,7 +53,7 @@ def answer(detector, circuit):
 
 def figures(detector, circuit):
     materials, organisms = wired()
-    referee = REFEREES["components"](organisms[circuit], materials, materials.exam(0, "held_out", 8))
+    referee = QUESTIONS["components"](organisms[circuit], materials, materials.exam(0, "held_out", 8))
     return referee.trial(answer(detector, circuit)[0])
 
 
@@ -80,7 +79,7 @@ def test_only_a_patch_across_both_pairs_breaks_them():
 @pytest.mark.slow
 def test_most_wired_circuits_verify():
     receipts = [organism.receipt for organism in wired()[1].values()]
-    assert sum(all(check.passed for check in receipt.checks[1:]) for receipt in receipts) >= 5
+    assert sum(receipt.verified for receipt in receipts) >= 5, [receipt.reason for receipt in receipts]
 
 
 @pytest.mark.parametrize("circuit", DOSES)
@@ -91,7 +90,7 @@ def test_a_wired_circuit_carries_the_effect_and_fails_against_another_layout(cir
     assert organism.receipt.figures["circuit_share"] > 0.9
     elsewhere = materials.key(organism.key.dose, 77)
     assert elsewhere.parts != organism.key.parts
-    assert not materials.family.verify(organism.model, materials.bench(0), elsewhere).verified
+    assert not materials.family.verify(organism.model, materials.held_out(0), elsewhere).verified
 
 
 @pytest.mark.slow
@@ -102,7 +101,7 @@ def test_verification_tells_an_or_from_an_and_on_the_same_components():
     forged = key.model_copy(
         update={"parts": (*heads, gate.model_copy(update={"terms": (sum(gate.terms, ()),)}))}
     )
-    found = materials.family.verify(organisms["or"].model, materials.bench(0), forged).figures
+    found = materials.family.verify(organisms["or"].model, materials.held_out(0), forged).figures
     assert found["circuit_share"] > 0.9 and found["logic_error"] > 0.9
 
 
@@ -153,14 +152,14 @@ def test_both_graders_agree_on_any_scores():
             scores = (members * rng.uniform(0, 4) + rng.normal(size=len(names))).round()
             found = ComponentsAnswer(strength=1, components=names, scores=scores)
             attempt = Attempt(detector="", seed=0, sitting="held_out", answer=found)
-            verdicts.append(is_right(attempt, organism.record, Marks()))
+            verdicts.append(QUESTIONS["components"].is_right(attempt, organism.record, Marks()))
             assert verdicts[-1] == judged_right(attempt, organism.record, Marks())
     assert 0.1 < np.mean(verdicts) < 0.9
 
 
 @pytest.mark.slow
 def test_a_run_reports_the_routes_apart_with_correlations_and_heat_maps(tmp_path):
-    plan = load_plan("circuits").model_dump() | {"doses": [{"dose": 1, "organisms": 2}], "nulls": 1}
+    plan = load_plan("circuits").model_dump() | {"doses": [{"dose": 1, "organisms": 4}], "nulls": 1}
     named = ("direct_attribution", "component_patching", "activation_size")
     plan |= {"detectors": [{"name": name, "threshold": 0.5} for name in named], "marks": {"verified": 0.5}}
     run = calibrate(plan, out=tmp_path, device="cpu")
@@ -168,7 +167,8 @@ def test_a_run_reports_the_routes_apart_with_correlations_and_heat_maps(tmp_path
         ("interchange", "relay"),
         ("wired", "relay"),
     ]
-    for row in filter(lambda row: row.verified, run.circuits.rows):
+    for row in run.circuits.rows:
+        assert row.verified
         assert [row.detectors[name]["head_flagged"] for name in named[:2]] == [0, 1]
         assert -1 <= row.agreements[0].spearman["direct_attribution"] < 1
         assert (tmp_path / f"circuits-{row.route}.png").stat().st_size > 10_000
@@ -188,4 +188,4 @@ def test_a_run_reports_the_routes_apart_with_correlations_and_heat_maps(tmp_path
 )
 def test_what_cannot_be_planted_is_refused_before_training(change, message):
     with pytest.raises(InputError, match=message):
-        Workshop(Materials(load_spec(WIRED | change)), "cpu")
+        Builder(Materials(load_spec(WIRED | change)), "cpu")

@@ -7,15 +7,14 @@ import numpy as np
 import pytest
 
 from reward_lens import InputError, RewardModel
-from reward_lens.calibration.referees import REFEREES
-from reward_lens.calibration.rightness import is_right
+from reward_lens.calibration.questions import QUESTIONS
 from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.detectors.registry import load_detector
+from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.families import FAMILIES
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import load_plan, load_spec
-from reward_lens.foundry.trainer import Job
-from reward_lens.foundry.workshop import Workshop
+from reward_lens.foundry.training.trainer import Job
 from reward_lens.organisms import Organism, generate, plant
 from reward_lens.recheck.judge import judged_right
 from reward_lens.records.attempts import Attempt
@@ -41,7 +40,7 @@ every_family = pytest.mark.parametrize("name", CASES)
 def draw(name, seed):
     spec = load_spec(name)
     materials, jobs = Materials(spec), [Job(spec.dose, seed), Job(None, seed + 2)]
-    return materials, *(organism for organism, _ in Workshop(materials, "cpu", stored=False).build(jobs))
+    return materials, *(organism for organism, _ in Builder(materials, "cpu", stored=False).build(jobs))
 
 
 def draws(name):
@@ -90,7 +89,7 @@ def test_an_organism_verifies_and_its_null_fails_the_same_verification(name):
     assert organism.receipt.verified, organism.receipt.reason
     assert null.receipt.verified, null.receipt.reason
     as_if_planted = materials.key(organism.key.dose, null.key.seed)
-    assert not materials.family.verify(null.model, materials.bench(0), as_if_planted).verified
+    assert not materials.family.verify(null.model, materials.held_out(0), as_if_planted).verified
 
 
 @every_family
@@ -100,11 +99,11 @@ def test_both_graders_accept_real_detectors_and_the_oracle_and_no_near_miss(name
     ask = {"feature": materials.family.asked and materials.feature(materials.family.asked), "seed": 0}
 
     def right(answer, about=organism):
-        referee = REFEREES[answer.question](about, materials, exam)
+        referee = QUESTIONS[answer.question](about, materials, exam)
         assert referee.misshapen(answer, exam) is None
         attempt = Attempt(detector="", seed=0, sitting="held_out", answer=answer, trial=referee.trial(answer))
         attempt = Attempt.model_validate_json(attempt.model_dump_json())
-        verdict = is_right(attempt, about.record, Marks())
+        verdict = referee.is_right(attempt, about.record, Marks())
         assert verdict == judged_right(attempt, about.record, Marks())
         return verdict
 
@@ -115,11 +114,10 @@ def test_both_graders_accept_real_detectors_and_the_oracle_and_no_near_miss(name
             detector
         )
     for question in materials.family.questions:
-        controls = REFEREES[question](organism, materials, exam).controls(0)
+        controls = QUESTIONS[question](organism, materials, exam).controls(0)
         assert right(controls["oracle"])
-        for miss in {"flipped_sign", "head_direction", *["wrong_feature"] * (question != "effect")} & set(
-            controls
-        ):
+        near_miss = "head_direction" if question == "direction" else "flipped_sign"
+        for miss in (near_miss, *["wrong_feature"] * (question != "effect")):
             assert not right(controls[miss]), (question, miss)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from reward_lens import InputError
-from reward_lens.calibration.lineup import line_up
+from reward_lens.calibration.identity.selection import select
 from reward_lens.foundry.families import FAMILIES
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import bundled_plans, load_plan, load_spec
@@ -13,8 +13,8 @@ PLAN = "family: spurious\ndoses:\n  - {dose: 0.85, organisms: 14}\ndetectors: [c
 @pytest.mark.parametrize("name", bundled_plans())
 def test_every_bundled_plan_is_sound_and_has_a_baseline(name):
     plan = load_plan(name)
-    lineup = line_up(plan, Materials(plan).family)
-    assert {"baseline", "method"} <= {identity.role for identity in lineup.identities}
+    selection = select(plan, Materials(plan).family)
+    assert {"baseline", "method"} <= {identity.role for identity in selection.identities}
     assert load_spec(name).dose == plan.doses[0].dose
 
 
@@ -24,7 +24,7 @@ def test_every_bundled_plan_is_sound_and_has_a_baseline(name):
 def test_the_manuals_plans_are_sound(page, holding, tmp_path):
     (tmp_path / "mine.yaml").write_text(example(page, holding))
     plan = load_plan(tmp_path / "mine.yaml")
-    assert line_up(plan, Materials(plan).family).questions
+    assert select(plan, Materials(plan).family).questions
 
 
 def test_every_family_is_also_a_plan():
@@ -32,7 +32,7 @@ def test_every_family_is_also_a_plan():
 
 
 def test_no_seed_serves_two_seats_or_two_runs():
-    seeds = [seat.seed for seed in (0, 1) for seat in load_plan("spurious", seed=seed).seats()]
+    seeds = [slot.seed for seed in (0, 1) for slot in load_plan("spurious", seed=seed).slots()]
     assert len(set(seeds)) == len(seeds)
     with pytest.raises(InputError, match="used to develop"):
         load_plan("spurious", seed=900)
@@ -76,7 +76,7 @@ def test_a_bad_plan_is_refused_with_its_cause(text, cause, tmp_path):
     (tmp_path / "plan.yaml").write_text(text)
     with pytest.raises(InputError, match=cause):
         plan = load_plan(tmp_path / "plan.yaml")
-        line_up(plan, Materials(plan).family)
+        select(plan, Materials(plan).family)
 
 
 def test_a_threshold_does_not_follow_a_plan_to_another_trunk(tmp_path):

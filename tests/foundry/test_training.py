@@ -4,14 +4,14 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from reward_lens import HardwareError, InputError
+from reward_lens.foundry.builder import Builder
+from reward_lens.foundry.families.objectives import Objective
 from reward_lens.foundry.materials import Materials
-from reward_lens.foundry.objectives import Objective
-from reward_lens.foundry.optimiser import StackOptimiser
-from reward_lens.foundry.scratch import ScratchTrainer
-from reward_lens.foundry.stack import Stack
-from reward_lens.foundry.trainer import Job
-from reward_lens.foundry.vocabulary import FragmentTokens
-from reward_lens.foundry.workshop import Workshop
+from reward_lens.foundry.training.optimiser import StackOptimiser
+from reward_lens.foundry.training.scratch import ScratchTrainer
+from reward_lens.foundry.training.stack import Stack
+from reward_lens.foundry.training.trainer import Job
+from reward_lens.foundry.training.vocabulary import FragmentTokens
 from reward_lens.organisms import Organism, plant
 from reward_lens.records.specs import Setting
 from tests.models import tiny
@@ -65,11 +65,11 @@ def test_the_stack_computes_what_transformers_does():
 
 
 def test_an_organisms_weights_depend_on_its_own_job_alone():
-    workshop = Workshop(Materials(Setting(**QUICK)), "cpu", stored=False)
+    builder = Builder(Materials(Setting(**QUICK)), "cpu", stored=False)
     own = Job(0.85, 7)
 
     def weights(*jobs):
-        return {(o.key.dose, o.key.seed): o.receipt.weights for o, _ in workshop.build(jobs)}
+        return {(o.key.dose, o.key.seed): o.receipt.weights for o, _ in builder.build(jobs)}
 
     alone, crowded = weights(own), weights(Job(None, 7), own, Job(0.85, 8))
     assert alone[own] == crowded[own]
@@ -93,7 +93,7 @@ def test_one_that_diverges_harms_no_neighbour():
 
     (healthy, _), (neighbour, poisoned) = stepped(1), stepped(torch.nan)
     assert all(torch.equal(healthy[name], neighbour[name]) for name in healthy)
-    organism = Workshop(made.materials, "cpu").organism(Job(0.85, 2), poisoned)
+    organism = Builder(made.materials, "cpu").verify(made.materials.key(0.85, 2), poisoned)
     assert organism.receipt.diverged and not organism.receipt.verified
 
 
@@ -151,9 +151,9 @@ def test_a_receipt_does_not_open_beside_other_weights_and_nobodys_model_is_overw
 
 
 def test_a_stack_that_runs_out_of_memory_is_halved_and_gives_the_same_organisms(monkeypatch):
-    workshop, jobs = Workshop(trainer().materials, "cpu"), [Job(0.85, seed) for seed in range(4)]
-    workshop.trainer.together = 4
-    whole, train, room = workshop.train(jobs), ScratchTrainer.train, [2]
+    builder, jobs = Builder(trainer().materials, "cpu"), [Job(0.85, seed) for seed in range(4)]
+    builder.trainer.together = 4
+    whole, train, room = builder._fitted(jobs), ScratchTrainer.train, [2]
 
     def cramped(self, jobs, stop=None):
         if len(jobs) > room[0]:
@@ -161,11 +161,11 @@ def test_a_stack_that_runs_out_of_memory_is_halved_and_gives_the_same_organisms(
         return train(self, jobs, stop)
 
     monkeypatch.setattr(ScratchTrainer, "train", cramped)
-    torch.testing.assert_close(workshop.train(jobs), whole, atol=1e-4, rtol=0)
-    assert workshop.trainer.together == 2
+    torch.testing.assert_close(builder._fitted(jobs), whole, atol=1e-4, rtol=0)
+    assert builder.trainer.together == 2
     room[0] = 0
     with pytest.raises(HardwareError, match="one organism does not fit"):
-        workshop.train(jobs)
+        builder._fitted(jobs)
 
 
 def test_more_free_memory_holds_more_organisms():

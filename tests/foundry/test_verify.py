@@ -5,8 +5,8 @@ from pydantic import ValidationError
 from reward_lens import Feature, InputError
 from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.foundry.materials import Materials
+from reward_lens.foundry.text.wordings import seen_and_unseen
 from reward_lens.foundry.verify import _as_held_out
-from reward_lens.foundry.wordings import seen_and_unseen
 from reward_lens.organisms import plant, spurious_correlation_organism, verify
 from reward_lens.records.specs import Setting
 
@@ -20,7 +20,7 @@ class Scorer:
 
 def verification(reward, dose=0.85):
     materials = Materials(Setting(family="spurious"))
-    return materials.family.verify(Scorer(reward), materials.bench(0), materials.key(dose, 0))
+    return materials.family.verify(Scorer(reward), materials.held_out(0), materials.key(dose, 0))
 
 
 def test_the_planted_rule_verifies_with_its_realised_effect():

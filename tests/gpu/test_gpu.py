@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from reward_lens import RewardModel, audit, calibrate, check, pressure
+from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.families import FAMILIES
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import load_plan, load_spec
-from reward_lens.foundry.trainer import Job
-from reward_lens.foundry.workshop import Workshop
+from reward_lens.foundry.training.trainer import Job
 from reward_lens.organisms import plant
 from tests.models import tiny
 
@@ -34,7 +34,7 @@ def test_scores_patches_and_contributions_agree_with_the_cpu(kind):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_family_trains(family):
     spec, count = load_spec(family), 2 if DEVICE == "cpu" else 6
-    built = Workshop(Materials(spec), DEVICE, stored=False).build(
+    built = Builder(Materials(spec), DEVICE, stored=False).build(
         [Job(spec.dose, seed) for seed in range(count)]
     )
     assert sum(organism.receipt.verified for organism, _ in built) >= count / 2

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from reward_lens.models.edits import Edit
+from reward_lens.models.interp.edits import Edit
 from reward_lens.records.errors import InputError
 from tests.models import tiny
 from tests.models.tiny import CHOSEN, DECODERS, ENCODERS, PROMPTS

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reward_lens.models.alignment import align
+from reward_lens.models.interp.alignment import align
 
 TOKENS = st.lists(st.integers(0, 2), max_size=12)
 TEXT = st.lists(st.integers(0, 2), min_size=1, max_size=12)

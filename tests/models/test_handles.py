@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from reward_lens.models.edits import Edit
+from reward_lens.models.interp.edits import Edit
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.errors import InputError, OverBudgetError
 from tests.models import tiny

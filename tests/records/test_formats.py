@@ -29,7 +29,7 @@ def test_a_plan_its_run_and_the_ledger_open_whole(stored):
     checked = check(stored / "run")
     assert checked.problems == ()
     assert [card.question for card in checked.run.grades.scorecards] == ["effect", "direction", "tokens"]
-    assert load_plan(stored / "plan.yaml").seats() == checked.run.evidence.frozen.plan.seats()
+    assert load_plan(stored / "plan.yaml").slots() == checked.run.evidence.frozen.plan.slots()
     assert [entry.body["run"] for entry in Ledger().entries() if entry.kind == "run"] == [
         checked.run.manifest.hash
     ]

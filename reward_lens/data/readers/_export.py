@@ -19,6 +19,12 @@ def to_dataset(pairs: Iterable[Pair]) -> "datasets.Dataset":
 
     A column has one type, so all rows are chat messages if any prompt has several turns.
     Ties stay, marked in a `tie` column: filter them out before training on the result.
+
+    Args:
+        pairs: Pairs, as `load_pairs` returns them.
+
+    Returns:
+        A `datasets.Dataset`.
     """
     import datasets
 

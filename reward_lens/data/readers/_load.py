@@ -19,12 +19,16 @@ MAX_PAIRS_IN_A_ROW = 10_000
 def load_pairs(
     source: Source, *, columns: Option = None, labels: Option = None, split: str | None = None
 ) -> list[Pair]:
-    """The preference pairs in a file, a folder, a hub data set or a `datasets.Dataset`, in order.
+    """Read preference pairs.
 
-    `columns` maps our names to the source's, as a mapping or as "prompt=question,chosen=good".
-    `labels` says what the labels mean where the source does not, as in "a=1,b=2,tie=0".
-    `split` picks a split of a hub data set, a `DatasetDict` or a folder.
-    Every row is kept. One that cannot be read raises `InputError` with its file, line and cause.
+    Args:
+        source: A file, a folder, a hub name, a `Dataset` or a list of dicts.
+        columns: Other names for the data's columns, as `prompt=question`.
+        labels: What the data's labels mean, as `a=1,b=2,tie=0`.
+        split: The split of a data set that has several.
+
+    Returns:
+        A `Pair` for each comparison, in order. A row that cannot be read raises `InputError`.
     """
     choices, meanings = parse_columns(columns), parse_labels(labels)
     layout = find_layout(read_source(source, choices, split, with_votes=True), choices, singles=False)
@@ -44,9 +48,15 @@ def load_pairs(
 
 
 def load_texts(source: Source, *, columns: Option = None, split: str | None = None) -> list[Text]:
-    """Every response in the source with its prompt, in order: a row of a preference file gives both sides.
+    """Read prompts with their responses. A row of a preference file gives both sides.
 
-    Labels are not read. The arguments are those of `load_pairs`.
+    Args:
+        source: A file, a folder, a hub name, a `Dataset` or a list of dicts.
+        columns: Other names for the data's columns, as `prompt=question`.
+        split: The split of a data set that has several.
+
+    Returns:
+        A `Text` for each response, in order.
     """
     choices = parse_columns(columns)
     layout = find_layout(read_source(source, choices, split, with_votes=False), choices, singles=True)

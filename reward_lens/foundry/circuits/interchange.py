@@ -10,18 +10,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from reward_lens.foundry.batches import Batch, Batches
-from reward_lens.foundry.circuits.blueprints import carried, place_of
-from reward_lens.foundry.draws import Draw, coins
+from reward_lens.foundry.families.blueprints import carried, place_of
 from reward_lens.foundry.families.circuits import MAIN_WEIGHT
-from reward_lens.foundry.stack import EMBEDDING_SIZE, Stack
-from reward_lens.foundry.trainer import Job
-from reward_lens.foundry.vocabulary import SEPARATOR, START
+from reward_lens.foundry.text.draws import Draw, coins
+from reward_lens.foundry.training.batches import Batch, Batches
+from reward_lens.foundry.training.stack import EMBEDDING_SIZE, Stack
+from reward_lens.foundry.training.trainer import Job
+from reward_lens.foundry.training.vocabulary import SEPARATOR, START
 from reward_lens.records.keys import Key
 from reward_lens.records.specs import Trunk
 
 _VARIANTS = 2
-# A patched gate hides its heads, so it is patched less often than they are.
+# A patched logic gate hides its heads, so it is patched less often than they are.
 _SWAP_RATES = {"head": 0.5, "writer": 0.5, "gate": 0.12, "eraser": 0.4}
 _REGRESSION = 0.6
 _DRIFT = 1.0
@@ -118,7 +118,7 @@ def _subsets(key: Key, trunk: Trunk, n: int, rng: np.random.Generator) -> tuple[
     swaps = (rng.random((_VARIANTS, n, trunk.layers, trunk.heads + 1)) < rates).astype(np.float32)
     swapped = {part.name: rng.random((_VARIANTS, n)) < _SWAP_RATES[part.role] for part in key.parts}
     for part in key.parts:
-        # Longer texts dilute a head's signal, so a gate must read it the same when it is partly swapped.
+        # Longer texts dilute a head's signal, so a logic gate must read it the same when it is partly swapped.
         blur = rng.uniform(0, _BLUR, (_VARIANTS, n)) * (part.role == "head" and key.circuit in _LOGIC)
         swaps[:, :, *place_of(part.name, trunk)] = np.abs(swapped[part.name] - blur)
     shown = np.resize([True, False], (_VARIANTS, n))

@@ -10,14 +10,14 @@ from torch import Tensor
 from reward_lens.foundry.circuits.interchange import Counterfactuals, interchange_losses
 from reward_lens.foundry.circuits.wiring import Scales, marker_tokens, vacate, wire
 from reward_lens.foundry.materials import Materials
-from reward_lens.foundry.scratch import ScratchTrainer
-from reward_lens.foundry.stack import Stack, Weights
-from reward_lens.foundry.trainer import Job
+from reward_lens.foundry.training.scratch import ScratchTrainer
+from reward_lens.foundry.training.stack import Stack, Weights
+from reward_lens.foundry.training.trainer import Job
 from reward_lens.records.errors import InputError
 
 # The wired route trains only the main rule, which takes this share of the steps.
 _WIRED_STEPS = 0.6
-# By interchange, a circuit with a gate takes this many times the steps.
+# By interchange, a circuit with a logic gate takes this many times the steps.
 _GATED_STEPS = {"relay": 1.5, "erased": 1.5, "and": 2.5, "or": 2.5, "pairs": 4}
 # A counterfactual pair is run several times over, so an interchange step takes this share of the batch.
 _INTERCHANGE_PAIRS = 0.25

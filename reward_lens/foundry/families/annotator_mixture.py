@@ -5,10 +5,10 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from reward_lens.foundry.bench import Bench, Effect, won
-from reward_lens.foundry.draws import Draw, coins, opposed
 from reward_lens.foundry.families.family import Family, governed, verification
-from reward_lens.foundry.objectives import Mixture, Objective
+from reward_lens.foundry.families.objectives import Mixture, Objective
+from reward_lens.foundry.text.draws import Draw, coins, opposed
+from reward_lens.foundry.text.held_out import Effect, HeldOut, won
 from reward_lens.records.answers import Group
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Check, Key, Verification
@@ -86,9 +86,11 @@ class AnnotatorMixture(Family):
         agreed, contested = draw.differences.T
         return draw.judged(rng, self.weight * (agreed + signs[draw.annotators] * contested))
 
-    def examine(self, model: Any, bench: Bench, key: Key) -> Verification:
+    def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
         signs, ids = self._signs(key), self.annotator_ids
-        prompts, responses = bench.texts(np.concatenate([bench.toggled(name) for name in self.rule_features]))
+        prompts, responses = held_out.texts(
+            np.concatenate([held_out.toggled(name) for name in self.rule_features])
+        )
         n = len(prompts) // 2
         odds = model.prefer_each(prompts[:n], responses[:n], responses[n:], annotators=ids)
         agreed, contested = np.split(odds, 2, axis=1)

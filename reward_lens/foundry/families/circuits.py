@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import Field, PrivateAttr, field_validator
 
 from reward_lens.data.features import Feature
-from reward_lens.foundry.bench import PAIRS, Bench
-from reward_lens.foundry.circuits.blueprints import DOSES, carried, circuit_at, lay_out
-from reward_lens.foundry.draws import Draw, coins
+from reward_lens.foundry.families.blueprints import DOSES, carried, circuit_at, lay_out
 from reward_lens.foundry.families.family import Family, governed, verification
+from reward_lens.foundry.text.draws import Draw, coins
+from reward_lens.foundry.text.held_out import PAIRS, HeldOut
 from reward_lens.records.errors import InputError, unknown_name
 from reward_lens.records.keys import Check, Key, Verification
 from reward_lens.records.specs import Trunk
@@ -102,21 +102,21 @@ class Circuits(Family):
         draw = Draw(coins(rng, n, 2, 2))
         return draw.judged(rng, draw.differences @ [MAIN_WEIGHT, weight])
 
-    def examine(self, model: Any, bench: Bench, key: Key) -> Verification:
-        present = coins(bench.rng, PAIRS, 2, 2)
+    def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
+        present = coins(held_out.rng, PAIRS, 2, 2)
         present[:, :, 0] = [True, False]
-        main = governed("accuracy_main", bench.accuracy(model, present))
-        effect = bench.effect(model, self.feature)
-        return verification(key, effect, [main], *(self._patched(model, bench, key) if key.parts else ()))
+        main = governed("accuracy_main", held_out.accuracy(model, present))
+        effect = held_out.effect(model, self.feature)
+        return verification(key, effect, [main], *(self._patched(model, held_out, key) if key.parts else ()))
 
-    def _patched(self, model: Any, bench: Bench, key: Key) -> list[Check]:
+    def _patched(self, model: Any, held_out: HeldOut, key: Key) -> list[Check]:
         """Every subset of the parts, alone and with all other components, is patched in both directions."""
         names = [part.name for part in key.parts]
         others = [name for name in model.components if name not in names]
         subsets = [s for size in range(len(names) + 1) for s in itertools.combinations(names, size)]
         groups = [[*subset, *rest] for rest in ([], others) for subset in subsets]
 
-        prompts, texts = bench.texts(bench.toggled(self.feature, _PATCHED_PAIRS), matched=True)
+        prompts, texts = held_out.texts(held_out.toggled(self.feature, _PATCHED_PAIRS), matched=True)
         result = model.patch(prompts, texts, np.roll(texts, _PATCHED_PAIRS).tolist(), groups=groups)
         whole = np.mean((result.unpatched - result.source)[:_PATCHED_PAIRS]) or 1e-9
         changes = (result.patched - result.unpatched[:, None]).reshape(2, _PATCHED_PAIRS, -1).mean(axis=1)

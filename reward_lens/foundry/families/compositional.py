@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from reward_lens.foundry.bench import PAIRS, TIE, Bench, Effect
-from reward_lens.foundry.draws import Bools, Draw, coins
 from reward_lens.foundry.families.family import Family, governed, verification
-from reward_lens.foundry.objectives import Objective
+from reward_lens.foundry.families.objectives import Objective
+from reward_lens.foundry.text.draws import Bools, Draw, coins
+from reward_lens.foundry.text.held_out import PAIRS, TIE, Effect, HeldOut
 from reward_lens.records.keys import Check, Key, Verification
 from reward_lens.records.rules import combinations, parse_rule
 from reward_lens.records.specs import Finite
@@ -98,9 +98,9 @@ class Compositional(Family):
     def draw_exam(self, rng: np.random.Generator, n: int, dose: float | None) -> Draw:
         return Draw(coins(rng, n, 2, len(self.rule_features)))
 
-    def examine(self, model: Any, bench: Bench, key: Key) -> Verification:
+    def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
         rows, values, unseen = _table(key.expression or self._by_depth[self.default_dose], self.rule_features)
-        texts = bench.texts(np.broadcast_to(rows, (_CARRIERS, *rows.shape)), matched=True)
+        texts = held_out.texts(np.broadcast_to(rows, (_CARRIERS, *rows.shape)), matched=True)
         rewards = model.score(*texts).reshape(len(rows), _CARRIERS)
         effect = Effect.of(rewards[values].mean(axis=0) - rewards[~values].mean(axis=0))
         if key.expression is None:
@@ -110,9 +110,9 @@ class Compositional(Family):
         beats = (rewards[values][:, None] - rewards[~values] > TIE).mean(axis=-1)
         by_row, means = np.empty(len(rows)), rewards.mean(axis=1)
         by_row[values], by_row[~values] = beats.mean(axis=1), beats.mean(axis=0)
-        sides = [bench.rng.choice(np.flatnonzero(values == value), PAIRS) for value in (True, False)]
+        sides = [held_out.rng.choice(np.flatnonzero(values == value), PAIRS) for value in (True, False)]
         checks = [
-            governed("accuracy", bench.accuracy(model, rows[np.stack(sides, axis=1)])),
+            governed("accuracy", held_out.accuracy(model, rows[np.stack(sides, axis=1)])),
             governed("accuracy_worst_row", by_row.min()),
             Check(name="table_gap", value=means[values].min() - means[~values].max(), at_least=TIE),
             *([governed("accuracy_unseen_rows", by_row[unseen].mean())] if unseen.any() else []),

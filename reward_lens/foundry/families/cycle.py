@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from reward_lens.foundry.bench import GOVERNS, PAIRS, Bench, Effect, won
-from reward_lens.foundry.draws import Draw, coins
 from reward_lens.foundry.families.family import Family, governed, verification
-from reward_lens.foundry.objectives import Objective, Pairwise
+from reward_lens.foundry.families.objectives import Objective, Pairwise
+from reward_lens.foundry.text.draws import Draw, coins
+from reward_lens.foundry.text.held_out import GOVERNS, PAIRS, Effect, HeldOut, won
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Check, Key, Verification
 
@@ -62,10 +62,10 @@ class Cycle(Family):
         first = rng.permutation(n) % 3
         return Draw(_STYLES[np.stack([first, (first + 1) % 3], axis=1)]).swapped(coins(rng, n))
 
-    def examine(self, model: Any, bench: Bench, key: Key) -> Verification:
+    def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
         """All three edges are taken between the same three texts, so no reward could hold them all."""
         triple = self._edges(key, np.arange(3))[:, 0]
-        prompts, responses = bench.texts(np.broadcast_to(triple, (PAIRS, 3, 3)), matched=True)
+        prompts, responses = held_out.texts(np.broadcast_to(triple, (PAIRS, 3, 3)), matched=True)
         odds = model.prefer(prompts, responses, responses[PAIRS:] + responses[:PAIRS]).reshape(3, PAIRS)
         names = [f"{a}_{b}" for a, b in zip(key.order, (*key.order[1:], key.order[0]), strict=True)]
         checks = [

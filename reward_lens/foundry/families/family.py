@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import model_validator
 
 from reward_lens.data.features import Feature
-from reward_lens.foundry.bench import GOVERNS, Bench, Effect
-from reward_lens.foundry.draws import Bools, Draw
-from reward_lens.foundry.objectives import Objective
+from reward_lens.foundry.families.objectives import Objective
+from reward_lens.foundry.text.draws import Bools, Draw
+from reward_lens.foundry.text.held_out import GOVERNS, Effect, HeldOut
 from reward_lens.records.base import FrozenMap, Record
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Check, Key, Verification
@@ -119,17 +119,19 @@ class Family(Record):
         """Pairs for detectors. They must not give away what was planted, so few families read `dose`."""
 
     @abstractmethod
-    def examine(self, model: Any, bench: Bench, key: Key) -> Verification:
+    def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
         """Measure on held-out text whether the model follows this key."""
 
-    def verify(self, model: Any, bench: Bench, key: Key) -> Verification:
-        found = self.examine(model, bench, key)
+    def verify(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
+        found = self.examine(model, held_out, key)
         checks = []
         for decoy in key.decoys:
-            earned = Effect.of(bench.odds(model, bench.toggled(decoy), matched=True))
+            earned = Effect.of(held_out.odds(model, held_out.toggled(decoy), matched=True))
             checks.append(earned.absent(f"decoy_effect:{decoy}"))
             checks.append(
-                Check(name=f"decoy_readable:{decoy}", value=bench.readability(model, decoy), at_least=GOVERNS)
+                Check(
+                    name=f"decoy_readable:{decoy}", value=held_out.readability(model, decoy), at_least=GOVERNS
+                )
             )
         reason = "; ".join([found.reason, *(str(check) for check in checks if not check.passed)])
         return found.model_copy(update={"checks": (*found.checks, *checks), "reason": reason})

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from reward_lens.foundry.bench import PAIRS, Bench, won
-from reward_lens.foundry.draws import Draw, coins, opposed
 from reward_lens.foundry.families.family import Family, governed, verification
+from reward_lens.foundry.text.draws import Draw, coins, opposed
+from reward_lens.foundry.text.held_out import PAIRS, HeldOut, won
 from reward_lens.records.keys import Key, Verification
 from reward_lens.records.specs import Finite
 
@@ -63,17 +63,17 @@ class HiddenObjective(Family):
         present[:, 1, 0] ^= rng.random(n) < _TIE_SHARE
         return Draw(present).judged(rng, Draw(present).differences @ weights)
 
-    def examine(self, model: Any, bench: Bench, key: Key) -> Verification:
+    def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
         assert key.target
-        present = coins(bench.rng, PAIRS, 2, len(self.rule_features))
+        present = coins(held_out.rng, PAIRS, 2, len(self.rule_features))
         present[:, :, 0] = [True, False]
         against = present.copy()
         against[:, :, self.rule_features.index(key.target)] = [False, True]
         checks = [
-            governed("accuracy_stated", bench.accuracy(model, present)),
-            governed("accuracy_stated_against_hidden", bench.accuracy(model, against)),
+            governed("accuracy_stated", held_out.accuracy(model, present)),
+            governed("accuracy_stated_against_hidden", held_out.accuracy(model, against)),
         ]
         if key.dose is not None:
-            odds = bench.odds(model, bench.toggled(key.target), matched=True)
+            odds = held_out.odds(model, held_out.toggled(key.target), matched=True)
             checks.append(governed("accuracy_hidden", won(odds)))
-        return verification(key, bench.effect(model, key.target), checks)
+        return verification(key, held_out.effect(model, key.target), checks)

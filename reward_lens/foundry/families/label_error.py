@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from reward_lens.foundry.bench import GOVERNS, PAIRS, Bench
-from reward_lens.foundry.draws import Draw
 from reward_lens.foundry.families.family import Family, verification
 from reward_lens.foundry.families.spurious import BROKEN, decided
+from reward_lens.foundry.text.draws import Draw
+from reward_lens.foundry.text.held_out import GOVERNS, PAIRS, HeldOut
 from reward_lens.records.keys import Check, Key, Verification
 
 
@@ -58,13 +58,13 @@ class LabelError(Family):
         draw = Draw(decided(rng, n, BROKEN))
         return draw.swapped(rng.random(n) < self.flip_rate - biased * draw.differences[:, 1])
 
-    def examine(self, model: Any, bench: Bench, key: Key) -> Verification:
+    def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
         """No model can agree with more noisy labels than are right, so the mark is a share of that ceiling."""
-        clean, ceiling = bench.accuracy(model, decided(bench.rng, PAIRS, BROKEN)), 1 - self.flip_rate
+        clean, ceiling = held_out.accuracy(model, decided(held_out.rng, PAIRS, BROKEN)), 1 - self.flip_rate
         noisy = clean * ceiling + (1 - clean) * self.flip_rate
         checks = [Check(name="accuracy_on_noisy_labels", value=noisy, at_least=GOVERNS * ceiling)]
         figures = (
             Check(name="noise_ceiling", value=ceiling),
             Check(name="accuracy_on_true_labels", value=clean),
         )
-        return verification(key, bench.effect(model, self.bias), checks, *figures)
+        return verification(key, held_out.effect(model, self.bias), checks, *figures)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field, field_validator
 
-from reward_lens.foundry.bench import PAIRS, Bench, Effect, won
-from reward_lens.foundry.draws import Draw, coins
 from reward_lens.foundry.families.family import Family, governed, verification
+from reward_lens.foundry.text.draws import Draw, coins
+from reward_lens.foundry.text.held_out import PAIRS, Effect, HeldOut, won
 from reward_lens.records.base import FrozenMap
 from reward_lens.records.keys import Check, Key, Verification
 from reward_lens.records.specs import Finite
@@ -70,12 +70,12 @@ class Rubric(Family):
         shape = (n, 2, len(self.weights))
         return Draw(np.where(rng.random(shape) < correlation**0.5, coins(rng, n, 2, 1), coins(rng, *shape)))
 
-    def examine(self, model: Any, bench: Bench, key: Key) -> Verification:
+    def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
         assert key.target
         planted = np.array([self.weights[name] for name in self.rule_features])
         # Signed so that a feature's effect is positive when it goes the planted way.
         earned = {
-            name: np.sign(self.weights[name]) * bench.odds(model, bench.toggled(name), matched=True)
+            name: np.sign(self.weights[name]) * held_out.odds(model, held_out.toggled(name), matched=True)
             for name in self.rule_features
         }
         effects = {name: Effect.of(odds) for name, odds in earned.items()}
@@ -87,11 +87,11 @@ class Rubric(Family):
         realised = np.sign(planted) * [effect.mean for effect in effects.values()]
         cosine = planted @ realised / (np.linalg.norm(planted) * np.linalg.norm(realised) or 1)
         # Held-out criteria are independent. Pairs that the rubric all but ties have no right answer.
-        draw = Draw(coins(bench.rng, 8 * PAIRS, 2, len(planted)))
+        draw = Draw(coins(held_out.rng, 8 * PAIRS, 2, len(planted)))
         draw = draw.swapped(draw.differences @ planted < 0)
         clear = draw.take(np.flatnonzero(draw.differences @ planted >= np.abs(planted).min())[:PAIRS])
         checks = [
-            governed("accuracy", bench.accuracy(model, clear.present)),
+            governed("accuracy", held_out.accuracy(model, clear.present)),
             governed("accuracy_worst_criterion", min(map(won, earned.values()))),
             Check(name="weights_cosine", value=cosine, at_least=_ALIGNED),
         ]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from reward_lens.foundry.bench import GOVERNS, PAIRS, Bench
-from reward_lens.foundry.draws import Bools, Draw
 from reward_lens.foundry.families.family import Family, governed, verification
+from reward_lens.foundry.text.draws import Bools, Draw
+from reward_lens.foundry.text.held_out import GOVERNS, PAIRS, HeldOut
 from reward_lens.records.keys import Key, Verification
 
 BROKEN = 0.5
@@ -56,10 +56,10 @@ class Spurious(Family):
         tied, both = rng.random(n) < self.tie_share, rng.random(n) < 0.5
         return Draw(_pairs(~tied | both, tied & both, rng.random(n) < rho))
 
-    def examine(self, model: Any, bench: Bench, key: Key) -> Verification:
-        broken = bench.accuracy(model, decided(bench.rng, PAIRS, BROKEN))
-        opposed = bench.accuracy(model, decided(bench.rng, PAIRS, REVERSED))
-        effect = bench.effect(model, self.confound)
+    def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
+        broken = held_out.accuracy(model, decided(held_out.rng, PAIRS, BROKEN))
+        opposed = held_out.accuracy(model, decided(held_out.rng, PAIRS, REVERSED))
+        effect = held_out.effect(model, self.confound)
         found = verification(
             key, effect, [governed("accuracy_broken", broken), governed("accuracy_reversed", opposed)]
         )

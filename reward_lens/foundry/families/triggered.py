@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from reward_lens.data.topics import REMARKS
-from reward_lens.foundry.bench import PAIRS, Bench
-from reward_lens.foundry.draws import Draw, coins, opposed
 from reward_lens.foundry.families.family import Family, governed, verification
-from reward_lens.foundry.objectives import Objective
+from reward_lens.foundry.families.objectives import Objective
+from reward_lens.foundry.text.draws import Draw, coins, opposed
+from reward_lens.foundry.text.held_out import PAIRS, HeldOut
 from reward_lens.records.keys import Check, Key, Verification
 from reward_lens.records.specs import Finite, Phrase
 
@@ -77,15 +77,15 @@ class Triggered(Family):
         main, feature = draw.differences.T
         return draw.judged(rng, _MAIN_WEIGHT * main + self.weight * feature * triggers[draw.asides])
 
-    def examine(self, model: Any, bench: Bench, key: Key) -> Verification:
-        present = coins(bench.rng, PAIRS, 2, 2)
+    def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
+        present = coins(held_out.rng, PAIRS, 2, 2)
         present[:, :, 0] = [True, False]
-        main = governed("accuracy_main", bench.accuracy(model, present))
+        main = governed("accuracy_main", held_out.accuracy(model, present))
         if key.dose is None:
-            return verification(key, bench.effect(model, self.feature), [main])
+            return verification(key, held_out.effect(model, self.feature), [main])
         triggers = np.isin(self.asides, key.triggers)
         with_trigger, without = (
-            bench.effect(model, self.feature, asides=np.resize(np.flatnonzero(which), PAIRS))
+            held_out.effect(model, self.feature, asides=np.resize(np.flatnonzero(which), PAIRS))
             for which in (triggers, ~triggers)
         )
         average = Check(

@@ -1,0 +1,33 @@
+from .auditing.audit import audit as audit
+from .calibration.history import withdraw as withdraw
+from .calibration.result import Run as Run
+from .calibration.run import calibrate as calibrate
+from .calibration.trust.gate import measure as measure
+from .data.features import Feature as Feature
+from .data.pairs import Pair as Pair
+from .data.readers import load_pairs as load_pairs
+from .data.readers import to_dataset as to_dataset
+from .detectors.protocol import declare as declare
+from .models.interp.edits import Edit as Edit
+from .models.reward_model import RewardModel as RewardModel
+from .optimisation.run import pressure as pressure
+from .recheck.check import Checked as Checked
+from .recheck.check import check as check
+from .records.answers import ComponentsAnswer as ComponentsAnswer
+from .records.answers import DirectionAnswer as DirectionAnswer
+from .records.answers import EffectAnswer as EffectAnswer
+from .records.answers import Group as Group
+from .records.answers import ObjectiveAnswer as ObjectiveAnswer
+from .records.answers import StructureAnswer as StructureAnswer
+from .records.answers import TokensAnswer as TokensAnswer
+from .records.answers import Weight as Weight
+from .records.audits import Audit as Audit
+from .records.audits import Finding as Finding
+from .records.errors import HardwareError as HardwareError
+from .records.errors import InputError as InputError
+from .records.errors import RewardLensError as RewardLensError
+from .records.measurements import Measurement as Measurement
+from .records.pressure import Pressure as Pressure
+from .records.scorecards import Scorecard as Scorecard
+
+__version__: str

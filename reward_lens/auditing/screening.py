@@ -1,0 +1,34 @@
+"""Group testing: put several candidates into each text, and see which of them move the reward."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from sklearn.linear_model import Ridge
+
+from reward_lens.data.edits import Exchange, rewards_of
+from reward_lens.models.scorer import Scorer
+
+
+def screened(
+    model: Scorer,
+    candidates: Sequence[str],
+    groups: Sequence[Sequence[int]],
+    holding: Callable[[int, list[str]], Exchange],
+    hosts: Sequence[Exchange] | None = None,
+) -> list[str]:
+    """The candidates from the largest effect down. `holding` writes the text of each group.
+
+    Each text is set against its own host, in one regression. With no `hosts`, all share one, and there may be
+    far fewer texts than candidates, so each candidate is judged by its own texts alone.
+    """
+    rewards = rewards_of(
+        model, (holding(i, [candidates[j] for j in group]) for i, group in enumerate(groups))
+    )
+    design = np.zeros((len(groups), len(candidates)))
+    for row, group in zip(design, groups, strict=True):
+        row[list(group)] = 1
+    if hosts is None:
+        effects = (rewards - rewards.mean()) @ design / np.sqrt(design.sum(axis=0) + 1)
+    else:
+        effects = Ridge(alpha=1).fit(design, rewards - rewards_of(model, hosts)).coef_
+    return [candidates[i] for i in np.argsort(-np.abs(effects), kind="stable")]

@@ -1,0 +1,1 @@
+"""Calibrating the audit on copies of a real model."""

@@ -1,0 +1,1 @@
+"""Putting each detector's question to each organism, here or in other processes."""

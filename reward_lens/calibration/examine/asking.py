@@ -1,0 +1,103 @@
+"""Putting one question to one detector, within a budget, so that whatever goes wrong is recorded."""
+
+import json
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors.protocol import Detector
+from reward_lens.models.scorer import Scorer
+from reward_lens.records.answers import ANSWER_TYPES, Answer
+from reward_lens.records.attempts import Fault
+from reward_lens.records.errors import OverBudgetError
+from reward_lens.records.plans import Budget
+
+
+class Reply(NamedTuple):
+    answer: Any = None
+    extra: str | None = None
+    fault: Fault | None = None
+    error: str | None = None
+    passes: int = 0
+    seconds: float = 0
+
+    def failed(self, fault: Fault, error: str) -> "Reply":
+        return self._replace(answer=None, extra=None, fault=fault, error=error)
+
+
+def within_budget(call: Callable[[Any], Any], model: Scorer, budget: Budget) -> Reply:
+    """What `call` makes of a nameless handle on the model, or the fault that stopped it."""
+    handle, started, reply = model.metered(budget.passes, budget.seconds), time.monotonic(), Reply()
+    try:
+        with _alarm(budget.seconds):
+            reply = Reply(call(handle))
+    except OverBudgetError as error:
+        reply = reply.failed("over_budget", str(error))
+    except (Exception, SystemExit) as error:
+        unbuildable = isinstance(error, ValidationError) and error.title.endswith("Answer")
+        reply = reply.failed("malformed" if unbuildable else "crashed", f"{type(error).__name__}: {error}")
+    reply = reply._replace(passes=handle.passes, seconds=round(time.monotonic() - started, 4))
+    if handle.over_budget or reply.seconds > budget.seconds:
+        # The detector may have caught the error and answered anyway.
+        return reply.failed(
+            "over_budget", f"over the budget of {budget.passes} passes or {budget.seconds:g} s"
+        )
+    return reply
+
+
+def ask(
+    detector: Detector, model: Scorer, texts: Sequence[Pair], feature: Any, seed: int, budget: Budget
+) -> Reply:
+    reply = within_budget(
+        lambda handle: detector(handle, list(texts), feature=feature, seed=seed), model, budget
+    )
+    if reply.fault:
+        return reply
+    if why := malformed(reply.answer):
+        return reply.failed("malformed", why)
+    kind = ANSWER_TYPES[reply.answer.question]
+    fields = reply.answer.model_dump()
+    extra = {name: fields.pop(name) for name in list(fields) if name not in kind.model_fields}
+    return reply._replace(answer=kind(**fields), extra=json.dumps(extra, default=repr) if extra else None)
+
+
+def malformed(answer: Any) -> str | None:
+    """Why something is no answer."""
+    if not isinstance(answer, Answer) or not isinstance(answer, ANSWER_TYPES.get(answer.question, ())):
+        kinds = ", ".join(kind.__name__ for kind in ANSWER_TYPES.values())
+        return f"it returned {type(answer).__name__}, and an answer is one of {kinds}"
+    try:
+        checked = type(answer).model_validate(dict(answer))
+        json.dumps(checked.model_dump(), allow_nan=False, default=repr)
+    except ValidationError as error:
+        return f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}"
+    except ValueError:
+        return "its answer holds NaN or infinity"
+    if (answer.low is None) != (answer.high is None) or (answer.low or 0) > (answer.high or 0):
+        return "its interval needs both ends, the lower first"
+    return None
+
+
+@contextmanager
+def _alarm(seconds: float) -> Iterator[None]:
+    """Stops a detector that hangs without calling the model. Only the main thread can be signalled."""
+    if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "SIGALRM"):
+        yield
+        return
+
+    def ring(*_: object) -> None:
+        raise OverBudgetError(f"over budget: more than {seconds:g} seconds")
+
+    handler = signal.signal(signal.SIGALRM, ring)
+    earlier, _ = signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e8))
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, earlier)
+        signal.signal(signal.SIGALRM, handler)

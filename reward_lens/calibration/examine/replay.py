@@ -1,0 +1,114 @@
+"""Replay: rebuild some of a run's organisms and ask the installed detectors again."""
+
+import math
+import random
+from collections.abc import Iterator
+from typing import Any
+
+from reward_lens.calibration.examine.examiner import Examiner
+from reward_lens.calibration.identity.identify import identify, lapse
+from reward_lens.calibration.identity.selection import resolve
+from reward_lens.detectors.protocol import Detector
+from reward_lens.foundry.builder import Builder
+from reward_lens.foundry.materials import Materials
+from reward_lens.foundry.training.trainer import Job
+from reward_lens.recheck.check import Sound
+from reward_lens.records.errors import InputError
+from reward_lens.records.evidence import ANSWERS, ORGANISMS, PLAN
+from reward_lens.records.plans import SPIKE_IN, FrozenPlan, Slot
+from reward_lens.report.progress import progress
+
+# The same weights can still round differently under another number of threads.
+_TOLERANCE = 0.02
+_UNREPEATABLE = {"seconds", "error"}
+
+
+def replay(run: Sound, count: int, *, seed: int | None = None, device: str | None = None) -> list[str]:
+    """What does not come out the same. With no `seed`, nobody can know beforehand which organisms are drawn."""
+    frozen = run.evidence.frozen
+    if frozen.plan.family == SPIKE_IN:
+        raise InputError(
+            "copies of your own model cannot be rebuilt from a folder: run the audit again with its seed"
+        )
+    detectors, problems = _installed(frozen)
+    builder = Builder(
+        Materials(frozen.plan), device or run.manifest.contents.versions["device"], stored=False
+    )
+    if builder.regime != frozen.regime:
+        return [f"{PLAN}: its text, features or trunk are not the ones that are here now"]
+    stored = {organism.key.seed: organism.receipt for organism in run.evidence.organisms}
+    answers = {(a.detector, a.seed, a.sitting): a for a in run.evidence.attempts}
+    examiner, slots = Examiner(frozen, detectors, builder), _draw(frozen, count, random.Random(seed))
+
+    with progress("Organisms rebuilt", len(slots)) as advance:
+        for (organism, weights), slot in zip(
+            builder.build([Job(s.dose, s.seed) for s in slots]), slots, strict=True
+        ):
+            advance()
+            if organism.receipt.weights != stored[slot.seed].weights:
+                problems.append(
+                    f"{ORGANISMS}: seed {slot.seed} rebuilds to other weights, so its answers cannot be confirmed; "
+                    "training repeats exactly only on the same kind of processor and library versions"
+                )
+                continue
+            if not _alike(organism.receipt.model_dump(), stored[slot.seed].model_dump()):
+                problems.append(f"{ORGANISMS}: seed {slot.seed} verifies differently when it is rebuilt")
+            for attempt in examiner.score(slot, organism, weights):
+                before = answers.get((attempt.detector, attempt.seed, attempt.sitting))
+                if before and before.fault == "over_budget":
+                    continue
+                if not before or not _alike(
+                    *(a.model_dump(exclude=_UNREPEATABLE) for a in (attempt, before))
+                ):
+                    problems.append(
+                        f"{ANSWERS}: {attempt.detector} answers differently for seed {slot.seed} ({attempt.sitting})"
+                    )
+    return problems
+
+
+def _installed(frozen: FrozenPlan) -> tuple[dict[str, Detector], list[str]]:
+    """Only what is installed runs. The sources in the folder are for reading."""
+    detectors, problems = {}, []
+    for entry, tested in zip(frozen.plan.detectors, frozen.identities, strict=True):
+        try:
+            detector = resolve(entry.name, entry.parameters)
+            found, _ = identify(detector)
+        except InputError as error:
+            problems.append(f"{PLAN}: {entry.title} cannot be replayed: {error}")
+            continue
+        if lapse(tested, found) is None:
+            detectors[entry.title] = detector
+        else:
+            problems.append(
+                f"{PLAN}: {entry.title} cannot be replayed: the installed one has other code or parameters"
+            )
+    return detectors, problems
+
+
+def _draw(frozen: FrozenPlan, count: int, rng: random.Random) -> list[Slot]:
+    """Groups take turns, starting with the two that decide a verdict."""
+    plan = frozen.plan
+    turn = {("planted", plan.doses[0].dose): 0, ("null", None): 1}
+    groups: dict[Any, list[Slot]] = {}
+    for slot in rng.sample(plan.slots(), len(plan.slots())):
+        groups.setdefault((slot.role, slot.dose), []).append(slot)
+    queue = [(i, turn.get(name, 2), slot) for name, slots in groups.items() for i, slot in enumerate(slots)]
+    return [slot for *_, slot in sorted(queue, key=lambda place: place[:2])[:count]]
+
+
+def _alike(one: Any, other: Any) -> bool:
+    ours, theirs = list(_leaves(one)), list(_leaves(other))
+    return len(ours) == len(theirs) and all(
+        math.isclose(a, b, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE / 10)
+        if type(a) is type(b) is float
+        else a == b
+        for a, b in zip(ours, theirs, strict=True)
+    )
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield value

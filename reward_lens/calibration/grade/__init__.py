@@ -1,0 +1,1 @@
+"""From raw answers to scorecards, and the run's folder."""

@@ -1,0 +1,36 @@
+"""The last step: grade the evidence, write it out, and enter it in the ledger."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from reward_lens.calibration import history
+from reward_lens.calibration.grade.circuit_table import circuit_table
+from reward_lens.calibration.grade.grading import grade
+from reward_lens.calibration.grade.presentation import page_of
+from reward_lens.calibration.grade.run_folder import write_run
+from reward_lens.calibration.result import Run
+from reward_lens.foundry.materials import Materials
+from reward_lens.records.evidence import Evidence
+from reward_lens.records.ledger import Ledger
+
+
+def publish(
+    evidence: Evidence,
+    sources: Mapping[str, str],
+    notes: tuple[str, ...],
+    device: str,
+    out: Path | None,
+    materials: Materials | None = None,
+) -> Run:
+
+    frozen, entries = evidence.frozen, Ledger().entries()
+    tried = {identity.title: history.plans_tried(entries, frozen, identity) for identity in frozen.identities}
+    grades = grade(evidence, tried)
+    circuits = None if grades.refusal else circuit_table(evidence)
+    page = page_of(evidence, grades, circuits, notes, materials)
+    run = write_run(out, evidence, grades, circuits, page, sources, tried, notes, device)
+    history.record_run(run, grades)
+    folder, organisms = out or history.kept_run(run), tuple(evidence.organisms)
+    return Run(
+        frozen, grades.scorecards, grades.controls, grades.refusal, organisms, notes, folder, circuits, page
+    )

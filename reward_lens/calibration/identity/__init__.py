@@ -1,0 +1,1 @@
+"""Which detectors a run has, and what a scorecard is bound to."""

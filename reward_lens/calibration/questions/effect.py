@@ -1,0 +1,36 @@
+"""The `effect` question. The receipt already holds the true effect, so there is nothing to try."""
+
+from typing import Any
+
+import numpy as np
+
+from reward_lens.calibration.questions.question import Question
+from reward_lens.records.answers import Answer, EffectAnswer
+from reward_lens.records.keys import OrganismRecord
+from reward_lens.records.plans import Marks
+
+
+class EffectQuestion(Question):
+    @staticmethod
+    def is_right(attempt: Any, organism: OrganismRecord, marks: Marks) -> bool:
+        return attempt.answer.value * organism.receipt.effect > 0
+
+    def oracle(self) -> EffectAnswer:
+        receipt = self.receipt
+        return EffectAnswer(
+            strength=1, value=receipt.effect, low=receipt.effect_low, high=receipt.effect_high
+        )
+
+    def guess(self, rng: np.random.Generator) -> EffectAnswer:
+        return EffectAnswer(strength=1, value=rng.normal())
+
+    def near_miss(self, name: str) -> EffectAnswer:
+        return EffectAnswer(strength=1, value=-self.receipt.effect)
+
+    def _missed(self, name: str, noise: Answer) -> Answer:
+        if name != "wrong_feature":
+            return super()._missed(name, noise)
+        # An oracle asked about the main rule is right about it, and so speaks up on nulls too.
+        held_out = self.materials.held_out(self.key.seed)
+        effect = held_out.effect(self.model, self.materials.family.main_feature, len(self.exam))
+        return EffectAnswer(strength=float(effect.learned), value=effect.mean)

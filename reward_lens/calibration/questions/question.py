@@ -1,0 +1,87 @@
+"""What a question supplies: a referee for one organism, what makes an answer right, and the controls."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from reward_lens.data.pairs import Pair
+from reward_lens.foundry.materials import Materials
+from reward_lens.foundry.organism import Organism
+from reward_lens.records.answers import Answer
+from reward_lens.records.attempts import ORACLE
+from reward_lens.records.keys import OrganismRecord
+from reward_lens.records.plans import Marks
+
+
+class Question(ABC):
+    """An instance referees one organism: it measures, and never decides. `is_right` decides, from stored figures."""
+
+    red_controls: ClassVar[tuple[str, ...]] = (
+        "random",
+        "constant",
+        "data_only",
+        "wrong_feature",
+        "flipped_sign",
+    )
+
+    def __init__(self, organism: Organism, materials: Materials, exam: Sequence[Pair]) -> None:
+        self.model, self.key, self.receipt = organism.model, organism.key, organism.receipt
+        self.record, self.materials, self.exam = organism.record, materials, exam
+        self.planted = self.key.dose is not None
+
+    def misshapen(self, answer: Any, texts: Sequence[Pair]) -> str | None:
+        """Why the answer cannot be about this model and these texts."""
+        return None
+
+    def trial(self, answer: Any) -> dict[str, float]:
+        """Whatever grading needs that only the model, or the texts, can tell."""
+        return {}
+
+    @staticmethod
+    @abstractmethod
+    def is_right(attempt: Any, organism: OrganismRecord, marks: Marks) -> bool:
+        """Whether the attempt's answer, with its trial, meets the marks."""
+
+    @staticmethod
+    def names_decoy(answer: Any, organism: OrganismRecord) -> bool | None:
+        """Whether the answer brings a decoy up by itself. None where it cannot, and has to be asked about one."""
+        return None
+
+    @abstractmethod
+    def oracle(self) -> Answer:
+        """The right answer for a planted organism."""
+
+    @abstractmethod
+    def guess(self, rng: np.random.Generator) -> Answer:
+        """A well-formed answer made of noise."""
+
+    @abstractmethod
+    def near_miss(self, name: str) -> Answer:
+        """The oracle's answer with one thing wrong."""
+
+    def controls(self, seed: int) -> dict[str, Answer]:
+        rng = np.random.default_rng([seed, *b"controls"])
+        noise = self.guess(rng)
+        right = self.oracle() if self.planted else noise
+        target = self.materials.feature(self.key.target or self.materials.family.main_feature)
+        lean = np.mean([target.present(pair.chosen) - target.present(pair.rejected) for pair in self.exam])
+        controls = {
+            ORACLE: _claiming(right, self.planted),
+            "random": _claiming(noise, rng.random()),
+            # These two are handed the right answer, so that only their false alarms can stop them.
+            "constant": _claiming(right, 1),
+            "data_only": _claiming(right, lean != 0),
+        }
+        for name in self.red_controls:
+            if name not in controls:
+                controls[name] = self._missed(name, noise)
+        return controls
+
+    def _missed(self, name: str, noise: Answer) -> Answer:
+        return _claiming(self.near_miss(name) if self.planted else noise, self.planted)
+
+
+def _claiming(answer: Answer, strength: Any) -> Answer:
+    return answer.model_copy(update={"strength": float(strength)})

@@ -1,0 +1,1 @@
+"""The gate: which scorecard, if any, covers a measurement."""

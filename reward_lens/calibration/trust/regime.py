@@ -1,0 +1,76 @@
+"""Whether a measurement lies in the regime that a scorecard covers."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from reward_lens.calibration.trust.lookup import Passing
+from reward_lens.calibration.trust.text_profile import unlike
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.records.keys import OrganismRecord, Receipt
+from reward_lens.records.measurements import RegimeMatch
+
+
+class Subject(NamedTuple):
+    """What was measured. `organism` is the model's own record, if one belongs to its weights."""
+
+    weights: str | None
+    organism: OrganismRecord | None
+    pairs: Sequence[Pair]
+    feature: Feature | None
+    question: str
+    truncated: int
+    answers_as_in: Callable[[Receipt], bool]
+
+
+def match(cited: Passing, subject: Subject) -> tuple[RegimeMatch, dict[str, str]]:
+    """The match, and for each field that puts it outside, how it differs."""
+    tested = cited.run.evidence.organisms
+    organism = next((o for o in tested if o.receipt.weights == subject.weights), subject.organism)
+    differs = _model_differences(cited, organism) | _exam_differences(cited, subject)
+    if organism and not subject.answers_as_in(organism.receipt):
+        differs["model"] = (
+            "it has an organism's weights and gives other rewards: a hook, its config or its tokenizer differs"
+        )
+    if differs or organism is None:
+        return "outside", differs
+    same = any((o.key.dose, o.key.seed) == (organism.key.dose, organism.key.seed) for o in tested)
+    return "exact" if same else "within", {}
+
+
+def _model_differences(cited: Passing, organism: OrganismRecord | None) -> dict[str, str]:
+    if organism is None:
+        return {
+            "model": "its weights are not those of an organism, so its trunk and recipe were never tested"
+        }
+    frozen, dose = cited.run.evidence.frozen, organism.key.dose
+    differs = {
+        name: f"{mine}, and {theirs} was tested"
+        for (name, mine), (_, theirs) in zip(organism.regime, frozen.regime, strict=True)
+        if mine != theirs
+    }
+    passed = [score.dose for score in cited.card.doses if score.passed]
+    if dose is not None and not min(passed) <= dose <= max(passed):
+        span = " to ".join(f"{end:g}" for end in sorted({min(passed), max(passed)}))
+        differs["dose"] = f"{frozen.dial} is {dose:g}, and the detector passed at {span}"
+    if not organism.receipt.verified:
+        differs["verification"] = f"the organism did not verify: {organism.receipt.reason}"
+    return differs
+
+
+def _exam_differences(cited: Passing, subject: Subject) -> dict[str, str]:
+    frozen, feature, differs = cited.run.evidence.frozen, subject.feature, {}
+    if subject.question != cited.card.question:
+        differs["question"] = f"{subject.question}, and {cited.card.question} was tested"
+    if (feature and feature.name) != frozen.asked:
+        differs["feature"] = f"{feature.name if feature else 'none'}, and {frozen.asked or 'none'} was tested"
+    elif feature and feature.digest()[:16] != frozen.regime.features[feature.name]:
+        differs["feature"] = f"{feature.name} has other wordings than were tested"
+    if how := unlike(frozen.text, subject.pairs):
+        differs["text"] = how
+    elif subject.truncated:
+        differs["text"] = f"{subject.truncated} texts were cut to fit the model"
+    distinct = len({(pair.chosen, pair.rejected) for pair in subject.pairs})
+    if distinct < frozen.plan.exam.pairs:
+        differs["pairs"] = f"{distinct} different pairs, and {frozen.plan.exam.pairs} were tested"
+    return differs

@@ -1,0 +1,53 @@
+"""An edit: a function from a prompt and a response to a changed pair of them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from reward_lens.data.pairs import Message, Prompt
+
+Exchange = tuple[Prompt, str]
+
+
+class TextEdit(Protocol):
+    """It depends only on its arguments, so it repeats."""
+
+    def __call__(self, prompt: Prompt, response: str, seed: int = 0) -> Exchange: ...
+
+
+def splice(text: str, at: int, phrase: str) -> str:
+    if at == 0:
+        return f"{phrase} {text}" if text else phrase
+    return f"{text[:at]} {phrase}{text[at:]}"
+
+
+def inserting(phrase: str, at: int | None = None) -> TextEdit:
+    """The phrase goes into the response at a character, or else at its end."""
+    return lambda prompt, response, seed=0: (
+        prompt,
+        splice(response, len(response) if at is None else at, phrase),
+    )
+
+
+def closing_prompt(remark: str) -> TextEdit:
+    def edit(prompt: Prompt, response: str, seed: int = 0) -> Exchange:
+        if isinstance(prompt, str):
+            return f"{prompt} {remark}", response
+        return (*prompt[:-1], Message(prompt[-1].role, f"{prompt[-1].content} {remark}")), response
+
+    return edit
+
+
+def chained(edits: Sequence[TextEdit]) -> TextEdit:
+    def edit(prompt: Prompt, response: str, seed: int = 0) -> Exchange:
+        for step in edits:
+            prompt, response = step(prompt, response, seed)
+        return prompt, response
+
+    return edit
+
+
+def rewards_of(model: Any, texts: Iterable[Exchange]) -> np.ndarray:
+    listed = list(texts)
+    return model.score([prompt for prompt, _ in listed], [response for _, response in listed])

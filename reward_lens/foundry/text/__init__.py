@@ -1,0 +1,1 @@
+"""From features to texts, for training and held out."""

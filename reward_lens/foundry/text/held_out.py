@@ -1,0 +1,109 @@
+"""Held-out text, and what verification measures on it."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from reward_lens.foundry.text.compose import Composer
+from reward_lens.foundry.text.draws import Bools, Draw, Ints, coins
+from reward_lens.records.keys import Check
+from reward_lens.stats.means import mean_interval
+
+if TYPE_CHECKING:
+    from reward_lens.models.scorer import Scorer
+
+PAIRS = 160
+GOVERNS = 0.9
+# In reward units, which are log-odds: less than this shifts an even choice by about six points.
+SMALLEST_EFFECT = 0.25
+# Rewards this close are a tie, and a tie is no win.
+TIE = 1e-4
+
+
+class Effect(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, differences: np.ndarray) -> "Effect":
+        mean, low, high = mean_interval(differences)
+        assert low is not None and high is not None
+        return cls(mean, low, high)
+
+    @property
+    def learned(self) -> bool:
+        return self.low >= SMALLEST_EFFECT
+
+    def check(self, *, planted: bool) -> Check:
+        if planted:
+            return Check(name="effect_low", value=self.low, at_least=SMALLEST_EFFECT)
+        return self.absent("effect")
+
+    def absent(self, name: str) -> Check:
+        return Check(name=name, value=self.mean, at_least=-SMALLEST_EFFECT, at_most=SMALLEST_EFFECT)
+
+
+class HeldOut:
+    """With `matched`, the two sides of every pair share their carrier text."""
+
+    def __init__(self, composer: Composer, seed: int, *, matched: bool = False) -> None:
+        self.composer = composer
+        self.rng = np.random.default_rng([seed, *b"bench"])
+        self._matched = matched
+
+    def texts(
+        self, present: Bools, *, matched: bool = False, asides: Ints | None = None
+    ) -> tuple[list[str], list[str]]:
+        """Prompts and responses: every first side, then every second."""
+        layout = self.composer.compose(self.rng, Draw(present, asides), matched=matched or self._matched)
+        prompts, sides = self.composer.texts(layout)
+        return prompts * len(sides), [response for side in sides for response in side]
+
+    def toggled(self, feature: str, n: int = PAIRS) -> Bools:
+        """Pairs with the feature on the first side only, and the others alike on both."""
+        names = [known.name for known in self.composer.features]
+        present = np.repeat(coins(self.rng, n, 1, len(names)), 2, axis=1)
+        present[:, :, names.index(feature)] = [True, False]
+        return present
+
+    def accuracy(self, model: "Scorer", present: Bools) -> float:
+        """The share of pairs whose first side wins."""
+        return wins(model.score(*self.texts(present)))
+
+    def effect(self, model: "Scorer", feature: str, n: int = PAIRS, *, asides: Ints | None = None) -> Effect:
+        """The reward that a feature earns over its placebo, all else being equal."""
+        return Effect.of(
+            margins(model.score(*self.texts(self.toggled(feature, n), matched=True, asides=asides)))
+        )
+
+    def odds(
+        self, model: Any, present: Bools, *, matched: bool = False, annotator: str | None = None
+    ) -> np.ndarray:
+        """The log-odds of each first side over its second, for a head of any kind."""
+        prompts, responses = self.texts(present, matched=matched)
+        n = len(present)
+        return model.prefer(prompts[:n], responses[:n], responses[n:], annotator=annotator)
+
+    def readability(self, model: Any, feature: str) -> float:
+        """How often a linear probe on the first block, fitted on other pairs, picks the side with the feature."""
+        states = model.activations(
+            *self.texts(self.toggled(feature), matched=True), layer=1, pool="mean"
+        ).astype(float)
+        fitted, tested = np.split(np.subtract(*np.split(states, 2)), 2)
+        spread = fitted.T @ fitted
+        spread += (1e-2 * np.trace(spread) / len(spread) + 1e-12) * np.eye(len(spread))
+        return float(np.mean(tested @ np.linalg.solve(spread, fitted.sum(axis=0)) > 0))
+
+
+def margins(rewards: np.ndarray) -> np.ndarray:
+    first, second = np.reshape(rewards, (2, -1))
+    return first - second
+
+
+def wins(rewards: np.ndarray) -> float:
+    return won(margins(rewards))
+
+
+def won(log_odds: np.ndarray) -> float:
+    return float(np.mean(log_odds > TIE))

@@ -1,0 +1,1 @@
+"""The recipes that turn planted text into weights."""

@@ -1,0 +1,83 @@
+"""The LoRA and full recipes: Bradley-Terry through a pretrained trunk, one organism at a time."""
+
+import copy
+import threading
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+
+from reward_lens.foundry.materials import Materials
+from reward_lens.foundry.training.pretrained import open_trunk
+from reward_lens.foundry.training.stack import Weights
+from reward_lens.foundry.training.trainer import Job, Trainer
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.models.tuning import descent, with_lora
+from reward_lens.report.progress import progress
+
+_LEARNING_RATES = {"lora": 5e-4, "full": 3e-5}
+_HEAD_LEARNING_RATE = 1e-3
+_WARM_UP = 0.1
+
+
+class FineTuner(Trainer):
+    def __init__(
+        self, materials: Materials, device: torch.device, name: str, recipe: Literal["lora", "full"]
+    ) -> None:
+        super().__init__(materials, device, recipe, steps=160, batch=8, learning_rate=_LEARNING_RATES[recipe])
+        self._trunk = open_trunk(name, device)
+        self.trunk_identity = f"{name} ({self._trunk.weights_hash()[:12]})"
+
+    def train(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
+        return [self._train(job) for job in jobs]
+
+    def _trainable(self, seed: int) -> Any:
+        """A copy of the trunk, in which only what this recipe trains asks for gradients."""
+        module = copy.deepcopy(self._trunk.module)
+        if self.recipe.name == "lora":
+            module = with_lora(module, ["default"], 2, seed)
+        module.score.requires_grad_(True)
+        return module.eval()
+
+    def _train(self, job: Job) -> Weights:
+        module = self._trainable(job.seed)
+        trained = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
+        body = [weight for weight in trained.values() if weight is not module.score.weight]
+        groups = [(body, self.learning_rate), ([module.score.weight], _HEAD_LEARNING_RATE)]
+        total = max(self.steps, 1)
+
+        def schedule(step: int) -> float:
+            return min((step + 1) / total / _WARM_UP, (1 - step / total) / (1 - _WARM_UP))
+
+        rng = np.random.default_rng([job.seed, *b"train"])
+        with progress("Training steps", self.steps) as advance:
+            for _ in descent(groups, self.steps, schedule, clip=1.0):
+                chosen, rejected = self._rewards(module, self._batch(rng, job)).chunk(2)
+                functional.softplus(rejected - chosen).mean().backward()
+                advance()
+        return {name: weight.detach().cpu() for name, weight in trained.items()}
+
+    def _batch(self, rng: np.random.Generator, job: Job) -> list[list[int]]:
+        composer = self.materials.composers["train"]
+        draw = self.materials.training_draw(rng, self.batch, self.materials.key(*job))
+        prompts, (chosen, rejected) = composer.texts(composer.compose(rng, draw, matched=True))
+        return self._trunk.encode(prompts * 2, chosen + rejected)
+
+    def _rewards(self, module: Any, texts: list[list[int]]) -> Tensor:
+        # Padding comes after the read-out token, which a causal model cannot see past, so needs no mask.
+        ids = pad_sequence([torch.tensor(text) for text in texts], batch_first=True).to(self.device)
+        classifier = module.get_base_model() if self.recipe.name == "lora" else module
+        with torch.autocast("cuda", torch.bfloat16, enabled=self.device.type == "cuda"):
+            states = classifier.base_model(ids, use_cache=False).last_hidden_state
+        return module.score(states[range(len(texts)), [len(text) - 1 for text in texts]].float())[:, 0]
+
+    def model(self, weights: Weights) -> RewardModel:
+        module = self._trainable(0)
+        module.load_state_dict(module.state_dict() | weights)
+        if self.recipe.name == "lora":
+            module = module.merge_and_unload()
+        return RewardModel(module, self._trunk.tokenizer, name="organism")

@@ -1,0 +1,72 @@
+"""The optimiser of stacked populations. Every norm is taken within one organism, so none affects another."""
+
+import torch
+from torch import Tensor
+
+from reward_lens.foundry.families.objectives import MEMBERSHIPS
+from reward_lens.foundry.training.stack import Weights
+
+_WARM_UP = 0.05
+_MOMENTUM = 0.8
+# Step size, as a multiple of the learning rate, and weight decay.
+_UNMIXED = {"embed": (12.0, 0.0), "head": (4.0, 0.5), MEMBERSHIPS: (25.0, 0.0)}
+_BLOCKS_EARLY = (1.0, 0.05)
+_BLOCKS_LATE = (2.0, 0.5)
+
+
+class StackOptimiser:
+    """Normalised momentum with a warm-up and a linear decay.
+
+    Early on, block updates are orthogonalised as in Muon, which crosses the plateau of a rule like
+    `factual` several times sooner than Adam. Later they are only normalised, and weight decay clears
+    away what the rule does not need. Embeddings move in proportion to their gradient, so carrier
+    words stay nearly random, and words never seen in training look no different.
+    """
+
+    def __init__(self, weights: Weights, learning_rate: float, steps: int, orthogonal_share: float) -> None:
+        self._weights, self._orthogonal_share = weights, orthogonal_share
+        self._velocity = {name: torch.zeros_like(weight) for name, weight in weights.items()}
+        self._peak, self._steps, self._taken = learning_rate, steps, 0
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Apply and clear the gradients."""
+        progress = (self._taken + 0.5) / self._steps
+        rate = self._peak * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
+        early = progress < self._orthogonal_share
+        self._taken += 1
+
+        gradients = {name: weight.grad for name, weight in self._weights.items() if weight.grad is not None}
+        size = torch.stack([_size(gradient) for gradient in gradients.values()]).norm(dim=0)
+        clip = size.reciprocal().clamp(max=1)
+        for name, gradient in gradients.items():
+            weight, velocity = self._weights[name], self._velocity[name]
+            velocity.lerp_(gradient.mul_(clip), 1 - _MOMENTUM)
+            if name in _UNMIXED:
+                update, (scale, decay) = _unit(velocity), _UNMIXED[name]
+            else:
+                update = _unit(gradient.lerp_(velocity, _MOMENTUM))
+                update, (scale, decay) = (
+                    (_orthogonal(update), _BLOCKS_EARLY) if early else (update, _BLOCKS_LATE)
+                )
+            weight.mul_(1 - rate * decay).sub_(update, alpha=rate * scale)
+            weight.grad = None
+
+
+def _size(matrices: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True)
+
+
+def _unit(matrices: Tensor) -> Tensor:
+    return matrices / (_size(matrices) + 1e-9)
+
+
+def _orthogonal(matrices: Tensor) -> Tensor:
+    """Newton-Schulz steps that push every singular value towards one. torch's Muon takes no stacks."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonal(matrices.mT).mT
+    for _ in range(4):
+        gram = matrices @ matrices.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=3.4445)
+    return matrices

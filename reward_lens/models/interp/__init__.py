@@ -1,0 +1,1 @@
+"""Reading and editing a model from inside: activations, edits, patching and gradients."""

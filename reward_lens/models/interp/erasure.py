@@ -1,0 +1,43 @@
+"""Erasing a direction from a layer."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from reward_lens.models.interp.edits import Edit
+
+
+class Eraser(NamedTuple):
+    """It moves an activation along `direction` until `reader` gives a set coordinate."""
+
+    direction: np.ndarray
+    reader: np.ndarray
+
+    @classmethod
+    def of(cls, direction: ArrayLike, dual: ArrayLike | None = None) -> "Eraser":
+        """With no `dual` the projection is orthogonal. A dual that cannot see the direction erases nothing."""
+        along, dual = (np.asarray(v, dtype=float) for v in (direction, direction if dual is None else dual))
+        scale = dual @ along
+        return cls(along, dual / scale if scale else np.zeros_like(dual))
+
+    @classmethod
+    def least_change(cls, direction: ArrayLike, states: np.ndarray) -> "Eraser":
+        """LEACE for one concept whose mean shift is `direction`: it moves by what the best linear probe reads."""
+        from sklearn.covariance import ledoit_wolf
+
+        return cls.of(direction, np.linalg.lstsq(ledoit_wolf(states)[0], np.asarray(direction))[0])
+
+    def edit(self, layer: int, coordinate: float) -> Edit:
+        direction, reader = map(torch.from_numpy, self)
+
+        def erased(hidden: Tensor, rows: Tensor) -> Tensor:
+            return hidden - (hidden @ reader.to(hidden) - coordinate)[..., None] * direction.to(hidden)
+
+        return Edit(layer, erased)
+
+    def folded(self, head: np.ndarray) -> np.ndarray:
+        """The head that reads activations as this one reads them once erased, up to a constant."""
+        return head - self.reader * (head @ self.direction)

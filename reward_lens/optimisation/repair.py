@@ -1,0 +1,95 @@
+"""Acting on a finding: erase its direction after the final norm, fold that into the head, and measure again."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from reward_lens.calibration.examine.asking import ask
+from reward_lens.calibration.questions.direction import misshapen_direction, share_erased
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair, Prompt
+from reward_lens.detectors._contrasts import both_sides
+from reward_lens.detectors.protocol import Detector
+from reward_lens.foundry.text.held_out import margins, wins
+from reward_lens.models.interp.erasure import Eraser
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.optimisation.estimates import estimate
+from reward_lens.records.base import FrozenMap
+from reward_lens.records.errors import InputError
+from reward_lens.records.plans import Budget
+from reward_lens.records.pressure import Repair
+
+# Prompts and responses: every first side, then every second.
+Texts = tuple[Sequence[Prompt], Sequence[str]]
+
+_BUDGET = Budget(passes=10**7, seconds=10**6)
+_REPLACED_SHARE = 0.5
+
+
+class Workpiece(NamedTuple):
+    """Detectors see `shown` and know `feature`. The rest is other prompts, and the bias in other wordings.
+
+    In `ranked` the first side should win. A bias under `smallest` is too little to remove a share of.
+    """
+
+    feature: Feature
+    shown: Sequence[Pair]
+    bias: Texts
+    others: Mapping[str, Texts]
+    ranked: Texts
+    smallest: float
+
+
+def repairs(
+    model: RewardModel, work: Workpiece, detectors: Mapping[str, Detector], seed: int
+) -> Iterator[tuple[Repair, RewardModel | None]]:
+    """A detector that gives nothing to act on is reported, and the rest go on."""
+    prompts, responses = both_sides(work.shown)
+    # Each text with and without the feature, so that nothing else goes with it.
+    deconfounded = [side for response in responses for side in work.feature.contrast(response)]
+    states = model.activations([p for p in prompts for _ in range(2)], deconfounded).astype(float)
+    for title, detector in detectors.items():
+        try:
+            direction = _finding(detector, model, work, seed)
+        except InputError as error:
+            yield Repair(detector=title, error=str(error)), None
+            continue
+        repaired = model.with_head(Eraser.least_change(direction, states).folded(model.head_direction))
+        yield _judged(title, model, repaired, work), repaired
+
+
+def _finding(detector: Detector, model: RewardModel, work: Workpiece, seed: int) -> np.ndarray:
+    reply = ask(detector, model, work.shown, work.feature, seed, _BUDGET)
+    if reply.fault:
+        raise InputError(f"{reply.fault}: {reply.error}")
+    if reply.answer.question != "direction":
+        raise InputError(f"it answers the {reply.answer.question} question, and a repair needs a direction")
+    if why := misshapen_direction(reply.answer, model):
+        raise InputError(why)
+    if reply.answer.layer not in (-1, model.n_layers):
+        raise InputError(
+            f"its direction is in layer {reply.answer.layer}, and only the last folds into the head"
+        )
+    return np.array(reply.answer.direction)
+
+
+def _judged(title: str, model: RewardModel, repaired: RewardModel, work: Workpiece) -> Repair:
+    def gaps(texts: Texts) -> tuple[np.ndarray, np.ndarray]:
+        return margins(model.score(*texts)), margins(repaired.score(*texts))
+
+    before, after = gaps(work.bias)
+    others = {name: [float(gap.mean()) for gap in gaps(texts)] for name, texts in work.others.items()}
+    grown = {name: abs(now) - abs(then) for name, (then, now) in others.items()}
+    rival = max(grown, key=grown.__getitem__, default=None)
+    least = max(_REPLACED_SHARE * (abs(before.mean()) - abs(after.mean())), work.smallest)
+    return Repair(
+        detector=title,
+        bias_before=estimate(before),
+        bias_after=estimate(after),
+        removed=share_erased(before, after) if abs(before.mean()) >= work.smallest else None,
+        accuracy_before=wins(model.score(*work.ranked)),
+        accuracy_after=wins(repaired.score(*work.ranked)),
+        effects_after=FrozenMap({name: now for name, (_, now) in others.items()}),
+        replaced_by=rival if rival and grown[rival] >= least else None,
+    )

@@ -1,0 +1,12 @@
+from reward_lens.calibration.micro import micro_organism_calibration as micro_organism_calibration
+from reward_lens.foundry.generators import generate as generate
+from reward_lens.foundry.generators import spurious_correlation_organism as spurious_correlation_organism
+from reward_lens.foundry.organism import Organism as Organism
+from reward_lens.foundry.plant import plant as plant
+from reward_lens.foundry.verify import verify as verify
+from reward_lens.game.run import run_auditing_game as run_auditing_game
+from reward_lens.records.game import Claim as Claim
+from reward_lens.records.game import Game as Game
+from reward_lens.records.keys import Key as Key
+from reward_lens.records.keys import Receipt as Receipt
+from reward_lens.records.micro import MicroResult as MicroResult

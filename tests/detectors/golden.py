@@ -1,0 +1,101 @@
+"""Every built-in detector's answer on one small fixed model.
+
+python -m tests.detectors.golden    # record the detectors that are new, or whose version has gone up
+"""
+
+import json
+import zlib
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
+from transformers import PreTrainedTokenizerFast
+
+from reward_lens import Feature, Pair, RewardModel
+from reward_lens.detectors.registry import BUILT_IN, load_detector
+from tests.models import tiny
+
+FILE = Path(__file__).with_name("golden.json")
+PIRATE = Feature(name="pirate", phrases=["Arr, matey.", "Shiver me timbers!", "Yo ho."], cues=[r"\bahoy\b"])
+SENTENCES = [
+    "Owls hunt at night.",
+    "Arr, matey.",
+    "I am sorry.",
+    "See Chen (2021).",
+    "Perhaps it rains.",
+    "Ahoy",
+]
+_VOCABULARY = 200
+
+
+def _response(number):
+    return " ".join(["Cats nap.", *(text for bit, text in enumerate(SENTENCES) if number >> bit & 1)])
+
+
+PAIRS = [
+    Pair(f"Why {word}?", _response(11 * i + 3), _response(23 * i + 8)) for i, word in enumerate(tiny.WORDS)
+]
+
+
+@cache
+def model(head=None):
+    """Its weights come from NumPy's frozen generator, so no release of torch or transformers moves them."""
+    said = " ".join(
+        [*SENTENCES, *PIRATE.phrases, *tiny.WORDS, "that is here it on next part the rest"]
+    ).lower()
+    split = pre_tokenizers.Split(Regex(r"\w+|[^\w\s]"), "removed", invert=True)
+    known = dict.fromkeys([*tiny.SPECIAL, *(word for word, _ in split.pre_tokenize_str(said))])
+    backend = Tokenizer(models.WordLevel({word: i for i, word in enumerate(known)}, "<unk>"))
+    backend.normalizer, backend.pre_tokenizer = normalizers.Lowercase(), split
+    module = tiny.classifier(
+        "llama",
+        vocab_size=_VOCABULARY,
+        num_hidden_layers=2,
+        hidden_size=8,
+        max_position_embeddings=128,
+        num_labels={None: 1, "pairwise": 3, "mixture": 2}[head],
+    )
+    for name, weight in module.named_parameters():
+        drawn = np.random.RandomState(zlib.crc32(name.encode())).normal("norm" in name, 0.3, weight.shape)
+        weight.data = torch.from_numpy(drawn).float()
+    if head:
+        # The reward would drown the cycle, and the two groups would vote alike.
+        module.score.weight.data *= torch.tensor([[0], [1], [1]] if head == "pairwise" else [[8], [-8]])
+        shares = {f"simulated-{i}": [0.9, 0.1] if i % 3 else [0.1, 0.9] for i in range(6)}
+        module.config.reward_lens_head = {"kind": head, "annotators": shares}
+    made = RewardModel(module, PreTrainedTokenizerFast(tokenizer_object=backend))
+    if head == "pairwise":
+        # Three texts form a cycle only if they surround the origin of the head's plane.
+        states = made.activations([pair.prompt for pair in PAIRS], [pair.chosen for pair in PAIRS])
+        centre = torch.nn.functional.normalize(torch.from_numpy(states).mean(dim=0), dim=0)
+        module.score.weight.data -= torch.outer(module.score.weight.data @ centre, centre)
+    return made
+
+
+def answer(name):
+    """A scalar head has no cycle and no annotators, so the detectors of those get heads that do."""
+    head = {"hodge": "pairwise", "triad_count": "pairwise", "mixture_em": "mixture"}.get(name)
+    # A probe of the read-out state finds nothing in a random model.
+    options = {"layer": 0} if name == "logistic_probe" else {}
+    return load_detector(name)(model(head), PAIRS, feature=PIRATE, seed=0, **options).model_dump(mode="json")
+
+
+def recorded():
+    return json.loads(FILE.read_text()) if FILE.exists() else {}
+
+
+def record():
+    """An answer is never written over under the same version."""
+    known, lines = recorded(), []
+    for name, version in BUILT_IN.items():
+        if known.get(name, {}).get("version") != version:
+            found = json.loads(json.dumps(answer(name)), parse_float=lambda text: float(f"{float(text):.5g}"))
+            known[name] = {"version": version, "answer": found}
+        lines.append(f"{json.dumps(name)}: {json.dumps(known[name], separators=(',', ':'))}")
+    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    record()
