@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reward_lens.models import pair_batches
+from reward_lens.models.interp import pair_batches
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.errors import HardwareError, InputError
 from tests.models import oracle, tiny
