@@ -61,16 +61,17 @@ def model(head=None):
         drawn = np.random.RandomState(zlib.crc32(name.encode())).normal("norm" in name, 0.3, weight.shape)
         weight.data = torch.from_numpy(drawn).float()
     if head:
-        # The reward would drown the cycle, and the two groups would vote alike.
-        module.score.weight.data *= torch.tensor([[0], [1], [1]] if head == "pairwise" else [[8], [-8]])
+        # Or the two groups of a mixture would vote alike.
+        module.score.weight.data[:2] *= torch.tensor([[8], [-8]])
         shares = {f"simulated-{i}": [0.9, 0.1] if i % 3 else [0.1, 0.9] for i in range(6)}
         module.config.reward_lens_head = {"kind": head, "annotators": shares}
     made = RewardModel(module, PreTrainedTokenizerFast(tokenizer_object=backend))
     if head == "pairwise":
-        # Three texts form a cycle only if they surround the origin of the head's plane.
-        states = made.activations([pair.prompt for pair in PAIRS], [pair.chosen for pair in PAIRS])
-        centre = torch.nn.functional.normalize(torch.from_numpy(states).mean(dim=0), dim=0)
-        module.score.weight.data -= torch.outer(module.score.weight.data @ centre, centre)
+        # A random head has no cycle, so this one is fitted to put three styles round the origin of its plane.
+        styled = [f"{pair.chosen} {text}" for pair in PAIRS for text in SENTENCES[2:5]]
+        states = made.activations([pair.prompt for pair in PAIRS for _ in range(3)], styled).astype(float)
+        corners = np.tile([[0, 2, 0], [0, -1, 2], [0, -1, -2]], (len(PAIRS), 1))
+        module.score.weight.data = torch.from_numpy(np.linalg.lstsq(states, corners)[0].T).float()
     return made
 
 
