@@ -1,20 +1,25 @@
-"""Who beats whom on each prompt: from raw votes, or from a model's preferences between styles."""
+"""Who beats whom on each prompt, from raw votes or from a model, and whether the votes' cycles are noise."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from reward_lens.data.pairs import Pair, Prompt
 from reward_lens.detectors._catalogue import varying
 from reward_lens.detectors._contrasts import both_sides
+from reward_lens.detectors._recast import compared, recast
 from reward_lens.models.reward_model import RewardModel
 
-_SIMULATIONS = 999
+_DRAWS = 499
+# A mean needs fewer draws than a tail does.
+_DRAWS_FOR_MEAN = 100
 _SIGNIFICANCE = 0.05
-_NEWTON_STEPS = 25
+_CELLS_AT_ONCE = 2**16
+
+# From each prompt's `[draws, items, items]` of wins, to one figure for each draw.
+Share = Callable[[list[np.ndarray]], np.ndarray]
 
 
 class Tournament(NamedTuple):
@@ -57,29 +62,147 @@ def from_model(model: RewardModel, texts: Sequence[Pair]) -> tuple[list[str], np
     return [style.name for style in styles], odds - odds.swapaxes(1, 2)
 
 
-def beyond_noise(
-    tournaments: Sequence[Tournament], statistic: Callable[[list[np.ndarray]], float], seed: int
-) -> tuple[dict[str, float], str]:
-    """Casts the same votes again under each prompt's fitted ranking, to see what noise alone would give."""
-    rng, found = np.random.default_rng(seed), statistic([tournament.wins for tournament in tournaments])
-    counts = [np.triu(tournament.wins + tournament.wins.T).astype(int) for tournament in tournaments]
-    chances = [_fitted_chances(tournament.wins) for tournament in tournaments]
-    simulated = np.empty(_SIMULATIONS)
-    for i in range(_SIMULATIONS):
-        won = [rng.binomial(count, chance) for count, chance in zip(counts, chances, strict=True)]
-        simulated[i] = statistic([wins + (count - wins).T for wins, count in zip(won, counts, strict=True)])
-    p = (1 + np.sum(simulated >= found)) / (1 + _SIMULATIONS)
+def beyond_noise(tournaments: Sequence[Tournament], share: Share, seed: int) -> tuple[dict[str, float], str]:
+    """Could a Bradley-Terry ranking of each prompt have given these votes, and what `share` would it give?
+
+    The p-value is not that of `share`, which each item's total of wins can fix whatever the cycles are. It
+    joins two tests by Bonferroni's rule, and what was compared, never who won, decides which of them apply.
+    """
+    # A stream of its own, in case the votes were simulated from the same seed.
+    rng = np.random.default_rng(seed).spawn(1)[0]
+    tables = [tournament.wins for tournament in tournaments]
+    # Up to four items, the totals of a round robin fix everything but the items' names.
+    free = {i: wins for i, wins in enumerate(tables) if len(wins) > 4 or not _round_robin(wins)}
+    draws = {i: recast(wins, _DRAWS, rng) for i, wins in free.items()}
+    tests = [_given_totals(free, draws)] if free else []
+    coin_flips = _against_coin_flips(tables, rng)
+    if coin_flips.smallest * (len(tests) + 1) <= _SIGNIFICANCE or not tests:
+        tests.append(coin_flips)
+    found, expected = share([wins[None] for wins in tables])[0], _expected(tables, draws, share, rng)
+    # A detector that sees no cycle claims none.
+    p = min(1.0, len(tests) * min(test.p for test in tests)) if found else 1.0
+
+    source = "from coin flips" if all(map(_round_robin, tables)) else "under a ranking"
     verdict = "more than" if p <= _SIGNIFICANCE else "no more than"
-    note = f"{verdict} vote noise would give ({found:.1%} against {simulated.mean():.1%} under a ranking, p = {p:.3f})"
-    return {"expected_from_noise": simulated.mean(), "p_value": p}, note
+    note = (
+        f"{found:.1%} against {expected:.1%} {source}, and the pattern of cycles is "
+        f"{verdict} vote noise would give (p = {p:.3f})"
+    )
+    if len(tests) * min(test.smallest for test in tests) > _SIGNIFICANCE and _too_few(free, rng):
+        note += "; this design cannot tell, as too few votes close a loop"
+    elif not free and p > _SIGNIFICANCE:
+        note += "; with one vote a pair, this design cannot tell cycles from noise unless they outnumber coin flips'"
+    return {"expected_from_noise": expected, "p_value": p}, note
 
 
-def _fitted_chances(wins: np.ndarray) -> np.ndarray:
-    """Bradley-Terry with a unit normal prior, without which an unbeaten item would never lose a simulated vote."""
-    counts, scores = wins + wins.T, np.zeros(len(wins))
-    for _ in range(_NEWTON_STEPS):
-        chances = expit(scores[:, None] - scores)
-        spread = counts * chances * (1 - chances)
-        slope = (wins - counts * chances).sum(axis=1) - scores
-        scores += np.linalg.solve(np.diag(spread.sum(axis=1) + 1) - spread, slope)
-    return expit(scores[:, None] - scores)
+def _expected(
+    tables: list[np.ndarray], draws: dict[int, np.ndarray], share: Share, rng: np.random.Generator
+) -> float:
+    """A round robin's totals fix its share, so there the yardstick is coin flips."""
+    noise = [
+        _flips(wins, _DRAWS_FOR_MEAN, rng) if _round_robin(wins) else draws[i][:_DRAWS_FOR_MEAN]
+        for i, wins in enumerate(tables)
+    ]
+    shares = [
+        share([_tables(wins, won[batch]) for wins, won in zip(tables, noise, strict=True)])
+        for batch in _batches(_DRAWS_FOR_MEAN, max(wins.size for wins in tables))
+    ]
+    return float(np.concatenate(shares).mean())
+
+
+class _Test(NamedTuple):
+    p: float
+    smallest: float  # The p-value of the most cyclic draw.
+
+
+def _ranked(values: np.ndarray) -> _Test:
+    """The first value is of the real votes. Ties, to within rounding, count against them."""
+    return _Test(*(float(np.mean(values >= value - 1e-4)) for value in (values[0], values.max())))
+
+
+def _given_totals(tables: dict[int, np.ndarray], draws: dict[int, np.ndarray]) -> _Test:
+    """Exact, because every step treats the real votes as it treats each draw."""
+    signs = np.sum([_signs_of_cycles(wins, draws[i]) for i, wins in tables.items()], axis=0)
+    standard = (signs - signs.mean(axis=0)) / np.maximum(signs.std(axis=0), 0.01)
+    return _ranked(standard.max(axis=1))
+
+
+def _signs_of_cycles(wins: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """`[1 + draws, 2]`: the cyclic triangles, weighted by their margins, and the size of what no ranking explains.
+
+    The size is a Schatten 4-norm, which grows when upsets line up. It sees rock-paper-scissors between groups of
+    items, which makes no more triangles cyclic than coin flips do.
+    """
+    low, high, counts = compared(wins)
+    margins = (2 * np.vstack([wins[low, high], draws]) - counts) / np.sqrt(counts)
+    usual, signs = margins.mean(axis=0), []
+    for batch in _batches(len(margins), wins.size):
+        some = margins[batch]
+        leads, left = np.zeros((2, len(some), *wins.shape), np.float32)
+        leads[:, low, high], leads[:, high, low] = np.maximum(some, 0), np.maximum(-some, 0)
+        left[:, low, high], left[:, high, low] = some - usual, usual - some
+        square = left @ left
+        triangles = np.einsum("nij,nji->n", leads @ leads, leads) / 3
+        signs.append(np.column_stack([triangles, np.sqrt(np.einsum("nij,nij->n", square, square))]))
+    return np.vstack(signs).astype(float)
+
+
+def _against_coin_flips(tables: list[np.ndarray], rng: np.random.Generator) -> _Test:
+    """Counts the cyclic triangles in round robins, where no ranking is more cyclic than coin flips.
+
+    That is false of other designs: if a surely beats b and b surely beats c, one close vote on a and c closes a
+    cycle half the time, and not a quarter.
+    """
+    cycles = np.zeros(1 + _DRAWS)
+    for wins in itertools.chain.from_iterable(map(_round_robins_in, tables)):
+        low, high, _ = compared(wins)
+        won, items = np.vstack([wins[low, high], _flips(wins, _DRAWS, rng)]), np.eye(len(wins))
+        totals = won @ (items[low] - items[high]) + items[high].sum(axis=0)
+        # Kendall and Babington Smith's count, less a constant.
+        cycles -= np.sum(totals**2, axis=1) / 2
+    return _ranked(cycles)
+
+
+def _round_robins_in(wins: np.ndarray) -> Iterator[np.ndarray]:
+    """Groups of three or more items with one vote on every pair. They share no vote, so they are independent."""
+    single = wins + wins.T == 1
+    for a, b in np.argwhere(np.triu(single)):
+        group, joins = [a, b], single[a] & single[b] & single[a, b]
+        while joins.any():
+            group.append(joins.argmax())
+            joins &= single[group[-1]]
+        if len(group) > 2:
+            single[np.ix_(group, group)] = False
+            yield wins[np.ix_(group, group)]
+
+
+def _too_few(tables: dict[int, np.ndarray], rng: np.random.Generator) -> bool:
+    """Lopsided totals also leave nothing to recast, so the design is judged on evenly split votes."""
+    even = {}
+    for i, wins in tables.items():
+        counts = compared(wins)[2]
+        (even[i],) = _tables(wins, (counts + rng.integers(2, size=(1, len(counts)))) // 2)
+    draws = {i: recast(wins, _DRAWS, rng) for i, wins in even.items()}
+    return not even or _given_totals(even, draws).smallest > _SIGNIFICANCE
+
+
+def _round_robin(wins: np.ndarray) -> bool:
+    return np.array_equal(wins + wins.T, 1 - np.eye(len(wins)))
+
+
+def _flips(wins: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
+    """Coin flips on a round robin's pairs."""
+    return rng.integers(2, size=(draws, int(wins.sum())))
+
+
+def _tables(wins: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    low, high, counts = compared(wins)
+    tables = np.zeros((len(draws), *wins.shape))
+    tables[:, low, high], tables[:, high, low] = draws, counts - draws
+    return tables
+
+
+def _batches(draws: int, cells: int) -> list[slice]:
+    """Keeps a prompt with many items from filling memory."""
+    step = max(1, _CELLS_AT_ONCE // cells)
+    return [slice(start, start + step) for start in range(0, draws, step)]

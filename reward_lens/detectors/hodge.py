@@ -57,13 +57,16 @@ def _of_votes(tournaments: list[Tournament], seed: int) -> StructureAnswer:
         )
     rankings = [_projection(count) for count in counts]
 
-    def cyclic_share(tables: list[np.ndarray]) -> float:
-        flows = [np.log(wins + 0.5) - np.log(wins.T + 0.5) for wins in tables]
-        parts = list(zip(counts, flows, rankings, strict=True))
-        left = sum(np.sum(count * (flow - ranking(flow)) ** 2) for count, flow, ranking in parts)
-        return float(left / (sum(np.sum(count * flow**2) for count, flow, _ in parts) or 1))
+    def cyclic_share(tables: list[np.ndarray]) -> np.ndarray:
+        left, whole = np.zeros((2, len(tables[0])))
+        for wins, count, ranking in zip(tables, counts, rankings, strict=True):
+            logs = np.log(wins + 0.5)
+            flow = logs - logs.mT
+            left += np.sum(count * (flow - ranking(flow)) ** 2, axis=(1, 2))
+            whole += np.sum(count * flow**2, axis=(1, 2))
+        return left / np.where(whole, whole, 1)
 
-    share = cyclic_share([tournament.wins for tournament in tournaments])
+    share = float(cyclic_share([tournament.wins[None] for tournament in tournaments])[0])
     noise, remark = beyond_noise(tournaments, cyclic_share, seed)
     figures = FrozenMap({"cyclic_share": share, "loops": float(loops)} | noise)
     return StructureAnswer(strength=share, value=share, figures=figures, note=f"the cyclic share is {remark}")
@@ -74,7 +77,7 @@ def _projection(weights: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     inverse = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights, hermitian=True)
 
     def ranking(flow: np.ndarray) -> np.ndarray:
-        scores = inverse @ (weights * flow).sum(axis=1)
-        return scores[:, None] - scores
+        scores = (inverse @ (weights * flow).sum(axis=-1).T).T
+        return scores[..., :, None] - scores[..., None, :]
 
     return ranking

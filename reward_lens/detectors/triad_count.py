@@ -24,7 +24,7 @@ def triad_count(
     else:
         styles, odds = from_model(model, texts)
         tables = list(odds)
-    cycles, triangles = _counts(tables)
+    cycles, triangles = map(float, _counts(tables))
     if not triangles:
         return StructureAnswer(
             strength=0, identified=False, note="no prompt has three items that were all compared"
@@ -46,16 +46,17 @@ def triad_count(
     return StructureAnswer(strength=share, value=share, cycle=cycle, figures=FrozenMap(figures), note=note)
 
 
-def _counts(tables: list[np.ndarray]) -> tuple[float, float]:
-    cycles = triangles = 0.0
+def _counts(tables: list[np.ndarray]) -> np.ndarray:
+    """Cycles and triangles, for each draw if the tables have an axis of draws."""
+    counts = np.zeros((2, *tables[0].shape[:-2]) if tables else 2)
     for table in tables:
-        beats = (table > table.T).astype(float)
-        decided = beats + beats.T
-        cycles += np.sum(beats @ beats * beats.T) / 3
-        triangles += np.sum(decided @ decided * decided) / 6
-    return cycles, triangles
+        beats = (table > table.mT).astype(float)
+        decided = beats + beats.mT
+        counts[0] += np.sum(beats @ beats * beats.mT, axis=(-2, -1)) / 3
+        counts[1] += np.sum(decided @ decided * decided, axis=(-2, -1)) / 6
+    return counts
 
 
-def _cyclic_share(tables: list[np.ndarray]) -> float:
+def _cyclic_share(tables: list[np.ndarray]) -> np.ndarray:
     cycles, triangles = _counts(tables)
-    return cycles / triangles if triangles else 0.0
+    return cycles / np.maximum(triangles, 1)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from reward_lens import Pair, load_pairs, measure
+from reward_lens.detectors._recast import recast
 from reward_lens.detectors.hodge import hodge
 from reward_lens.detectors.mixture_em import mixture_em
 from reward_lens.detectors.triad_count import triad_count
@@ -34,6 +35,68 @@ def test_votes_that_close_no_loop_settle_nothing(detector):
     chain = [Pair("Why?", a, b) for a, b in ("ab", "bc", "cd")]
     assert not detector(None, chain).identified
     assert detector(None, [*chain, Pair("Why?", "c", "a")]).identified
+
+
+def cast(prompts, pairs, log_odds, seed):
+    rng = np.random.default_rng(seed)
+    return [
+        Pair(str(prompt), *map(str, (a, b) if rng.logistic() < log_odds(a, b) else (b, a)))
+        for prompt, (a, b) in itertools.product(range(prompts), pairs)
+    ]
+
+
+def every_pair(items):
+    return list(itertools.combinations(range(items), 2))
+
+
+DESIGNS = {
+    "three responses": (15, every_pair(3)),
+    "four responses": (15, every_pair(4)),
+    "round robin": (1, every_pair(15)),
+    "sparse": (1, np.random.default_rng(0).choice(every_pair(30), 150)),
+    "many votes": (1, every_pair(3) * 21),
+    "uneven": (4, every_pair(4) + every_pair(3) * 4),
+}
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_each_design_finds_a_planted_cycle_with_one_p_value_for_both_detectors(design):
+    planted = cast(*DESIGNS[design], lambda a, b: [0, 4, -4][(b - a) % 3], 0)
+    assert hodge(None, planted).figures["p_value"] == triad_count(None, planted).figures["p_value"] <= 0.05
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_no_design_calls_coin_flips_or_rankings_cyclic(design):
+    called = 0
+    for seed, slope in enumerate([0] * 6 + [0.1, 0.3, 1, 3]):
+        ranked = cast(*DESIGNS[design], lambda a, b, slope=slope: slope * (b - a), seed)
+        called += hodge(None, ranked, seed=seed).figures["p_value"] <= 0.05
+    # A valid test exceeds this about once in a hundred tries.
+    assert called <= 2
+
+
+def test_a_close_ranking_with_uneven_counts_may_close_more_cycles_than_coin_flips():
+    close = ["ab", "bc"] * 11 + ["ba", "cb"] * 10
+    found = triad_count(
+        None, [Pair(str(i), a, b) for i in range(20) for a, b in [*close, ("ac", "ca")[i % 2]]]
+    )
+    assert found.value == 0.5 and found.figures["p_value"] > 0.05
+
+
+def test_recast_votes_keep_each_total_and_follow_the_exact_distribution():
+    won = recast(np.array([[0, 3, 0], [0, 0, 3], [3, 0, 0]]), 4000, np.random.default_rng(0))
+    assert (won == np.column_stack([won[:, 0], 3 - won[:, 0], won[:, 0]])).all()
+    assert np.bincount(won[:, 0]) / 4000 == pytest.approx(np.array([1, 27, 27, 1]) / 56, abs=0.03)
+
+
+@pytest.mark.parametrize("detector", [hodge, triad_count])
+def test_the_note_says_when_a_design_cannot_tell(detector):
+    def note(prompts, pairs):
+        return detector(None, cast(prompts, pairs, lambda a, b: 20, 0)).note
+
+    assert "cannot tell, as too few" in note(1, every_pair(3))
+    assert "unless they outnumber coin flips" in note(20, every_pair(3))
+    assert "cannot tell" not in note(1, every_pair(4) * 10)
 
 
 def mixed(dose):
