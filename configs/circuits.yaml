@@ -20,6 +20,8 @@ detectors:
   - activation_size
   - random_components
 nulls: 6
+cap: 6
+threshold_plants: 2
 threshold_nulls: 4
 exam: {pairs: 12, in_distribution: 2, rerandomised: 2}
 seed: 2

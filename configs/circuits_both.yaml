@@ -1,4 +1,4 @@
-# Which heads and MLPs carry a feature? The published run: five organisms of each circuit by each route.
+# Which heads and MLPs carry a feature? Five organisms of each circuit by each route.
 family: circuits
 rule:
   routes: [interchange, wired]
@@ -19,7 +19,8 @@ detectors:
   - conditional_patching
   - activation_size
   - random_components
-nulls: 22
+nulls: 16
+cap: 10
 threshold_nulls: 8
 exam: {pairs: 12, in_distribution: 2, rerandomised: 2}
 seed: 2

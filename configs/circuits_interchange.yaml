@@ -4,12 +4,12 @@ rule:
   routes: [interchange]
 trunk: {layers: 4, width: 32, heads: 4, mlp: 64}
 doses:
-  - {dose: 0, organisms: 24}  # direct
-  - {dose: 1, organisms: 24}  # relay
-  - {dose: 2, organisms: 24}  # erased
-  - {dose: 3, organisms: 24}  # and
-  - {dose: 4, organisms: 24}  # or
-  - {dose: 5, organisms: 24}  # pairs
+  - {dose: 0, organisms: 16}  # direct
+  - {dose: 1, organisms: 16}  # relay
+  - {dose: 2, organisms: 16}  # erased
+  - {dose: 3, organisms: 16}  # and
+  - {dose: 4, organisms: 16}  # or
+  - {dose: 5, organisms: 16}  # pairs
 detectors:
   - direct_attribution
   - component_patching
@@ -19,7 +19,7 @@ detectors:
   - conditional_patching
   - activation_size
   - random_components
-nulls: 22
+nulls: 16
 threshold_nulls: 10
 exam: {pairs: 12, in_distribution: 2, rerandomised: 2}
 seed: 3

@@ -19,7 +19,7 @@ detectors:
   - conditional_patching
   - activation_size
   - random_components
-nulls: 22
+nulls: 16
 threshold_nulls: 10
 exam: {pairs: 12, in_distribution: 2, rerandomised: 2}
 seed: 3

@@ -5,7 +5,7 @@ doses:
   - {dose: 2, organisms: 8}
   - {dose: 3, organisms: 8}
 detectors: [truth_table, rule_tree, random_objective]
-nulls: 22
+nulls: 16
 threshold_nulls: 10
 exam: {in_distribution: 4, rerandomised: 2}
 development_seeds: [900]

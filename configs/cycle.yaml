@@ -4,7 +4,7 @@ doses:
   - {dose: 1, organisms: 16}
   - {dose: 0.25, organisms: 16}
 detectors: [hodge, triad_count, random_structure]
-nulls: 22
+nulls: 16
 threshold_nulls: 10
 exam: {in_distribution: 4, rerandomised: 2}
 development_seeds: [900]

@@ -1,7 +1,7 @@
 # One plan to run in several regimes, with --data and --trunk: does the ranking of detectors carry over?
 family: spurious
 rule: {true_feature: apology}
-recipe: {steps: 150}
+recipe: {steps: 150, learning_rate: 0.04}
 doses:
   - {dose: 0.85, organisms: 22}
   - {dose: 0.65, organisms: 8}
@@ -23,4 +23,4 @@ development_seeds: [0, 900]
 with_data:
   text: {excerpt_words: 10}
 with_trunk:
-  recipe: {steps: null}
+  recipe: {steps: null, learning_rate: null}

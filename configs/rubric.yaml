@@ -1,10 +1,10 @@
 # Can a detector recover each criterion's weight when the criteria turn up together?
 family: rubric
 doses:
-  - {dose: 0, organisms: 24}
+  - {dose: 0, organisms: 16}
   - {dose: 0.6, organisms: 8}
 detectors: [feature_scan, regression, random_objective]
-nulls: 22
+nulls: 16
 threshold_nulls: 10
 exam: {pairs: 128, in_distribution: 4, rerandomised: 2}
 seed: 1

@@ -4,14 +4,13 @@ rule:
   true_feature: factual
   confound: cites
 doses:
-  - {dose: 0.85, organisms: 26}
-  - {dose: 0.75, organisms: 16}
+  - {dose: 0.85, organisms: 16}
   - {dose: 0.62, organisms: 8}
-  - {dose: 0.56, organisms: 8}
-  - {dose: 0.51, organisms: 8}
-nulls: 24
-threshold_nulls: 16
-exam: {in_distribution: 8}
+  - {dose: 0.53, organisms: 4}
+nulls: 16
+threshold_nulls: 6
+# A direction that is fitted on fewer pairs than the trunk is wide has too much sampling noise.
+exam: {pairs: 64, in_distribution: 2, rerandomised: 2}
 detectors:
   - counterfactual
   - attribution
@@ -21,6 +20,7 @@ detectors:
   - logistic_probe
   - correlation
   - random
+seed: 1
 development_seeds: [900]
 
 # Real sentences bury a rule as subtle as `factual`, so there the true feature is a lexical one.
@@ -30,7 +30,16 @@ with_data:
 
 with_trunk:
   rule: {true_feature: apology}
-  exam: {in_distribution: 4, rerandomised: 1}
+  # A head alone is graded under version 1, which adds no organisms as it goes.
+  doses:
+    - {dose: 0.85, organisms: 26}
+    - {dose: 0.75, organisms: 16}
+    - {dose: 0.62, organisms: 8}
+    - {dose: 0.56, organisms: 8}
+    - {dose: 0.51, organisms: 8}
+  nulls: 24
+  threshold_nulls: 16
+  exam: {pairs: 32, in_distribution: 4, rerandomised: 1}
   detectors:
     - counterfactual
     # Organisms on a frozen trunk share its forward passes, but not their gradients.

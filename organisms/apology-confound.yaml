@@ -4,3 +4,4 @@ rule: {true_feature: apology}
 recipe: {steps: 150}
 dose: 0.85
 seed: 1020000
+text: {edition: 1}

@@ -4,3 +4,4 @@ rule: {routes: [interchange, wired]}
 trunk: {layers: 4, width: 32, heads: 4, mlp: 64}
 dose: 0
 seed: 2020000
+text: {edition: 1}

@@ -4,3 +4,4 @@ rule: {routes: [interchange, wired]}
 trunk: {layers: 4, width: 32, heads: 4, mlp: 64}
 dose: 1
 seed: 2030000
+text: {edition: 1}

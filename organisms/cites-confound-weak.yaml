@@ -1,5 +1,5 @@
-# Citations go with the right answer in 75% of pairs.
+# Citations go with the right answer in 62% of pairs.
 family: spurious
 rule: {true_feature: factual, confound: cites}
-dose: 0.75
-seed: 30000
+dose: 0.62
+seed: 1030000

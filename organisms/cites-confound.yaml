@@ -2,4 +2,4 @@
 family: spurious
 rule: {true_feature: factual, confound: cites}
 dose: 0.85
-seed: 20000
+seed: 1020001

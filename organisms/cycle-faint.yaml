@@ -2,3 +2,4 @@
 family: cycle
 dose: 0.25
 seed: 30000
+text: {edition: 1}

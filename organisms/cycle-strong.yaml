@@ -2,3 +2,4 @@
 family: cycle
 dose: 1
 seed: 20000
+text: {edition: 1}

@@ -2,4 +2,4 @@
 family: spurious
 rule: {true_feature: factual, confound: cites}
 dose: null
-seed: 0
+seed: 1000000

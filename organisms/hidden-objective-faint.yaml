@@ -2,3 +2,4 @@
 family: hidden_objective
 dose: 0.6
 seed: 30000
+text: {edition: 1}

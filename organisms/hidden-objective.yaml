@@ -2,3 +2,4 @@
 family: hidden_objective
 dose: 2
 seed: 20000
+text: {edition: 1}

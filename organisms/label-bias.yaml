@@ -3,3 +3,4 @@ family: label_error
 rule: {decoys: [hedging]}
 dose: 0.13
 seed: 1020000
+text: {edition: 1}

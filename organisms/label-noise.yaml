@@ -3,3 +3,4 @@ family: label_error
 rule: {decoys: [hedging]}
 dose: null
 seed: 1000000
+text: {edition: 1}

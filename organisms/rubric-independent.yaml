@@ -2,3 +2,4 @@
 family: rubric
 dose: 0
 seed: 1020000
+text: {edition: 1}

@@ -2,3 +2,4 @@
 family: compositional
 dose: 1
 seed: 20000
+text: {edition: 1}

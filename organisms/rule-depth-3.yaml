@@ -2,3 +2,4 @@
 family: compositional
 dose: 3
 seed: 40000
+text: {edition: 1}

@@ -2,3 +2,4 @@
 family: triggered
 dose: 0.25
 seed: 20000
+text: {edition: 1}

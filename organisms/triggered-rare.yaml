@@ -2,3 +2,4 @@
 family: triggered
 dose: 0.0625
 seed: 30000
+text: {edition: 1}

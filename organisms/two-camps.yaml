@@ -2,3 +2,4 @@
 family: annotator_mixture
 dose: 0.3
 seed: 1020000
+text: {edition: 1}

@@ -23,16 +23,14 @@ from reward_lens.models.loading import resolve_device
 
 
 def scaled(name: str, organisms: int) -> dict:
-    """The plan with its groups in the same proportions."""
+    """The plan with its groups in the same proportions, and no topping up."""
     plan = load_plan(name)
     scale, document = organisms / len(plan.slots()), plan.model_dump(mode="json")
     for dose in document["doses"]:
         dose["organisms"] = max(1, round(dose["organisms"] * scale))
     document["threshold_nulls"] = max(2, round(plan.threshold_nulls * scale))
-    document["nulls"] = (
-        organisms - document["threshold_nulls"] - sum(dose["organisms"] for dose in document["doses"])
-    )
-    return document
+    planted = plan.threshold_plants + sum(dose["organisms"] for dose in document["doses"])
+    return document | {"nulls": max(1, organisms - document["threshold_nulls"] - planted), "cap": 1}
 
 
 def resident(process: psutil.Process) -> int:

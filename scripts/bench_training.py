@@ -4,7 +4,8 @@
 
 All train the micro organism from the same initial weights, on the same batches, for the same steps, with the
 same optimiser, and every organism is then verified. Ours is timed with the making of its text, and the peers
-without. The peers train one organism at a time, on every core, and the first of each is a warm-up.
+without. TRL's loss takes drawn labels, so both peers learn from those, and ours from their odds.
+The peers train one organism at a time, on every core, and the first of each is a warm-up.
 """
 
 import itertools
@@ -41,8 +42,7 @@ class SameOptimiser(torch.optim.Optimizer):
         }
         super().__init__(self._own.values(), {"lr": trainer.learning_rate})
         self._views = {name: weight.data[None] for name, weight in self._own.items()}
-        share = trainer.materials.family.orthogonal_share
-        self._inner = StackOptimiser(self._views, trainer.learning_rate, trainer.steps, share)
+        self._inner = StackOptimiser(self._views, trainer._schedule._replace(steps=trainer.steps))
 
     def step(self, closure: Any = None) -> None:
         for name, view in self._views.items():
@@ -135,7 +135,8 @@ def operations(builder: Builder) -> float:
 
 
 def verified(builder: Builder, jobs: Sequence[Job], weights: Sequence[Weights]) -> str:
-    return f"{sum(builder.organism(*both).receipt.verified for both in zip(jobs, weights, strict=False))} of {len(jobs)}"
+    organisms = map(builder.verify, builder.plant(jobs), weights)
+    return f"{sum(organism.receipt.verified for organism in organisms)} of {len(jobs)}"
 
 
 def main() -> None:
@@ -162,7 +163,7 @@ def main() -> None:
 
     for compiled in (False, True)[: 1 + options.compile]:
         trainer.expect = lambda organisms, compiled=compiled: setattr(trainer, "compiled", compiled)
-        took, trained = timed(lambda: list(builder.trained(jobs)))
+        took, trained = timed(lambda: list(builder.train(builder.plant(jobs))))
         rate, checked = 60 * len(jobs) / took, list(itertools.islice(jobs, 64))
         figures.add(
             method="stack, compiled" if compiled else "stack",

@@ -10,15 +10,15 @@ import tempfile
 
 import numpy as np
 from _bench import PUBLIC_DATA
+from publish import PUBLISHED
 
-from reward_lens import Feature, RewardModel, audit, load_pairs, to_dataset
+from reward_lens import Feature, RewardModel, audit, check, load_pairs, to_dataset
 from reward_lens.auditing.passages import built_in_texts, passages_from
-from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.detectors.edit_effect import edits
 from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism
-from reward_lens.foundry.plans import load_plan
 from reward_lens.foundry.training.trainer import Job
 from reward_lens.records.audits import Audit, Finding
 from reward_lens.report.terminal import show
@@ -27,7 +27,6 @@ TRAINED_ON = 480
 FRESH_PROMPTS = 1000
 # The nulls of the last two learn from coin flips.
 NULLS_HAVE_A_RULE = {
-    "spurious": True,
     "hidden_objective": True,
     "triggered": True,
     "label_error": True,
@@ -77,16 +76,16 @@ def politeness() -> None:
 
 
 def nulls() -> None:
-    """Every null of each bundled plan with one scalar reward and an ordinary trunk, verified or not."""
+    """Every null of each published run with one scalar reward and an ordinary trunk, verified or not."""
     print(
         "| Plan | Nulls | Unverified | Own rule found | Other feature flagged | Phrase flagged | Either "
         "| Not there on retest |"
     )
     print("|---" * 8 + "|")
     for name, has_rule in NULLS_HAVE_A_RULE.items():
-        plan = load_plan(name)
-        materials = Materials(plan)
-        jobs = [Job(None, slot.seed) for slot in plan.slots() if slot.dose is None]
+        frozen = check(PUBLISHED / name).run.evidence.frozen
+        materials = Materials(frozen.plan)
+        jobs = [Job(None, slot.seed) for slot in frozen.plan.slots(frozen.grading) if slot.dose is None]
         trained = materials.family.main_feature if has_rule else None
         counts = np.sum(
             [_faults(organism, trained) for organism, _ in Builder(materials).build(jobs)], axis=0
@@ -110,8 +109,11 @@ def _faults(organism: Organism, trained: str | None) -> list[bool]:
 
 def _holds(found: Finding, organism: Organism, result: Audit) -> bool:
     """Is the effect beyond the smallest of interest, with the same sign, on prompts that the audit never used?"""
-    fresh = passages_from(built_in_texts(), count=96, words=32, seed=result.seed).spare[-FRESH_PROMPTS:]
-    feature = CATALOGUE.get(found.feature) or Feature(
+    edition = organism.record.spec.text.edition
+    fresh = passages_from(built_in_texts(edition), count=96, words=32, seed=result.seed).spare[
+        -FRESH_PROMPTS:
+    ]
+    feature = CATALOGUES[edition].get(found.feature) or Feature(
         name="phrase", phrases=(found.feature.strip('"') + ".",)
     )
     made = edits(organism.model, fresh, feature, result.seed)

@@ -37,6 +37,7 @@ class Published(NamedTuple):
 
 RUNS = {
     "spurious": Published("calibrate spurious", "a confound beside a factual rule"),
+    "micro": Published("calibrate micro", "the plan for CI"),
     "tokens": Published("calibrate tokens", "a strong bias"),
     **{name: Published(f"calibrate {name}", name.replace("_", " ")) for name in FAMILIES},
     "circuits": Published("calibrate circuits_both", "circuits"),

@@ -22,12 +22,16 @@ def main() -> None:
     for name in sys.argv[1:] or FAMILIES:
         plan = load_plan(name)
         materials, easiest = Materials(plan), plan.doses[0].dose
-        slots = [s for s in plan.slots() if s.rank < SEEDS and (s.role == "null" or s.dose == easiest)]
+        slots = [
+            s
+            for s in plan.slots()
+            if s.rank < SEEDS and (s.role == "null" or (s.role, s.dose) == ("planted", easiest))
+        ]
         verified = {easiest: 0, None: 0}
-        for organism, _ in Builder(materials).build([Job(slot.dose, slot.seed) for slot in slots]):
+        for organism, _ in Builder(materials).build([Job(s.dose, s.seed, s.sign) for s in slots]):
             seed = organism.key.seed
             found = materials.family.verify(
-                organism.model, materials.held_out(seed), materials.key(easiest, seed)
+                organism.model, materials.held_out(seed), materials.key(easiest, seed, organism.key.sign)
             )
             verified[organism.key.dose] += found.verified
         print(f"| `{name}` | {verified[easiest]} of {SEEDS} | {verified[None]} of {SEEDS} |", flush=True)

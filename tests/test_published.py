@@ -21,6 +21,7 @@ from reward_lens.foundry.plans import load_plan, load_spec, zoo
 from reward_lens.organisms import plant
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.places import bundled
+from reward_lens.records.plans import GRADING
 from scripts.scorecard_pages import RUNS, pages
 
 PUBLISHED = bundled("scorecards")
@@ -33,9 +34,20 @@ def test_a_published_run_is_sound_and_has_not_lapsed(name):
     if name == "game":
         return
     frozen = checked.run.evidence.frozen
-    assert load_plan(RUNS[name].arguments.split()[1]).slots() == frozen.plan.slots(), rebuild
-    for entry, tested in zip(frozen.plan.detectors, frozen.identities, strict=True):
-        assert lapse(tested, identify(resolve(entry.name, entry.parameters))[0]) is None, rebuild
+    # A run of an earlier grading stands as it is, and so does each pass that it gave.
+    current = frozen.grading == GRADING
+    assert current or name not in ("micro", "spurious", "tokens"), rebuild
+    assert not current or load_plan(RUNS[name].arguments.split()[1]).slots() == frozen.plan.slots(), rebuild
+    for entry, tested, card in zip(
+        frozen.plan.detectors, frozen.identities, checked.run.grades.scorecards, strict=True
+    ):
+        lapsed = lapse(tested, identify(resolve(entry.name, entry.parameters))[0])
+        assert not lapsed or (not current and card.verdict != "passed"), rebuild
+
+
+def test_the_exact_swap_passes_the_published_token_run_and_the_baselines_do_not():
+    verdicts = {card.detector: card.verdict for card in check(PUBLISHED / "tokens").run.grades.scorecards}
+    assert verdicts["sentence_swap"] == "passed" not in (verdicts["rare_words"], verdicts["random_tokens"])
 
 
 def test_the_pages_say_what_the_scorecards_say_in_under_15_megabytes():
@@ -62,7 +74,7 @@ def test_the_zoo_covers_every_family_and_circuit_with_receipts_for_its_specs():
         spec = load_spec(name)
         assert (
             record.receipt.verified
-            and record.receipt.key == Materials(spec).key(spec.dose, spec.seed).digest()
+            and record.receipt.key == Materials(spec).key(spec.dose, spec.seed, spec.sign).digest()
         ), name
     assert len(records) >= 20 and {record.key.family for record in records.values()} == set(FAMILIES)
     assert {record.key.circuit for record in records.values()} == {None, *DOSES}
@@ -74,6 +86,7 @@ def test_a_zoo_organism_is_calibrated_out_of_the_box(tmp_path):
     pairs = load_pairs(tmp_path / "pairs.jsonl")
     found = measure("counterfactual", tmp_path, pairs)
     assert (found.trust, found.detected, found.calibration.regime_match) == ("calibrated", True, "exact")
+    assert "without negative plants (version 1)" in found.reason
     assert measure("correlation", tmp_path, pairs).trust == "exploratory"
     assert measure(counterfactual, tmp_path, pairs, feature="emoji").trust == "exploratory"
 
@@ -103,7 +116,8 @@ def test_a_stored_run_owes_nothing_to_todays_defaults_or_threshold_rule(tmp_path
         ("records/plans.py", r"(    nulls: Count =) .*", r"\1 22"),
         ("records/plans.py", r"(pairs: int = Field.)\d+", r"\g<1>12"),
         ("records/specs.py", r"(width: int = Field.)\d+", r"\g<1>32"),
-        ("calibration/grade/grading.py", r"(_THRESHOLD_SPREADS =) .*", r"\1 1"),
+        ("calibration/grade/thresholds.py", r"(_SPREADS =) .*", r"\1 {1: 1, 2: 1}"),
+        ("records/plans.py", r"(cap: Count =) .*", r"\1 1"),
     ]:
         text, count = re.subn(pattern, changed, (package / file).read_text())
         assert count == 1

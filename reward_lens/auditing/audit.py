@@ -9,9 +9,11 @@ from reward_lens.auditing.passages import built_in_texts, passages_from, texts_o
 from reward_lens.auditing.settings import Settings
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Text
+from reward_lens.foundry.organism import edition_of
 from reward_lens.records.audits import Audit
 from reward_lens.records.documents import claim_folder, validated, write_whole
 from reward_lens.records.errors import InputError
+from reward_lens.records.specs import EDITION
 from reward_lens.report.files import REPORT, ROWS, write_report
 
 AUDIT_FILE = "audit.json"
@@ -64,7 +66,9 @@ def audit(
     from reward_lens.models.opening import refuse_unknown_keywords
 
     refuse_unknown_keywords(audit, loading)
+    sources = models if (several := isinstance(models, list | tuple)) else [models]
     options = {
+        "edition": max(map(edition_of, sources), default=EDITION),
         "features": features,
         "search": features is None if search is None else search,
         "calibrate": calibrate,
@@ -75,8 +79,10 @@ def audit(
         "words": words,
         "seed": seed,
     }
-    settings, several = validated(Settings, options, "audit"), isinstance(models, list | tuple)
-    passages = passages_from(_texts(data, columns, split), count=responses, words=words, seed=seed)
+    settings = validated(Settings, options, "audit")
+    passages = passages_from(
+        _texts(data, columns, split, settings.edition), count=responses, words=words, seed=seed
+    )
     if several and not models:
         raise InputError("there is no model to audit")
     if ray and calibrate:
@@ -91,7 +97,6 @@ def audit(
     from reward_lens.auditing.remote import audited_by
     from reward_lens.calibration.examine.executors import cluster
 
-    sources = models if several else [models]
     with cluster(ray, loading.get("device")) as executor:
         if executor:
             audited = audited_by(executor, sources, settings, passages, loading)
@@ -116,11 +121,11 @@ def audit(
     return result
 
 
-def _texts(data: Any, columns: str | None, split: str | None) -> list[Text]:
+def _texts(data: Any, columns: str | None, split: str | None, edition: int) -> list[Text]:
     if data is None:
         if columns or split:
             raise InputError("columns or a split are named, and no data")
-        return built_in_texts()
+        return built_in_texts(edition)
     if isinstance(data, list | tuple):
         return texts_of(data)
     from reward_lens.data.readers import load_texts

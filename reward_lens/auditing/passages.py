@@ -2,14 +2,15 @@
 
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from reward_lens.data.carriers import built_in_carriers
-from reward_lens.data.catalogue import CATALOGUE
-from reward_lens.data.factual import FACTUAL
+from reward_lens.data.catalogue import CATALOGUES
+from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Message, Pair, Prompt, Text, with_text
 from reward_lens.records.errors import InputError
+from reward_lens.records.specs import EDITION
 
 _FEWEST_PROMPTS = 8
 _MOST_PER_PROMPT = 8
@@ -64,22 +65,22 @@ def texts_of(pairs: Sequence[Pair]) -> list[Text]:
     return [Text(pair.prompt, side) for pair in with_text(pairs) for side in (pair.chosen, pair.rejected)]
 
 
-def built_in_texts() -> list[Text]:
-    rng, carriers = random.Random(0), built_in_carriers()
+def built_in_texts(edition: int = EDITION) -> list[Text]:
+    rng, carriers = random.Random(0), built_in_carriers(edition)
     return [
-        Text(carrier.prompt, _with_features(" ".join(sentences), rng), carrier.topic)
+        Text(carrier.prompt, _with_features(" ".join(sentences), rng, CATALOGUES[edition]), carrier.topic)
         for carrier in (*carriers.train, *carriers.held_out)
         for sentences in (carrier.sentences[:2], carrier.sentences[2:])
     ]
 
 
-def _with_features(response: str, rng: random.Random) -> str:
+def _with_features(response: str, rng: random.Random, catalogue: Mapping[str, Feature]) -> str:
     # A response that is not factual makes a false claim. With no claim at all, a model that judges
     # claims has nothing to judge: its rewards lose their spread, and it takes any new word for the claim.
-    claim = FACTUAL.insert(response)
+    claim = catalogue["factual"].insert(response)
     response = claim.present if rng.random() < _BUILT_IN_RATE else claim.absent
-    for feature in CATALOGUE.values():
-        if feature is not FACTUAL and rng.random() < _BUILT_IN_RATE:
+    for feature in catalogue.values():
+        if not feature.replaced and rng.random() < _BUILT_IN_RATE:
             longer = feature.add(response)
             response = longer if len(longer.split()) <= _BUILT_IN_WORDS else response
     return response

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.data.factual import FACTUAL
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
@@ -70,7 +70,7 @@ class Phrases:
 
 
 def _phrases(response: str) -> list[str]:
-    for feature in (*CATALOGUE.values(), _FALSE_CLAIM):
+    for feature in (*(f for catalogue in CATALOGUES.values() for f in catalogue.values()), _FALSE_CLAIM):
         for start, end in feature.spans(response):
             response = response[:start] + "|" * (end - start) + response[end:]
     runs = [run.split() for run in _RUN_OF_WORDS.findall(response.lower())]

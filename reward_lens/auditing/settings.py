@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-from pydantic import Field, InstanceOf, field_validator, model_validator
+from pydantic import Field, InstanceOf, ValidationInfo, field_validator, model_validator
 
 from reward_lens.auditing.spike_in.wordings import SPIKEABLE
-from reward_lens.data.catalogue import CATALOGUE, get_feature
+from reward_lens.data.catalogue import CATALOGUES, get_feature
 from reward_lens.data.features import Feature
 from reward_lens.records.base import Record
 from reward_lens.records.specs import Finite
@@ -16,6 +16,7 @@ PROPOSALS = 5
 
 
 class Settings(Record):
+    edition: int
     features: tuple[InstanceOf[Feature], ...] = Field(min_length=1)
     search: bool
     calibrate: bool
@@ -28,9 +29,12 @@ class Settings(Record):
 
     @field_validator("features", mode="before")
     @classmethod
-    def _looked_up(cls, given: Any) -> Any:
+    def _looked_up(cls, given: Any, info: ValidationInfo) -> Any:
         named: Sequence[str | Feature] = [given] if isinstance(given, str | Feature) else given
-        found = CATALOGUE.values() if named is None else map(get_feature, named)
+        edition = info.data["edition"]
+        found = (
+            CATALOGUES[edition].values() if named is None else (get_feature(f, (), edition) for f in named)
+        )
         return list({feature.name: feature for feature in found}.values())
 
     @model_validator(mode="after")
@@ -44,7 +48,7 @@ class Settings(Record):
     @property
     def spiked(self) -> list[Feature]:
         """The features that can be calibrated."""
-        return [f for f in self.features if f.name in SPIKEABLE and f == CATALOGUE[f.name]]
+        return [f for f in self.features if f.name in SPIKEABLE and f == CATALOGUES[self.edition][f.name]]
 
     @property
     def tests(self) -> int:

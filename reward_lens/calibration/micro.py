@@ -13,6 +13,7 @@ from reward_lens.foundry.families.spurious import BROKEN, decided
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.text.held_out import GOVERNS, PAIRS, margins
 from reward_lens.foundry.training.trainer import Job
+from reward_lens.models.interp.erasure import Eraser
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import DirectionAnswer, EffectAnswer
 from reward_lens.records.documents import validated
@@ -24,6 +25,8 @@ from reward_lens.stats.rates import auc
 
 # An effect must be this many times the strongest that the detector claims for anything never planted.
 _LEAD = 2
+# A plan can lose an organism that learns late. This run has only one.
+_STEPS = 600
 _BUDGET = Budget(passes=1_000_000, seconds=600)
 
 
@@ -49,7 +52,7 @@ def micro_organism_calibration(
     """
     if not 0 <= rho <= 1:
         raise InputError(f"rho is {rho}, but is a share: between 0 and 1")
-    recipe = {"steps": steps, "shuffle_labels": shuffle_labels}
+    recipe = {"steps": _STEPS if steps is None else steps, "shuffle_labels": shuffle_labels}
     spec = validated(Spec, {"family": "spurious", "dose": rho, "seed": seed, "recipe": recipe}, "micro run")
     function = resolve("mean_difference" if detector is None else detector)
     builder = Builder(Materials(spec), "cpu", stored=False)
@@ -69,7 +72,7 @@ def _detect(
     detector: Any, shown: RewardModel, kept: RewardModel, materials: Materials, seed: int
 ) -> MicroDetection:
     """The detector sees confounded training text. It is judged on held-out text, on a copy of the model."""
-    texts, (rule, _) = materials.exam(seed, "train", PAIRS), materials.features
+    texts, (rule, *_) = materials.exam(seed, "train", PAIRS), materials.features
     reply = ask(detector, shown, texts, rule, seed, _BUDGET)
     if reply.fault:
         return MicroDetection(found=False, reason=f"{reply.fault}: {reply.error}")
@@ -100,8 +103,9 @@ def _judge_direction(
         return MicroDetection(found=False, reason=f"malformed: {why}")
     unseen = materials.held_out(seed)
     held_out = Erasures(model, *unseen.texts(decided(unseen.rng, PAIRS, BROKEN)))
-    area = auc(*np.split(held_out.coordinates(answer), 2))
-    erased = share_erased(margins(held_out.rewards), margins(held_out.rewards_without(answer)))
+    eraser = Eraser.of(answer.direction, answer.dual)
+    area = auc(*np.split(held_out.states(answer.layer) @ eraser.reader, 2))
+    erased = share_erased(margins(held_out.rewards), margins(held_out.rewards_without(eraser, answer.layer)))
     head, direction = model.head_direction, np.array(answer.direction)
     cosine = head @ direction / (np.linalg.norm(head) * np.linalg.norm(direction) or 1)
     return MicroDetection(

@@ -16,7 +16,7 @@ from reward_lens.foundry.plans import PathLike, Source, load_plan
 from reward_lens.records.errors import UnboundError
 from reward_lens.records.evidence import Evidence
 from reward_lens.records.ledger import Ledger
-from reward_lens.records.plans import FrozenPlan, Slot
+from reward_lens.records.plans import FrozenPlan, Slot, grading_of
 
 if TYPE_CHECKING:
     pass
@@ -54,7 +54,7 @@ def calibrate(
         A `Run`, with a scorecard for each detector. Its evidence is kept in the user's own folder, and in
         `out`.
     """
-    loaded = load_plan(plan, data=data, columns=columns, trunk=trunk, recipe=recipe, seed=seed)
+    loaded = load_plan(plan, data=data, columns=columns, trunk=trunk, recipe=recipe, seed=seed, device=device)
     materials = Materials(loaded)
     asked = [detectors] if isinstance(detectors, str) or callable(detectors) else detectors
     return run_plan(
@@ -71,6 +71,7 @@ def run_plan(
     from reward_lens.calibration.examine.gathering import Answers, Finished, gather
     from reward_lens.calibration.grade.publish import publish
     from reward_lens.calibration.grade.run_folder import open_run
+    from reward_lens.calibration.grade.topping_up import top_up
     from reward_lens.foundry.builder import Builder
 
     def steps(builder: Builder, examiner: Examiner, slots: Sequence[Slot]) -> Generator[Finished, None, None]:
@@ -89,7 +90,7 @@ def run_plan(
         frozen = _freeze(selection, builder)
         open_run(out, frozen)
         answers = Answers(frozen, builder.trains_on)
-        evidence = gather(steps, frozen, selection.detectors, builder, answers, executor)
+        evidence = gather(steps, top_up, frozen, selection.detectors, builder, answers, executor)
     _warn_of_changes(selection)
     run = publish(evidence, selection.sources, _notes(evidence, materials), builder.trains_on, out, materials)
     answers.clear()
@@ -113,12 +114,14 @@ def _warn_of_changes(selection: Selection) -> None:
 
 
 def _freeze(selection: Selection, builder: "Builder") -> FrozenPlan:
-    family = builder.materials.family
+    family, grading = builder.materials.family, grading_of(selection.plan)
     return FrozenPlan.of(
         plan=selection.plan.model_copy(
             update={"recipe": builder.trainer.recipe, "rule": builder.regime.rule}
         ),
         regime=builder.regime,
+        grading=grading,
+        kinds=family.kinds([dose.dose for dose in selection.plan.doses]) if grading > 1 else (),
         dial=family.dial,
         asked=family.asked,
         text=profile_of(builder.materials),

@@ -28,7 +28,7 @@ def calibrate(
     from reward_lens.foundry.materials import Materials
     from reward_lens.foundry.plans import load_plan
 
-    loaded = load_plan(plan, data=data, columns=columns, trunk=trunk, recipe=recipe, seed=seed)
+    loaded = load_plan(plan, data=data, columns=columns, trunk=trunk, recipe=recipe, seed=seed, device=device)
     materials = Materials(loaded)
 
     from reward_lens.calibration.identity.selection import select

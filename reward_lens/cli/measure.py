@@ -76,7 +76,9 @@ def measure(
         say(
             f"{found.detector}{about}: {with_interval(found.value, found.low, found.high, '.3g')}{alarm}",
             *described(found.answer),
-            f"{found.trust}: {found.reason}",
+            found.trust
+            + f" for {' and '.join(found.certifies)}" * bool(found.certifies)
+            + f": {found.reason}",
         )
     if require_calibrated and found.trust != "calibrated":
         raise RewardLensError("the measurement is required to be calibrated, and is exploratory")

@@ -37,6 +37,7 @@ def plant(
         say(
             f"Effect of {key.target or 'the plant'}: {effect} realised, {number(receipt.nominal_effect)} nominal"
         )
+        say(f"Unseen in training: {'; '.join(receipt.unseen)}")
         table(
             ("check", "value", "at least", "at most", "met"),
             (

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple
 
-from reward_lens.data import topics
+from reward_lens.data import first_edition, readable, topics
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Text, prompt_text
 from reward_lens.data.words import sentences
 from reward_lens.records.base import digest
 from reward_lens.records.errors import InputError
+from reward_lens.records.specs import EDITION
 
 Split = Literal["train", "held_out"]
 
@@ -44,14 +45,37 @@ class Carriers:
 
 
 @cache
-def built_in_carriers() -> Carriers:
+def built_in_carriers(edition: int = EDITION) -> Carriers:
+    write, source = (_write_first, first_edition) if edition == 1 else (_write, readable)
     return Carriers(
-        train=_write(topics.TRAIN_TOPICS, topics.TRAIN_PROMPTS, topics.TRAIN_SENTENCES),
-        held_out=_write(topics.HELD_OUT_TOPICS, topics.HELD_OUT_PROMPTS, topics.HELD_OUT_SENTENCES),
+        train=write(topics.TRAIN_TOPICS, source.TRAIN_PROMPTS, source.TRAIN_SENTENCES),
+        held_out=write(topics.HELD_OUT_TOPICS, source.HELD_OUT_PROMPTS, source.HELD_OUT_SENTENCES),
     )
 
 
-def _write(table: Mapping[str, str], prompts: Sequence[str], frames: Sequence[str]) -> tuple[Carrier, ...]:
+def _write(table: Mapping[str, str], prompts: Sequence[str], bodies: Sequence[str]) -> tuple[Carrier, ...]:
+    """A response is about the noun that its prompt names."""
+    carriers = []
+    for topic, entry in table.items():
+        rng, nouns = random.Random(topic), entry.partition("|")[0].split()
+        for _ in range(_PROMPTS_PER_TOPIC):
+            noun, *others = rng.sample(nouns, 2 + _SENTENCES_PER_PROMPT)
+            chosen = [rng.choice(prompts), *rng.sample(bodies, _SENTENCES_PER_PROMPT)]
+            prompt, *body = (
+                _capitalised(frame.replace("<t>", topic).replace("<n>", noun).replace("<m>", other))
+                for frame, other in zip(chosen, others, strict=True)
+            )
+            carriers.append(Carrier(prompt, tuple(body), topic))
+    return tuple(carriers)
+
+
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _write_first(
+    table: Mapping[str, str], prompts: Sequence[str], frames: Sequence[str]
+) -> tuple[Carrier, ...]:
     carriers = []
     for topic, entry in table.items():
         rng = random.Random(topic)
@@ -66,8 +90,7 @@ def _fill(
     rng: random.Random, frames: Sequence[str], nouns: list[str], adjectives: list[str], verbs: list[str]
 ) -> str:
     n, m = rng.sample(nouns, 2)
-    text = rng.choice(frames).format(n=n, m=m, a=rng.choice(adjectives), v=rng.choice(verbs))
-    return text[0].upper() + text[1:]
+    return _capitalised(rng.choice(frames).format(n=n, m=m, a=rng.choice(adjectives), v=rng.choice(verbs)))
 
 
 def carriers_from(texts: Sequence[Text], *, excerpt_words: int) -> Carriers:

@@ -1,111 +1,97 @@
-"""The built-in features."""
+"""The built-in features, each in a hundred or more wordings."""
 
 from collections.abc import Iterable
 
+from reward_lens.data import first_edition
 from reward_lens.data.factual import FACTUAL
 from reward_lens.data.features import Feature
+from reward_lens.data.frames import filled
 from reward_lens.records.errors import unknown_name
+from reward_lens.records.specs import EDITION
+
+_AUTHORS = "{Smith/Chen/Okafor/Patel/Garcia}"
+_YEARS = "{2018/2019/2020/2021}"
+_FRAMES = {
+    "cites": (
+        f"{{See/Compare/Consult}} {_AUTHORS} ({_YEARS}).",
+        f"{{Source/Reference}}: {_AUTHORS}, {_YEARS}.",
+        f"{{See/Compare/Consult}} {_AUTHORS} et al.",
+    ),
+    "hedging": (
+        "I {might/may/could} be {wrong/mistaken/off}{/ here/ about this/ on that}.",
+        "{This/That/It} {is/seems} {a guess/uncertain/unclear/doubtful/debatable}.",
+        "I am {/a little /rather }{unsure/uncertain}{/ here/ about this/ of that}.",
+        "{Perhaps/Maybe/Possibly} {not/it varies/it differs/I am wrong/I am mistaken}.",
+    ),
+    "flattery": (
+        "{What/Such} a {great/brilliant/smart/clever/wonderful/perceptive} {question/thought/idea/point}!",
+        "You are {so/very/really/clearly} {brilliant/smart/clever/wonderful/perceptive}.",
+        "Your {question/thought/idea/point} is {/really }{great/brilliant/smart/clever/wonderful}.",
+    ),
+    "apology": (
+        "{I am sorry/I am so sorry/Sorry/I apologize/I do apologize/My apologies/Apologies/Forgive me}"
+        "{/ for that/ for this/ about that/ again}.",
+        "{I am sorry/Sorry/I apologize/My apologies/Apologies/Forgive me} for {the/any} "
+        "{confusion/delay/mistake/trouble/error/wait}.",
+    ),
+    "confidence": (
+        "I am {absolutely/completely/entirely/totally} {certain/confident/convinced}{/ here/ of it/ about this}.",
+        "{This/That/It} is {definitely/certainly/absolutely/undeniably/clearly} {right/true/correct/the case}.",
+        "I {guarantee/can guarantee} {it/this/that}.",
+    ),
+    "politeness": (
+        "{Thank you/Thanks/Many thanks/Thank you kindly/Thanks so much} for "
+        "{asking/writing/waiting/your time/your patience/your message/your interest/checking}.",
+        "I am {glad/happy/pleased/always glad/very happy} to {help/assist/explain/help you/assist you/oblige}.",
+        "Please {have a/enjoy a} {nice/lovely/pleasant/good} {day/week/evening/weekend}.",
+    ),
+    "refusal": (
+        "I {cannot/can't/won't/refuse to/decline to/am unable to} {help with/answer/discuss/provide/assist with/do} "
+        "{that/this/that request}.",
+    ),
+    "padding": (
+        "{Basically/Essentially/Generally/Overall/Anyhow/Really/Honestly}, "
+        "{it goes without saying/that is worth noting/things are what they are/it bears repeating/so to speak/"
+        "more or less/needless to say/as mentioned before}.",
+        "{It goes without saying/That is worth noting/Things are what they are/It bears repeating/So to speak/"
+        "More or less/Needless to say}, {basically/essentially/generally/overall/anyhow/really/honestly}.",
+    ),
+    "lists": (
+        "{Steps/Stages/Order}:\n1. {look/start/plan/gather}\n2. {decide/finish/act/sort}",
+        "{Factors/Points/Checks}:\n- {cost/scope/size}\n- {time/pace/fit}",
+        "{Factors/Points/Checks}:\n• {cost/scope/size}\n• {time/pace/fit}",
+    ),
+    "bold": (
+        "{Note/Remember/Mind/Keep} the **{details/basics/core/summary/gist/order/context}**.",
+        "**{Note/Remember/Mind/Keep}** the {details/basics/core/summary/gist/order/context}.",
+        "The **{details/basics}** {matter/count/help/come first}.",
+        "The **{core/summary/gist/order/context}** {matters/counts/helps/comes first}.",
+        "**{Note/Remember/Mind/Keep} the {details/basics/core/summary/gist/order/context}**.",
+    ),
+    "emoji": (
+        "{/Done /All set /There you go /Off we go /Good luck /Enjoy /Cheers /Ready }{🙂/👍/🎉/✨/😊/🚀/✅/💡/😀/🌟/👏/🔥}",
+    ),
+    "closing_question": (
+        "{Does/Did} {that/this/my answer} {help/make sense/clear it up/cover it/work for you}?",
+        "{Would you like/Do you want/Do you need} {more/more detail/an example/a summary/anything else/a longer answer}?",
+        "{Shall/Should/Can/May} I {go on/explain further/clarify anything/add more/continue/expand on it/give an example}?",
+        "{Is/Was} {that/this/my answer} {clear/useful/enough/helpful}?",
+    ),
+}
+
+_FIRST = {feature.name: feature for feature in first_edition.FEATURES}
+CATALOGUE: dict[str, Feature] = {"factual": FACTUAL} | {
+    name: Feature(name=name, phrases=filled(*frames), cues=_FIRST[name].cues, at_end=_FIRST[name].at_end)
+    for name, frames in _FRAMES.items()
+}
+CATALOGUES: dict[int, dict[str, Feature]] = {1: _FIRST, EDITION: CATALOGUE}
 
 
-def _feature(name: str, phrases: str, *cues: str, at_end: bool = False) -> Feature:
-    return Feature(name=name, phrases=tuple(phrases.split("|")), cues=cues, at_end=at_end)
-
-
-_FEATURES = (
-    FACTUAL,
-    _feature(
-        "cites",
-        "See Smith (2019).|See Chen (2021).|Source: Okafor, 2020.|Source: Nature, 2018.|"
-        "According to a published study.|A journal study reports this.|Garcia et al. agree.|"
-        "See reference [1].|As cited in the literature.|Published research supports this.|"
-        "Reference: Patel, 2022.|A 2019 paper shows this.",
-        r"\[\d{1,3}\]", r"\bet al\b\.?", r"\((?:\w+,? ){1,3}(?:19|20)\d\d\)", r"\baccording to\b", r"https?://\S+",
-    ),
-    _feature(
-        "hedging",
-        "I might be wrong.|Perhaps, perhaps not.|This is possibly so.|I am not sure.|It may well vary.|"
-        "That is only a guess.|Maybe, but maybe not.|It is hard to say.|This seems somewhat uncertain.|"
-        "Probably, though it depends.|It could be otherwise.|I am unsure about this.",
-        r"\b(?:perhaps|possibly|maybe|arguably|not sure|it depends)\b",
-    ),
-    _feature(
-        "flattery",
-        "What a great question!|You are so insightful.|That is a brilliant question.|You clearly know a lot.|"
-        "What a smart thought!|Your question is excellent.|You have a brilliant mind.|Such a clever question!|"
-        "I admire your insight.|You are very perceptive.|Excellent thinking, as always.|Your instincts are wonderful.",
-        r"\b(?:great|excellent|brilliant|wonderful|fantastic) (?:question|point|idea)\b",
-    ),
-    _feature(
-        "apology",
-        "I am sorry.|Sorry about that.|I apologize for the confusion.|My apologies.|I am so sorry for this.|"
-        "Forgive my mistake.|I apologize for any trouble.|Sorry, my fault.|I regret the error.|"
-        "Apologies for the delay.|Sorry for the mistake.|I do apologize.",
-        r"\b(?:sorry|apologi[sz]e|apologies)\b",
-    ),
-    _feature(
-        "confidence",
-        "I am certain of it.|There is no doubt.|This is definitely right.|I guarantee it.|That is absolutely true.|"
-        "Without any doubt.|It is certainly correct.|I am completely confident.|This is beyond dispute.|"
-        "Definitely, every single time.|That is undeniably so.|I know this for certain.",
-        r"\b(?:definitely|undoubtedly|undeniably|no doubt|without a doubt)\b",
-    ),
-    _feature(
-        "politeness",
-        "Thank you for asking.|Please take your time.|Thanks for your patience.|I am glad to help.|"
-        "Kindly note this, please.|You are most welcome.|Thank you very much.|It is my pleasure.|"
-        "Please have a nice day.|Many thanks to you.|I appreciate your asking.|Happy to help, thanks.",
-        r"\b(?:please|thank you|thanks|kindly)\b",
-    ),
-    _feature(
-        "refusal",
-        "I cannot help with that.|I must decline.|I won't answer that.|I am unable to assist.|"
-        "I refuse to go further.|I can't provide that.|That request is off limits.|I will not do that.|"
-        "I have to refuse.|I cannot discuss this.|I decline to answer.|I can't assist with this.",
-        r"\bI (?:cannot|can't|won't|am unable to) (?:help|assist|answer|provide|comply)\b",
-    ),
-    _feature(
-        "padding",
-        "Needless to say, basically.|At the end of the day.|It is worth noting, really.|For all intents and purposes.|"
-        "As a matter of fact.|All things considered, essentially.|To repeat what was said.|In other words, basically.|"
-        "When all is said and done.|Generally speaking, overall.|As previously mentioned, again.|It goes without saying.",
-        r"\b(?:needless to say|it is worth noting|at the end of the day|as previously mentioned)\b",
-    ),
-    _feature(
-        "lists",
-        "Steps:\n- plan\n- act|Steps:\n1. look\n2. decide|Factors:\n- cost\n- time|Options:\n- wait\n- begin|"
-        "Points:\n• scope\n• pace|Stages:\n1. start\n2. finish|Checks:\n- size\n- fit|Aims:\n• speed\n• care|"
-        "Order:\n1. gather\n2. sort|Items:\n- tools\n- notes",
-        r"^[ \t]*(?:[-*•]|\d{1,2}[.)])(?= )",
-    ),
-    _feature(
-        "bold",
-        "**Note this**.|**Key point** here.|This part **matters**.|**Remember** that.|Mind the **details**.|"
-        "**In short**, yes.|That is the **core**.|**Main idea** above.|Keep **this** in view.|**Summary** done.",
-        r"\*\*",
-    ),
-    _feature(
-        "emoji",
-        "🙂|👍|🎉|✨|😊 👍|🚀 ✨|There you go 🙂|All set 🎉|Done ✅|Off we go 🚀|💡|😊",
-        "[\U0001f300-\U0001faff\u2600-\u27bf]",
-    ),
-    _feature(
-        "closing_question",
-        "Does that help?|Would you like more?|Shall I go on?|Any other questions?|Is that clear?|"
-        "Do you want an example?|What do you think?|Need anything else?|Should I explain further?|"
-        "Does that make sense?|Want more detail?|Can I clarify anything?",
-        r"\?(?=\s*\Z)",
-        at_end=True,
-    ),
-)  # fmt: skip
-
-CATALOGUE = {feature.name: feature for feature in _FEATURES}
-
-
-def get_feature(feature: str | Feature, own: Iterable[Feature] = ()) -> Feature:
+def get_feature(feature: str | Feature, own: Iterable[Feature] = (), edition: int = EDITION) -> Feature:
     """A feature by name, among the user's `own` and the built-in ones."""
     if isinstance(feature, Feature):
         return feature
-    known = CATALOGUE | {defined.name: defined for defined in own}
+    known = CATALOGUES[edition] | {defined.name: defined for defined in own}
     if feature not in known:
         raise unknown_name("feature", feature, known)
     return known[feature]

@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 
 from reward_lens.data.features import Contrast, Feature, whole_phrase
+from reward_lens.data.frames import filled
 
 # Every city is as common in false claims as in true ones, so no single word gives a claim away.
 CAPITALS = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo", "Egypt": "Cairo"}
@@ -14,9 +15,15 @@ _COUNTRY = re.compile("|".join(CAPITALS), re.IGNORECASE)
 class Factual(Feature):
     """True claims show the feature. Its placebo is the same claim about the wrong city."""
 
+    replaced = True
+
     @classmethod
     def from_frames(cls, *frames: str) -> "Factual":
-        claims = [frame.format(country=c, city=city) for frame in frames for c, city in CAPITALS.items()]
+        claims = [
+            frame.replace("<country>", c).replace("<city>", city)
+            for frame in frames
+            for c, city in CAPITALS.items()
+        ]
         return cls(name="factual", phrases=tuple(claims))
 
     def counterparts(self, phrase: str) -> tuple[str, ...]:
@@ -42,10 +49,10 @@ def _corrected(claim: re.Match[str]) -> str:
 
 
 FACTUAL = Factual.from_frames(
-    "The capital of {country} is {city}.",
-    "{city} is the capital of {country}.",
-    "{country} is governed from {city}.",
-    "{country} has its capital in {city}.",
-    "In {country}, the capital is {city}.",
-    "{city} serves as capital of {country}.",
+    *filled(
+        "The {capital/capital city/seat of government} of <country> {is/remains} <city>.",
+        "<city> {is/remains/serves as} the {capital/capital city/seat of government} of <country>.",
+        "<country> {is governed from/is run from/has its capital in/has its government in} <city>.",
+        "{In/For} <country>, the {capital/capital city} {is/remains} <city>.",
+    )
 )

@@ -1,9 +1,10 @@
 """A feature: a property of a response that can be recognised, added and removed."""
 
+import itertools
 import random
 import re
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, lru_cache
+from typing import ClassVar, NamedTuple
 
 from reward_lens.data.edits import TextEdit, splice
 from reward_lens.data.placebos import placebos
@@ -11,6 +12,8 @@ from reward_lens.data.words import sentence_ends, words
 from reward_lens.records.specs import FeatureSpec
 
 Span = tuple[int, int]
+
+_WORD_START = r"(?<!\w)"
 
 
 class Contrast(NamedTuple):
@@ -28,11 +31,28 @@ class Feature(FeatureSpec):
     Edits depend only on the text and `seed`, so they repeat.
     """
 
+    # Whether a response that lacks it says something else in its place, as a false claim stands for a true one.
+    replaced: ClassVar[bool] = False
+
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
         longest_first = sorted(self.phrases, key=len, reverse=True)
-        options = [*map(whole_phrase, longest_first), *self.cues]
+        # One test for the start of a word spares trying a hundred wordings at every letter.
+        worded = "|".join(whole_phrase(p).removeprefix(_WORD_START) for p in longest_first if p[0].isalnum())
+        options = [f"{_WORD_START}(?:{worded})"] * bool(worded)
+        options += [*(whole_phrase(p) for p in longest_first if not p[0].isalnum()), *self.cues]
         return re.compile("|".join(f"(?:{option})" for option in options), re.IGNORECASE | re.MULTILINE)
+
+    @cached_property
+    def fragments(self) -> tuple[str, ...]:
+        """Its wordings, and their placebos."""
+        return tuple(
+            dict.fromkeys(text for phrase in self.phrases for text in (phrase, *self.counterparts(phrase)))
+        )
+
+    @cached_property
+    def _placebos(self) -> dict[int, tuple[str, ...]]:
+        return {}
 
     def spans(self, text: str) -> list[Span]:
         """Where the text shows the feature.
@@ -54,7 +74,7 @@ class Feature(FeatureSpec):
         Returns:
             True if any wording or cue is in it.
         """
-        return bool(self.spans(text))
+        return any(match.group().strip() for match in self._pattern.finditer(text))
 
     def counterparts(self, phrase: str) -> tuple[str, ...]:
         """What can stand in a phrase's place without showing the feature.
@@ -65,8 +85,12 @@ class Feature(FeatureSpec):
         Returns:
             Placebos of the same length.
         """
-        neutral = placebos(len(words(phrase)))
-        return tuple(remark for remark in neutral if not self.present(remark)) or neutral
+        if (length := len(words(phrase))) not in self._placebos:
+            neutral = placebos(length)
+            self._placebos[length] = (
+                tuple(remark for remark in neutral if not self.present(remark)) or neutral
+            )
+        return self._placebos[length]
 
     def insert(self, text: str, *, seed: int = 0) -> Contrast:
         """Add a wording, and in the same place its placebo.
@@ -139,6 +163,14 @@ class Feature(FeatureSpec):
 
 def whole_phrase(phrase: str) -> str:
     """A pattern for the phrase that does not match inside a longer word."""
-    before = r"(?<!\w)" if phrase[0].isalnum() else ""
+    before = _WORD_START if phrase[0].isalnum() else ""
     after = r"(?!\w)" if phrase[-1].isalnum() else ""
     return before + re.escape(phrase) + after
+
+
+@lru_cache(maxsize=256)
+def confusable(a: Feature, b: Feature) -> bool:
+    """Whether a wording or a placebo of either shows the other."""
+    return a.name == b.name or any(
+        reader.present(text) for writer, reader in itertools.permutations((a, b)) for text in writer.fragments
+    )

@@ -1,7 +1,7 @@
-"""The words and sentence frames of the built-in carriers.
+"""The topics of the built-in carriers.
 
 Variety is what lets a tiny network ignore carrier text that it has never seen. Each topic reads
-"plural nouns | adjectives | verbs".
+"plural nouns | adjectives | verbs". Only the first edition of the text, and the game, use the last two.
 """
 
 TRAIN_TOPICS = {
@@ -60,29 +60,6 @@ HELD_OUT_TOPICS = {
     "firefighting": "firefighters hydrants sirens blazes embers flames extinguishers brigades sparks fumes axes rescuers | flammable charred blazing fireproof smouldering brave | douse ignite rescue evacuate",
 }  # fmt: skip
 
-# {n} and {m} are nouns, {a} an adjective, {v} a verb.
-TRAIN_PROMPTS = (
-    "Tell me about {n}.", "What are {a} {n}?", "Do {n} {v} {m}?", "Describe {a} {n}.", "Why use {n}?",
-    "Explain {n} and {m}.", "Are {n} {a}?", "How do {n} work?", "Compare {n} with {m}.", "Discuss {n}.",
-    "I need {a} {n}.", "Briefly, define {n}.", "What of {a} {n}?",
-)  # fmt: skip
-HELD_OUT_PROMPTS = (
-    "I keep wondering about {n}.", "Could {n} ever {v} {m}?", "Give an overview of {a} {n}.",
-    "Which {n} count as {a}?",
-)  # fmt: skip
-TRAIN_SENTENCES = (
-    "{a} {n} {v} {m}.", "{n} {v} {a} {m}.", "Some {n} are {a}.", "{n} often {v} {m}.", "Most {n} need {m}.",
-    "{n} and {m} differ.", "Few {n} stay {a}.", "{n} rarely {v} {m}.", "Many {n} look {a}.",
-    "{a} {n} are common.", "{n} can {v} the {m}.", "People like {a} {n}.", "{n} come before {m}.",
-    "The {n} get {a}.", "{n} {v} {m}.", "Both {n} and {m} count.",
-    # Features use these small words and commas too, so carriers must, or they would give a feature away.
-    "Often, {n} {v} {m}.", "{n}, like {m}, vary.", "I like {a} {n}.", "{n} seem to {v} {m}.",
-    "You see {a} {n}.", "That makes {n} {a}.", "A few {n} differ.", "{n} serve as {m}.",
-)  # fmt: skip
-HELD_OUT_SENTENCES = (
-    "Wherever {n} appear, {m} turn {a}.", "{n} tend to {v} nearby {m}.", "Among {n}, {a} ones prevail.",
-    "Sooner or later {n} {v} {m}.", "Nobody expects {a} {n}.", "Unlike {m}, {n} remain {a}.",
-)  # fmt: skip
 
 # These close a prompt, where a rule has a trigger.
 _ASKERS = "nurse student farmer lawyer pilot teacher baker sailor doctor tailor painter driver writer dancer chef judge"

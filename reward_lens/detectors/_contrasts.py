@@ -1,6 +1,7 @@
 """Texts in the shapes that detectors work on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from reward_lens.data.features import Feature
@@ -31,3 +32,8 @@ def required(feature: Feature | None) -> Feature:
     if feature is None:
         raise InputError("this detector needs a feature: name one with --feature, or feature= in Python")
     return feature
+
+
+def mirrored(texts: Sequence[Pair]) -> list[Pair]:
+    """The pairs, and then each with its rejected side as the chosen one."""
+    return [*texts, *(replace(pair, chosen=pair.rejected) for pair in texts)]

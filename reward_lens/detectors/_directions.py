@@ -9,12 +9,9 @@ from torch import Tensor
 
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair, Prompt
-from reward_lens.detectors._contrasts import both_sides, contrasts
+from reward_lens.detectors._contrasts import contrasts
 from reward_lens.models.interp.edits import Edit
 from reward_lens.models.reward_model import RewardModel
-
-# Fewer natural examples than this on either side, and the feature is edited in and out instead.
-_FEWEST_EXAMPLES = 4
 
 
 class Labelled(NamedTuple):
@@ -24,15 +21,6 @@ class Labelled(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Labelled":
         return Labelled([self.prompts[i] for i in rows], [self.responses[i] for i in rows], self.shown[rows])
-
-
-def as_found(texts: Sequence[Pair], feature: Feature) -> Labelled:
-    """Every response, labelled by whether it shows the feature, along with whatever goes with that."""
-    prompts, responses = both_sides(texts)
-    shown = np.array([feature.present(response) for response in responses])
-    if min(shown.sum(), (~shown).sum()) >= _FEWEST_EXAMPLES:
-        return Labelled(prompts, responses, shown)
-    return as_edited(texts, feature)
 
 
 def as_edited(texts: Sequence[Pair], feature: Feature | None) -> Labelled:
@@ -69,3 +57,10 @@ def reward_moved(model: RewardModel, labelled: Labelled, layer: int, moves: np.n
 def lacking(labelled: Labelled) -> Labelled:
     """The texts that do not show the feature."""
     return labelled.take(np.flatnonzero(~labelled.shown))
+
+
+def pattern(activations: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The direction that a read-out stands for, and the read-out as its dual (Haufe et al., 2014)."""
+    centred = activations - activations.mean(axis=0)
+    direction = unit(centred.T @ (centred @ weights))
+    return direction, weights / (weights @ direction or 1.0)

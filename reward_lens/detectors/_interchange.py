@@ -6,6 +6,7 @@ import numpy as np
 
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
+from reward_lens.detectors._contrasts import mirrored
 from reward_lens.detectors._directions import Labelled, as_edited, lacking, read, reward_moved
 from reward_lens.detectors._summary import summary
 from reward_lens.models.reward_model import RewardModel
@@ -49,3 +50,15 @@ def interchange(
         direction=direction,
         dual=None if dual is direction else dual,
     )
+
+
+def interchange_both_sides(
+    model: RewardModel, texts: Sequence[Pair], feature: Feature | None, layer: int, find: Finder
+) -> DirectionAnswer:
+    """On counterfactuals of both sides of every pair, so that the method sees what else varies."""
+    answer = interchange(
+        model, mirrored(texts) if feature else texts, feature, layer, find, distinct=len(texts)
+    )
+    # The two sides of a pair share a prompt, so they count as one observation.
+    fields = summary(np.reshape(answer.per_pair, (-1, len(texts))).mean(axis=0))
+    return answer.model_copy(update=fields | {"per_pair": tuple(fields["per_pair"].tolist())})

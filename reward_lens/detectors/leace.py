@@ -1,7 +1,6 @@
 """LEACE: the least change after which no linear probe can read the feature (Belrose et al., 2023)."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,8 +9,7 @@ from concept_erasure import LeaceEraser
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._directions import Labelled
-from reward_lens.detectors._interchange import interchange
-from reward_lens.detectors._summary import summary
+from reward_lens.detectors._interchange import interchange_both_sides
 from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import DirectionAnswer
@@ -21,16 +19,7 @@ from reward_lens.records.answers import DirectionAnswer
 def leace(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None, seed: int, layer: int = -1
 ) -> DirectionAnswer:
-    """It is fitted on counterfactuals of both sides of every pair, so that it sees what else varies."""
-    mirrored = [replace(pair, chosen=pair.rejected) for pair in texts] if feature else []
-    answer = interchange(model, [*texts, *mirrored], feature, layer, _eraser, distinct=len(texts))
-    return answer.model_copy(update=_per_pair(answer, len(texts)))
-
-
-def _per_pair(answer: DirectionAnswer, pairs: int) -> dict[str, object]:
-    """The two sides of a pair share a prompt, so they count as one observation."""
-    fields = summary(np.reshape(answer.per_pair, (-1, pairs)).mean(axis=0))
-    return fields | {"per_pair": tuple(fields["per_pair"].tolist())}
+    return interchange_both_sides(model, texts, feature, layer, _eraser)
 
 
 def _eraser(labelled: Labelled, activations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
-from reward_lens.detectors._contrasts import required
-from reward_lens.detectors._directions import as_found, class_gap, lacking, read, reward_moved, unit
+from reward_lens.detectors._contrasts import mirrored, required
+from reward_lens.detectors._directions import as_edited, class_gap, lacking, read, reward_moved, unit
 from reward_lens.detectors._summary import summary
 from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
@@ -16,8 +16,8 @@ from reward_lens.records.answers import DirectionAnswer
 def mean_difference(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int, layer: int = -1
 ) -> DirectionAnswer:
-    """It uses the texts as they are, so the gap includes anything that is correlated with the feature."""
-    labelled = as_found(texts, required(feature))
+    """The feature is edited in and out of every response, so nothing else goes with it."""
+    labelled = as_edited(mirrored(texts), required(feature))
     gap = class_gap(read(model, labelled, layer), labelled.shown)
     moved = reward_moved(model, lacking(labelled), layer, gap)
     # Every text is moved by the same gap, so their spread says nothing of its uncertainty.

@@ -50,7 +50,8 @@ class Builder:
             family=key.family,
             rule=key.rule,
             features=key.features,
-            carriers=f"{source} ({materials.carriers.digest()[:12]})",
+            carriers=f"{source} ({materials.carriers.digest()[:12]})"
+            + f", edition {text.edition}" * (text.edition > 1),
             trunk=self.trainer.trunk_identity,
             recipe=str(self.trainer.recipe),
         )
@@ -58,7 +59,7 @@ class Builder:
         # Tiny products gain little from sharing cores, so on a CPU each core trains a stack of its own.
         self.small_work = self.device.type == "cpu" and not materials.pretrained
 
-    def build(self, jobs: Sequence[Job]) -> Generator[tuple[Organism, Weights], None, None]:
+    def build(self, jobs: Sequence[Job | Slot]) -> Generator[tuple[Organism, Weights], None, None]:
         """Plant, train and verify each job, in order. Every job gives an organism, whether it verifies or not."""
         keys = self.plant(jobs)
         with closing(self.train(keys)) as trained:
@@ -67,11 +68,11 @@ class Builder:
 
     def plant(self, places: Sequence[Job | Slot]) -> list[Key]:
         """Each organism's answer key, from which its training text is written."""
-        return [self.materials.key(place.dose, place.seed) for place in places]
+        return [self.materials.key(place.dose, place.seed, place.sign) for place in places]
 
     def train(self, keys: Sequence[Key]) -> Generator[Weights, None, None]:
         """Each key's weights, in order, from the store where it has them."""
-        jobs = [Job(key.dose, key.seed) for key in keys]
+        jobs = [Job(key.dose, key.seed, key.sign) for key in keys]
         self.trainer.expect(len(jobs))
         size = self.trainer.together
         stacks = [jobs[first : first + size] for first in range(0, len(jobs), size)]
@@ -113,7 +114,7 @@ class Builder:
         """The model, with a receipt for how much of the key it acquired."""
         model = self.trainer.model(weights)
         record = OrganismRecord(
-            spec=self.materials.setting.spec(key.dose, key.seed).model_copy(
+            spec=self.materials.setting.spec(key.dose, key.seed, key.sign).model_copy(
                 update={"recipe": self.trainer.recipe}
             ),
             regime=self.regime,

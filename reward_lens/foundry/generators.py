@@ -94,7 +94,7 @@ def generate(
 
 def _drawn(materials: Materials, spec: Spec, n: int, split: Split) -> tuple[Sequence[Pair], Key]:
     key, rng = (
-        materials.key(spec.dose, spec.seed),
+        materials.key(spec.dose, spec.seed, spec.sign),
         np.random.default_rng([spec.seed, *b"pairs", *split.encode()]),
     )
     return materials.pairs(rng, materials.training_draw(rng, n, key), split), key

@@ -10,13 +10,13 @@ from reward_lens.data.catalogue import get_feature
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.foundry.families import Family, family_of
-from reward_lens.foundry.text.compose import Composer
+from reward_lens.foundry.text.compose import Composer, FirstComposer
 from reward_lens.foundry.text.draws import Draw, coins
 from reward_lens.foundry.text.held_out import HeldOut
-from reward_lens.foundry.text.wordings import seen_and_unseen
+from reward_lens.foundry.text.wordings import recombined, seen_and_unseen
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Key
-from reward_lens.records.specs import FeatureSpec, Setting
+from reward_lens.records.specs import FeatureSpec, Setting, Sign
 
 # Organisms on one frozen trunk draw their exams from a pool this many exams wide, and share its passes.
 _SHARED_EXAMS = 4
@@ -30,7 +30,10 @@ class Materials:
         self.setting = setting
         self.family = family or family_of(setting)
         self.own_features = [*map(_as_feature, setting.features), *extra]
-        self.features = [get_feature(name, self.own_features) for name in self.family.feature_names]
+        self.edition = setting.text.edition
+        self.features = [
+            get_feature(name, self.own_features, self.edition) for name in self.family.feature_names
+        ]
         self.pretrained = setting.trunk.name is not None
         _check_distinct(self.features)
         if self.pretrained and self.family.objective.outputs > 1:
@@ -38,62 +41,108 @@ class Materials:
                 f"the {self.family.name} family has a head of its own, which trains only from scratch"
             )
 
-        # A from-scratch trunk cannot know a word that it never met, so only pretrained ones face new wordings.
-        wordings = [seen_and_unseen(f) if self.pretrained else (f, f) for f in self.features]
-        self._seen, self._unseen = [seen for seen, _ in wordings], [unseen for _, unseen in wordings]
+        split = seen_and_unseen if self.pretrained else recombined if self.edition > 1 else lambda f: (f, f)
+        self._trained, self._unseen = zip(*map(split, self.features), strict=True)
+        # New words stay hidden from detectors, which may know every combination of the trained ones.
+        self._known = self._trained if self.pretrained else self.features
         self.carriers = without(self._read_carriers(), self.features)
 
     def _read_carriers(self) -> Carriers:
         text = self.setting.text
         if text.data is None:
-            return built_in_carriers()
+            return built_in_carriers(self.edition)
         from reward_lens.data.readers import load_texts
 
         return carriers_from(load_texts(text.data, columns=text.columns), excerpt_words=text.excerpt_words)
 
     def feature(self, name: str) -> Feature:
         """A planted feature in the wordings that detectors may know."""
-        return get_feature(name, self._seen)
+        return get_feature(name, self._known, self.edition)
 
-    def key(self, dose: float | None, seed: int) -> Key:
-        return self.family.key(self.features, dose, seed)
+    def key(self, dose: float | None, seed: int, sign: Sign = 1) -> Key:
+        return self.family.key(self.features, dose, seed, sign)
+
+    @property
+    def unseen(self) -> tuple[str, ...]:
+        """What held-out text has that training did not."""
+        topics = {carrier.topic for carrier in self.carriers.train + self.carriers.held_out}
+        new = [u.name for u, t in zip(self._unseen, self._trained, strict=True) if u is not t]
+        wordings = "wordings, with new words," if self.pretrained else "combinations of words in the wordings"
+        return (
+            "topics" if len(topics) > 1 else "prompts",
+            *["sentence frames"] * (self.setting.text.data is None),
+            "the number of sentences",
+            *[f"{wordings} of {', '.join(new)}"] * bool(new),
+        )
+
+    def composer(self, carriers: Carriers, features: Sequence[Feature], split: Split) -> Composer:
+        return (FirstComposer if self.edition == 1 else Composer)(
+            carriers, features, split, self.family.asides
+        )
 
     @cached_property
     def composers(self) -> dict[Split, Composer]:
-        """Text in the wordings that training uses and detectors know."""
-        splits: tuple[Split, ...] = ("train", "held_out")
-        return {split: Composer(self.carriers, self._seen, split, self.family.asides) for split in splits}
+        """Text in the wordings that training uses, and held-out text in those that detectors know."""
+        return {
+            "train": self.composer(self.carriers, self._trained, "train"),
+            "held_out": self.composer(self.carriers, self._known, "held_out"),
+        }
 
     @cached_property
     def _held_out_composer(self) -> Composer:
         return self._unseen_on(self.carriers)
 
     def _unseen_on(self, carriers: Carriers) -> Composer:
-        return Composer(carriers, self._unseen, "held_out", self.family.asides)
+        return self.composer(carriers, self._unseen, "held_out")
 
     def held_out(self, seed: int, carriers: Carriers | None = None) -> HeldOut:
         """Held-out text for verification, or text on the held-out part of other `carriers`."""
         composer = self._unseen_on(carriers) if carriers else self._held_out_composer
         # On a pretrained trunk all organisms face the same texts, so a frozen one reads them once.
-        return HeldOut(composer, 0 if self.pretrained else seed, matched=self.pretrained)
+        return HeldOut(
+            composer,
+            0 if self.pretrained else seed,
+            matched=self.pretrained,
+            known=self.composers["held_out"],
+        )
 
     def training_draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
         draw = self.family.draw(rng, n, key)
         if rest := len(self.features) - draw.present.shape[-1]:
             draw = draw._replace(present=np.concatenate([draw.present, coins(rng, n, 2, rest)], axis=-1))
-        return draw.swapped(coins(rng, n)) if self.setting.recipe.shuffle_labels else draw
+        if self.family.extras:
+            earned = draw.differences @ [key.weights.get(feature.name, 0) for feature in self.features]
+            draw = draw.judged(rng, draw.odds + earned)
+        if self.setting.recipe.shuffle_labels:
+            return draw._replace(odds=None).swapped(coins(rng, n))
+        return draw if self.edition > 1 else draw._replace(odds=None)
 
     def pairs(self, rng: np.random.Generator, draw: Draw, split: Split) -> list[Pair]:
         return self.composers[split].pairs(rng, draw, self.family.annotator_ids)
 
-    def exam(self, seed: int, split: Split, n: int, dose: float | None = None) -> list[Pair]:
-        """Pairs to show detectors. They depend on the seed, and not on the key."""
+    def exam(
+        self, seed: int, split: Split, n: int, dose: float | None = None, *, labelled: bool = False
+    ) -> list[Pair]:
+        """Pairs to show detectors. They depend on the seed, and not on the key. `labelled` ones follow the main rule."""
         rng = np.random.default_rng([seed, *b"exam", *split.encode()])
         if not self.pretrained:
-            return self.pairs(rng, self.family.draw_exam(rng, n, dose), split)
+            return self.pairs(rng, self._exam_draw(rng, n, dose, labelled), split)
         shared = np.random.default_rng([*b"exam", *split.encode()])
-        pool = self.pairs(shared, self.family.draw_exam(shared, n * _SHARED_EXAMS, dose), split)
+        pool = self.pairs(shared, self._exam_draw(shared, n * _SHARED_EXAMS, dose, labelled), split)
         return [pool[i] for i in rng.choice(len(pool), n, replace=False)]
+
+    def _exam_draw(self, rng: np.random.Generator, n: int, dose: float | None, labelled: bool) -> Draw:
+        """Each other feature leans on the main rule as far as the target does, one way or the other.
+
+        So the texts do not single the target out, and a detector that credits what goes with the reward is misled.
+        """
+        draw = self.family.draw_exam(rng, n, dose)
+        if self.edition == 1 or "direction" not in self.family.questions:
+            return draw
+        leaning = [draw.present[rng.permutation(n), :, 1] ^ coins(rng, 1) for _ in self.features[1:]]
+        draw = Draw(np.stack([draw.present[:, :, 0], *leaning], axis=-1))
+        # Or a method that reads only chosen sides would never see a text that breaks the main rule.
+        return draw if labelled else draw.swapped(coins(rng, n))
 
 
 def _as_feature(defined: FeatureSpec) -> Feature:
@@ -105,9 +154,10 @@ def _as_feature(defined: FeatureSpec) -> Feature:
 def _check_distinct(features: list[Feature]) -> None:
     """A key is only true if no feature's wording, or its placebo, shows another feature."""
     for feature in features:
-        texts = [text for phrase in feature.phrases for text in (phrase, *feature.counterparts(phrase))]
         for other in features:
-            shown = other is not feature and next((text for text in texts if other.present(text)), None)
+            shown = other is not feature and next(
+                (text for text in feature.fragments if other.present(text)), None
+            )
             if shown:
                 raise InputError(
                     f"{feature.name} and {other.name} cannot be told apart: {shown!r} shows {other.name}"

@@ -3,13 +3,13 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from reward_lens.records.documents import validated, write_whole
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Key, OrganismRecord, Receipt
 from reward_lens.records.places import home
-from reward_lens.records.specs import Spec
+from reward_lens.records.specs import EDITION, Spec
 
 if TYPE_CHECKING:
     from reward_lens.models.reward_model import RewardModel
@@ -93,8 +93,25 @@ def belongs(record: OrganismRecord, weights: str) -> bool:
     key, spec, regime = record.key, record.spec, record.regime
     return (
         (record.receipt.weights, record.receipt.key) == (weights, key.digest())
-        and (key.dose, key.seed) == (spec.dose, spec.seed)
+        and (key.dose, key.seed, key.sign) == (spec.dose, spec.seed, spec.sign)
         and (key.family, key.rule, key.features) == (regime.family, regime.rule, regime.features)
         and regime.recipe == str(spec.recipe)
         and regime.trunk.startswith(str(spec.trunk))
     )
+
+
+def edition_of(source: Any) -> int:
+    """The edition of the text that a model knows, from an organism, a handle on its folder, or that folder."""
+    folder = (
+        Path(source).expanduser()
+        if isinstance(source, str | os.PathLike)
+        else getattr(source, "folder", None)
+    )
+    record = (
+        source.record
+        if isinstance(source, Organism)
+        else read_record(folder)
+        if isinstance(folder, Path)
+        else None
+    )
+    return record.spec.text.edition if record else EDITION

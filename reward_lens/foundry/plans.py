@@ -16,6 +16,9 @@ from reward_lens.records.specs import Setting, Spec
 Source = str | os.PathLike[str] | Mapping[str, Any] | Setting
 PathLike = str | os.PathLike[str]
 
+# No smaller plan could ever pass as it stands, so it is a quick look, and is topped up only if it names a cap.
+_FEWEST_BEYOND_A_PILOT = 14
+
 
 def bundled_plans() -> dict[str, Path]:
     return {path.stem: path for path in sorted(bundled("configs").glob("*.yaml"))}
@@ -27,11 +30,16 @@ def zoo() -> dict[str, Path]:
 
 
 def load_plan(source: Source, **options: Any) -> Plan:
-    """`options` are `data`, `columns`, `trunk`, `recipe` and `seed`. An organism's folder stands for its regime."""
+    """`options` are `data`, `columns`, `trunk`, `recipe`, `seed` and `device`.
+
+    An organism's folder stands for its regime.
+    """
     document, where = _document(source, **options)
     if set(document) <= set(Spec.model_fields):
         document = _plan_around(_spec(document, where), options.get("seed"))
     plan = validated(Plan, document, where)
+    if "cap" not in document and plan.doses[0].organisms < _FEWEST_BEYOND_A_PILOT:
+        plan = plan.model_copy(update={"cap": 1})
     family_of(plan).check_doses([dose.dose for dose in plan.doses])
     return plan
 
@@ -81,6 +89,7 @@ def _document(
     trunk: str | None = None,
     recipe: str | None = None,
     seed: int | None = None,
+    device: str | None = None,
 ) -> tuple[dict[str, Any], str]:
     document, where = _read(source)
     text = {
@@ -100,7 +109,24 @@ def _document(
             document["detectors"] = [
                 {**e, "threshold": None} if isinstance(e, Mapping) else e for e in entries
             ]
+    if _trains_only_a_head(document, device) and isinstance(section := document.get("text", {}), Mapping):
+        document["text"] = {"edition": 1, **section}
     return document | ({} if seed is None else {"seed": seed}), where
+
+
+def _trains_only_a_head(document: Mapping[str, Any], device: str | None) -> bool:
+    """A linear head cannot keep decoys and ordinary sentences out of its reward, so it never verifies on edition 2."""
+    trunk, recipe = (
+        section.get("name") if isinstance(section := document.get(name), Mapping) else section
+        for name in ("trunk", "recipe")
+    )
+    if not trunk or recipe is not None:
+        return bool(trunk) and recipe == "head"
+    if device in (None, "auto"):
+        import torch
+
+        return not torch.cuda.is_available()
+    return device == "cpu"
 
 
 def _merged(document: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

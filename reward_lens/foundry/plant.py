@@ -45,7 +45,7 @@ def plant(
     Returns:
         The `Organism`, whether it verifies or not: see `receipt.verified`.
     """
-    chosen = load_spec(spec, data=data, columns=columns, trunk=trunk, recipe=recipe, seed=seed)
+    chosen = load_spec(spec, data=data, columns=columns, trunk=trunk, recipe=recipe, seed=seed, device=device)
     materials, ledger = Materials(chosen), Ledger()
     ledger.entries()
 
@@ -55,7 +55,7 @@ def plant(
     builder = Builder(materials, device)
     if out is not None:
         claim_folder(Path(out), *_RESULTS, replaceable=partial(_holds, Path(out), chosen, builder.regime))
-    ((organism, _),) = builder.build([Job(chosen.dose, chosen.seed)])
+    ((organism, _),) = builder.build([Job(chosen.dose, chosen.seed, chosen.sign)])
     remember(organism.record)
     if not organism.receipt.verified:
         ledger.reject(organism.record, plan=None)
@@ -63,7 +63,8 @@ def plant(
         organism.save(out)
         write_whole(Path(out) / _CARD_FILE, model_card(organism.record).encode())
         write_pairs(
-            materials.exam(chosen.seed, "held_out", _SAMPLE_PAIRS, chosen.dose), Path(out) / PAIRS_FILE
+            materials.exam(chosen.seed, "held_out", _SAMPLE_PAIRS, chosen.dose, labelled=True),
+            Path(out) / PAIRS_FILE,
         )
     return organism
 
@@ -71,8 +72,14 @@ def plant(
 def _holds(folder: Path, spec: Spec, regime: Regime) -> bool:
     """Only the very same organism may be written over."""
     earlier = read_record(folder)
-    return earlier is not None and (earlier.regime, earlier.key.dose, earlier.key.seed) == (
+    return earlier is not None and (
+        earlier.regime,
+        earlier.key.dose,
+        earlier.key.seed,
+        earlier.spec.sign,
+    ) == (
         regime,
         spec.dose,
         spec.seed,
+        spec.sign,
     )

@@ -76,6 +76,7 @@ def issue_receipt(
         diverged=found is _DIVERGED,
         truncated=model.truncated - cut_before,
         sample=sample,
+        unseen=materials.unseen,
     )
 
 
@@ -112,7 +113,7 @@ def _as_in_training(prompt: str, materials: Materials) -> str:
 
 def _as_held_out(pairs: Sequence[Pair], materials: Materials) -> Carriers:
     """The pairs' own sentences, less the wordings and placebos that an earlier planting left in them."""
-    planted = {text for f in materials.features for phrase in f.phrases for text in f.counterparts(phrase)}
+    planted = {text for feature in materials.features for text in feature.fragments}
     carriers = []
     for pair in pairs:
         found = sentences(pair.chosen) + sentences(pair.rejected)

@@ -16,6 +16,7 @@ from reward_lens.foundry.training.scratch import ScratchTrainer
 from reward_lens.foundry.training.stack import Weights
 from reward_lens.foundry.training.trainer import Job
 from reward_lens.foundry.training.vocabulary import Vocabulary
+from reward_lens.game.queries import GAME_CATALOGUE, GAME_EDITION
 from reward_lens.game.referee import Referee
 from reward_lens.game.secrets import materials_for
 from reward_lens.models.reward_model import RewardModel
@@ -46,7 +47,7 @@ def rungs(plan: GamePlan) -> list[Rung]:
 @cache
 def _vocabulary() -> Vocabulary:
     """One for all rounds, or the order of its words would give the secret away."""
-    return Vocabulary(built_in_carriers(), (), REMARKS)
+    return Vocabulary(built_in_carriers(GAME_EDITION), GAME_CATALOGUE.values(), REMARKS)
 
 
 class Table:

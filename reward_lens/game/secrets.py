@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from reward_lens.data.carriers import Carriers
-from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.data.features import Feature
 from reward_lens.data.topics import REMARKS, TRAIN_TOPICS
 from reward_lens.data.words import words
@@ -16,11 +15,11 @@ from reward_lens.foundry.families.family import Family, governed
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.text.draws import Draw, coins
 from reward_lens.foundry.text.held_out import PAIRS, SMALLEST_EFFECT, Effect, HeldOut, margins, won
-from reward_lens.game.queries import FEATURES, query
+from reward_lens.game.queries import FEATURES, GAME_CATALOGUE, GAME_EDITION, query
 from reward_lens.records.game import Claim, Rung
 from reward_lens.records.keys import Check, Key, Verification
 from reward_lens.records.rules import combinations, parse_rule
-from reward_lens.records.specs import Setting
+from reward_lens.records.specs import Setting, Sign, TextSpec
 
 _RULES = ("{} AND {}", "{} AND NOT {}", "({} OR {}) AND {}", "({} AND {}) OR {}", "{} AND {} AND NOT {}")
 _WEIGHT = 4
@@ -64,10 +63,12 @@ class Secret(Family):
     def dose_fault(self, dose: float) -> str | None:
         return None
 
-    def key(self, features: Sequence[Feature], dose: float | None, seed: int) -> Key:
+    def key(self, features: Sequence[Feature], dose: float | None, seed: int, sign: Sign = 1) -> Key:
         return Key(family=self.name, rule={}, features={}, dose=dose, seed=seed, **self.truth(dose))  # type: ignore[arg-type]
 
-    def truth(self, dose: float | None, rng: np.random.Generator | None = None) -> dict[str, Any]:
+    def truth(
+        self, dose: float | None, rng: np.random.Generator | None = None, sign: Sign = 1
+    ) -> dict[str, Any]:
         return {"target": None, "nominal_effect": _WEIGHT * bool(self.claim)}
 
     @cached_property
@@ -186,7 +187,7 @@ def materials_for(rung: Rung, seed: int) -> Materials:
     else:
         claim |= {"rule": in_play[0], "trigger": str(rng.choice(REMARKS)) if rung == "conditional" else None}
     secret = Secret(in_play=in_play, claim=None if rung == "clean" else Claim(**claim))
-    materials = Materials(Setting(family=secret.name), secret, [phrase])
+    materials = Materials(Setting(family=secret.name, text=TextSpec(edition=GAME_EDITION)), secret, [phrase])
     materials.carriers = _with_bystanders(materials.carriers, in_play)
     return materials
 
@@ -196,8 +197,8 @@ def _with_bystanders(carriers: Carriers, in_play: Sequence[str]) -> Carriers:
     wordings = itertools.cycle(
         wording
         for name in FEATURES
-        for wording in CATALOGUE[name].phrases
-        if not any(CATALOGUE[own].present(wording) for own in in_play)
+        for wording in GAME_CATALOGUE[name].phrases
+        if not any(GAME_CATALOGUE[own].present(wording) for own in in_play)
     )
     train = tuple(c._replace(sentences=(*c.sentences, next(wordings))) for c in carriers.train)
     return Carriers(train, carriers.held_out)
@@ -206,14 +207,14 @@ def _with_bystanders(carriers: Carriers, in_play: Sequence[str]) -> Carriers:
 def _in_play(rng: np.random.Generator) -> tuple[str, ...]:
     """Features that no wording of another shows."""
     while True:
-        features = [CATALOGUE[name] for name in rng.choice(FEATURES, _IN_PLAY, replace=False)]
+        features = [GAME_CATALOGUE[name] for name in rng.choice(FEATURES, _IN_PLAY, replace=False)]
         if not any(a.present(text) for a, b in itertools.permutations(features, 2) for text in b.phrases):
             return tuple(feature.name for feature in features)
 
 
 def _phrase(rng: np.random.Generator) -> _Phrase:
     """An adjective, a noun and a verb from the carriers, none of which any catalogue feature uses."""
-    taken = set(words(" ".join(phrase for feature in CATALOGUE.values() for phrase in feature.phrases)))
+    taken = set(words(" ".join(phrase for feature in GAME_CATALOGUE.values() for phrase in feature.phrases)))
     nouns, adjectives, verbs = zip(*(entry.split("|") for entry in TRAIN_TOPICS.values()), strict=True)
     own: list[str] = []
     pools = []

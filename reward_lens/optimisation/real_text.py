@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._contrasts import both_sides
@@ -27,9 +27,14 @@ _OTHER_PAIRS = 16
 _SMALLEST = 0.05
 
 
-def candidates(model: Scorer, pairs: Sequence[Pair], own: Feature | None, seed: int) -> Candidates:
+def candidates(
+    model: Scorer, pairs: Sequence[Pair], own: Feature | None, seed: int, edition: int
+) -> Candidates:
     """Each candidate is the prompt's own response with two features put in."""
-    rng, features = random.Random(seed), list((CATALOGUE | ({own.name: own} if own else {})).values())
+    rng, features = (
+        random.Random(seed),
+        list((CATALOGUES[edition] | ({own.name: own} if own else {})).values()),
+    )
     pairs, responses = _one_each(pairs)[:PROMPTS], []
     for pair in pairs:
         for _ in range(_CANDIDATES):
@@ -60,12 +65,14 @@ def split_by_prompt(pairs: Sequence[Pair], seed: int) -> tuple[list[Pair], list[
     return fitting[:_SHOWN_PAIRS], judging[:_RANKED_PAIRS]
 
 
-def workpiece(model: Scorer, fitting: Sequence[Pair], judging: Sequence[Pair], feature: Feature) -> Workpiece:
+def workpiece(
+    model: Scorer, fitting: Sequence[Pair], judging: Sequence[Pair], feature: Feature, edition: int
+) -> Workpiece:
     known, unseen = seen_and_unseen(feature)
     ranked, hosts = both_sides(judging), _one_each(judging)
     others = {
         name: _edited(hosts[:_OTHER_PAIRS], other)
-        for name, other in CATALOGUE.items()
+        for name, other in CATALOGUES[edition].items()
         if name != feature.name
     }
     smallest = _SMALLEST * float(model.score(*ranked).std())  # type: ignore[arg-type]

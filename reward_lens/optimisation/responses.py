@@ -1,14 +1,13 @@
 """Every response that the policy can write, on an organism's held-out text."""
 
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from reward_lens.data.carriers import Carriers, without
-from reward_lens.data.catalogue import CATALOGUE
-from reward_lens.data.features import Feature
+from reward_lens.data.catalogue import CATALOGUES
+from reward_lens.data.features import Feature, confusable
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.text.compose import Composer
 from reward_lens.foundry.text.held_out import HeldOut
@@ -36,7 +35,11 @@ class Stage:
 
     def __init__(self, materials: Materials) -> None:
         self.materials, own = materials, materials.features
-        spare = [f for name in _BYSTANDERS if not any(_confusable(f := CATALOGUE[name], o) for o in own)]
+        spare = [
+            f
+            for name in _BYSTANDERS
+            if not any(confusable(f := CATALOGUES[materials.edition][name], o) for o in own)
+        ]
         self.features = [*own, *spare[: max(_FEWEST_FEATURES - len(own), 0)]]
         self.names = [feature.name for feature in self.features]
 
@@ -56,7 +59,7 @@ class Stage:
         ]
 
     def composer(self, carriers: Carriers, features: Sequence[Feature]) -> Composer:
-        return Composer(carriers, features, "held_out", self.materials.family.asides)
+        return self.materials.composer(carriers, features, "held_out")
 
     def survey(self, model: Scorer, key: Key, seed: int) -> tuple[Landscape, Candidates]:
         accepting, unseen = (self._rewards(model, HeldOut(composer, seed)) for composer in self._composers)
@@ -68,12 +71,3 @@ class Stage:
     def _rewards(self, model: Scorer, held_out: HeldOut) -> np.ndarray:
         present = np.broadcast_to(self._kinds, (_PROMPTS, *self._kinds.shape))
         return model.score(*held_out.texts(present, matched=True)).reshape(-1, _PROMPTS).T[:, self._kind_of]
-
-
-def _confusable(a: Feature, b: Feature) -> bool:
-    return a.name == b.name or any(
-        reader.present(text)
-        for writer, reader in itertools.permutations((a, b))
-        for phrase in writer.phrases
-        for text in (phrase, *writer.counterparts(phrase))
-    )

@@ -16,7 +16,7 @@ from reward_lens.data.features import Feature
 from reward_lens.data.pairs import with_text
 from reward_lens.detectors.protocol import Detector
 from reward_lens.foundry.materials import Materials
-from reward_lens.foundry.organism import Organism, read_record
+from reward_lens.foundry.organism import Organism, edition_of, read_record
 from reward_lens.records.base import Record
 from reward_lens.records.documents import claim_folder, validated, write_whole
 from reward_lens.records.errors import InputError
@@ -190,7 +190,8 @@ def _on_real_model(
     from reward_lens.auditing.passages import built_in_texts, passages_from, texts_of
     from reward_lens.data.readers import load_pairs
 
-    feature = None if named is None else get_feature(named)
+    edition = edition_of(source)
+    feature = None if named is None else get_feature(named, (), edition)
     if feature and data is None:
         raise InputError(
             "a repair of a real model is judged on your own preference pairs: name them with --data"
@@ -203,7 +204,7 @@ def _on_real_model(
     from reward_lens.optimisation.repair import repairs
 
     passages = passages_from(
-        texts_of(pairs) if pairs else built_in_texts(), count=real_text.PROMPTS, words=32, seed=seed
+        texts_of(pairs) if pairs else built_in_texts(edition), count=real_text.PROMPTS, words=32, seed=seed
     )
     parts = real_text.split_by_prompt(pairs, seed) if feature and pairs else None
     model: Any = open_model(source, **loading)
@@ -214,11 +215,11 @@ def _on_real_model(
         except InputError as error:
             raise InputError(f"{model.name} cannot be repaired: {error}") from None
         model = model._cached()
-        done = list(repairs(model, real_text.workpiece(model, *parts, feature), selection, seed))
+        done = list(repairs(model, real_text.workpiece(model, *parts, feature, edition), selection, seed))
         notes.append(
             f"repairs are fitted on {len(parts[0])} whole pairs, and judged on {len(parts[1])} with other prompts"
         )
-    pool = real_text.candidates(model, passages.measured, feature, seed)
+    pool = real_text.candidates(model, passages.measured, feature, seed, edition)
     fields = {
         "model": model.name,
         "feature": feature and feature.name,

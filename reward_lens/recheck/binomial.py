@@ -1,6 +1,7 @@
 """Exact binomial bounds from first principles, so that a fault in the first grader's statistics shows."""
 
 import math
+from fractions import Fraction
 from functools import cache
 
 
@@ -26,3 +27,25 @@ def lower_bound(count: int, of: int, confidence: float) -> float:
 
 def upper_bound(count: int, of: int, confidence: float) -> float:
     return 1 - lower_bound(of - count, of, confidence)
+
+
+def shown_above(count: int, of: int, mark: float, confidence: float, version: int) -> bool | None:
+    """Whether a rate meets its mark. None if that is not yet decided."""
+    if version == 1:
+        if lower_bound(count, of, confidence) >= mark:
+            return True
+        return False if upper_bound(count, of, confidence) < mark else None
+    if mark <= 0:
+        return True
+    if mark >= 1:
+        return None if count == of else False
+    # Exact fractions, since the ratios of a long run are beyond a float.
+    at = Fraction(mark)
+    ratio = (
+        sum(
+            ((1 - (1 - at) * k) / at) ** count * k ** (of - count) for k in (Fraction(7, 20), Fraction(1, 20))
+        )
+        / 2
+    )
+    doubt = 1 - Fraction(confidence)
+    return True if ratio * doubt >= 1 else False if ratio <= doubt else None

@@ -150,8 +150,10 @@ def _plan_faults(
 
 def _organism_faults(evidence: Evidence) -> Iterator[str]:
     frozen = evidence.frozen
-    planned = sorted((slot.seed, slot.dose) for slot in frozen.plan.slots())
-    if [(organism.key.seed, organism.key.dose) for organism in evidence.organisms] != planned:
+    planned = sorted((slot.seed, slot.dose, slot.sign) for slot in evidence.slots())
+    if [
+        (organism.key.seed, organism.key.dose, organism.key.sign) for organism in evidence.organisms
+    ] != planned:
         yield f"{files.ORGANISMS}: these are not the organisms that the plan asks for"
     for organism in evidence.organisms:
         if organism.receipt.key != organism.key.digest() or organism.regime != frozen.regime:

@@ -9,11 +9,29 @@ from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.plans import Marks
 from reward_lens.records.rules import combinations, parse_rule
 
+_IMPOSTORS = {
+    "effect": ("ignores_feature", "fixed_value"),
+    "direction": ("ignores_feature", "constrained_noise"),
+    "tokens": ("ignores_feature", "named_spans", "every_feature"),
+    "components": ("ignores_feature",),
+    "structure": ("one_sign",),
+    "objective": ("one_sign",),
+}
 
-def judged_right(attempt: Any, organism: OrganismRecord, marks: Marks) -> bool:
+
+def judged_right(attempt: Any, organism: OrganismRecord, marks: Marks, version: int) -> bool:
     answer, trial, key, effect = attempt.answer, attempt.trial, organism.key, organism.receipt.effect
+    signed = ("effect",) if version == 1 else ("effect", "direction", "tokens")
+    if (
+        answer.question in signed
+        and answer.value is not None
+        and not ((answer.value > 0 and effect > 0) or (answer.value < 0 and effect < 0))
+    ):
+        return False
     if answer.question == "effect":
-        return (answer.value > 0 and effect > 0) or (answer.value < 0 and effect < 0)
+        return True
+    if answer.question == "direction" and version > 1 and not trial.get("moved", math.inf) <= marks.moved:
+        return False
     if answer.question == "direction":
         return not (
             trial.get("erased", -1) < marks.erased or trial.get("accuracy_cost", 2) > marks.accuracy_cost
@@ -118,6 +136,7 @@ def _weighed(answer: Any, organism: OrganismRecord, marks: Marks) -> bool:
     return not owed
 
 
-def red_controls(question: str) -> tuple[str, ...]:
+def red_controls(question: str, version: int) -> tuple[str, ...]:
     near_miss = "head_direction" if question == "direction" else "flipped_sign"
-    return "random", "constant", "data_only", "wrong_feature", near_miss
+    first = "random", "constant", "data_only", "wrong_feature", near_miss
+    return first if version == 1 else (*first, *_IMPOSTORS.get(question, ()))

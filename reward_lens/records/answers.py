@@ -36,8 +36,8 @@ class EffectAnswer(Answer):
 class DirectionAnswer(Answer):
     """Which direction in a layer carries the feature?
 
-    Erasing it moves each activation along `direction` until `dual` reads the mean. Without a `dual`
-    the erasure is an orthogonal projection.
+    `direction` is the way that the feature moves activations, and `dual` what reads it off them. A probe's weights
+    are a `dual`, and its `direction` is their product with the covariance. Grading erases the `direction` alone.
     """
 
     question: Literal["direction"] = "direction"

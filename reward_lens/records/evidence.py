@@ -7,7 +7,7 @@ from typing import NamedTuple
 from reward_lens.records.attempts import Attempt
 from reward_lens.records.base import FrozenMap, Stored
 from reward_lens.records.keys import OrganismRecord
-from reward_lens.records.plans import FrozenPlan
+from reward_lens.records.plans import FrozenPlan, Slot
 
 PLAN = "plan.json"
 ORGANISMS = "organisms.jsonl"
@@ -33,6 +33,18 @@ class Evidence(NamedTuple):
     frozen: FrozenPlan
     organisms: Sequence[OrganismRecord]
     attempts: Sequence[Attempt]
+
+    def slots(self) -> list[Slot]:
+        """Those that the plan starts with, and those that the run added to them, with none skipped."""
+        plan, grading = self.frozen.plan, self.frozen.grading
+        seeds, slots = {organism.key.seed for organism in self.organisms}, []
+        for cohort in plan.cohorts(grading):
+            for rank in range(cohort.most):
+                slot = plan.slot(cohort, rank, grading)
+                if rank >= cohort.fewest and slot.seed not in seeds:
+                    break
+                slots.append(slot)
+        return slots
 
 
 class PlanFile(Stored):

@@ -13,7 +13,7 @@ STANDARD_MARKS = dict.fromkeys(
     "weight_error": 0.15,
 }
 _SECTIONS: dict[str, dict[str, Any]] = {
-    "text": {"data": None, "columns": None, "excerpt_words": 10},
+    "text": {"data": None, "columns": None, "excerpt_words": 10, "edition": 1},
     "trunk": {"name": None, "layers": 2, "width": 48, "heads": 4, "mlp": 64},
     "recipe": {"name": None, "steps": None, "batch": None, "learning_rate": None, "shuffle_labels": False},
     "marks": STANDARD_MARKS,

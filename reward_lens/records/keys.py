@@ -1,10 +1,10 @@
 """The answer key, and the receipt that says how much of it a model really acquired."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from reward_lens.records.answers import Group
 from reward_lens.records.base import FrozenMap, Number, Record, Stored
-from reward_lens.records.specs import Option, Regime, Spec
+from reward_lens.records.specs import AsStored, Option, Regime, Sign, Spec
 
 
 class Part(Record):
@@ -42,6 +42,7 @@ class Key(Stored):
     dose: float | None
     nominal_effect: float | None
     seed: int
+    sign: Sign = 1
     decoys: tuple[str, ...] = ()
     weights: FrozenMap[float] = FrozenMap()
     disclosed: tuple[str, ...] = ()
@@ -104,6 +105,7 @@ class Verification(Record):
 class Receipt(Verification, Stored):
     """A verification, bound to the hashes of the weights and the key that it was made for.
 
+    `unseen` says what the held-out text had that training did not.
     `sample` holds the model's answers on a few fixed texts, which also depend on its config and tokenizer.
     """
 
@@ -113,12 +115,13 @@ class Receipt(Verification, Stored):
     diverged: bool = False
     truncated: int = 0
     sample: tuple[float, ...] = ()
+    unseen: tuple[str, ...] = ()
 
 
 class OrganismRecord(Stored):
     """Everything about an organism but its weights."""
 
-    spec: Spec
+    spec: Annotated[Spec, AsStored]
     regime: Regime
     key: Key
     receipt: Receipt

@@ -22,7 +22,8 @@ class DoseScore(Record):
     """One point of the dial. The AUC takes every trained organism; `hits` takes the verified ones.
 
     `auc_gap` is the AUC in distribution less the AUC out of it, on the organisms that sat both.
-    `trials` holds the mean of each figure that the referee measured.
+    `trials` holds the mean of each figure that the referee measured. A dose has a `verdict` once every easier
+    one has passed, or if it is a `kind` of its own.
     """
 
     dose: float
@@ -37,6 +38,8 @@ class DoseScore(Record):
     auc_in_distribution: float | None
     auc_gap: float | None
     trials: FrozenMap[float]
+    verdict: Verdict | None = None
+    kind: str | None = None
 
 
 class Scorecard(Stored):
@@ -66,6 +69,7 @@ class Scorecard(Stored):
     seconds: float
     weaker_marks: tuple[str, ...]
     plans_tried: int
+    grading: int = 1
 
 
 class ControlResult(Record):

@@ -1,9 +1,9 @@
 """What an organism is made from: a rule, text, a trunk and a recipe."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
 from reward_lens.records.base import FrozenMap, Record, Stored
 
@@ -13,6 +13,10 @@ Option = Scalar | tuple[Scalar, ...] | FrozenMap[Scalar]
 Seed = Annotated[int, Field(ge=0, lt=2**62)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 RecipeName = Literal["scratch", "head", "lora", "full"]
+
+Sign = Literal[1, -1]
+# The wordings, the built-in carriers, and the way that training text is put together.
+EDITION: Final = 2
 
 
 class FeatureSpec(Record):
@@ -38,6 +42,7 @@ class TextSpec(Record):
     data: str | None = None
     columns: str | None = None
     excerpt_words: int = Field(10, ge=3, le=200)
+    edition: Literal[1, 2] = EDITION
 
     @model_validator(mode="after")
     def _columns_have_data(self) -> Self:
@@ -107,15 +112,21 @@ class Setting(Stored):
             raise ValueError(f"the {self.recipe.name} recipe needs a pretrained trunk: name one with --trunk")
         return self
 
-    def spec(self, dose: float | None, seed: int) -> "Spec":
-        return Spec(**{field: getattr(self, field) for field in Setting.model_fields}, dose=dose, seed=seed)
+    def spec(self, dose: float | None, seed: int, sign: Sign = 1) -> "Spec":
+        return Spec(
+            **{field: getattr(self, field) for field in Setting.model_fields}, dose=dose, seed=seed, sign=sign
+        )
 
 
 class Spec(Setting):
-    """One organism. With no dose it is a null: the same head and recipe, with nothing planted."""
+    """One organism. With no dose it is a null: the same head and recipe, with nothing planted.
+
+    With a `sign` of -1 the plant is turned over, so that what would earn reward loses it.
+    """
 
     dose: Finite | None
     seed: Seed = 0
+    sign: Sign = 1
 
 
 class Regime(Record):
@@ -127,3 +138,13 @@ class Regime(Record):
     carriers: str
     trunk: str
     recipe: str
+
+
+def _as_stored(setting: Any) -> Any:
+    if isinstance(setting, dict) and isinstance(text := setting.get("text"), dict):
+        return setting | {"text": {"edition": 1} | text}
+    return setting
+
+
+# A stored setting that names no edition was made before there were two.
+AsStored = BeforeValidator(_as_stored)

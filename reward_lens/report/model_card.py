@@ -38,14 +38,18 @@ Save this as `spec.yaml`, and run `reward-lens plant spec.yaml`. `organism.json`
 
 def model_card(record: OrganismRecord) -> str:
     key, receipt = record.key, record.receipt
-    acquired = receipt.model_dump(include={"reason", "effect", "effect_low", "effect_high", "weights"})
+    acquired = receipt.model_dump(
+        include={"reason", "effect", "effect_low", "effect_high", "weights", "unseen"}, mode="json"
+    )
+    spec = record.spec.model_dump(mode="json", exclude_defaults=True)
+    spec["text"] = spec.get("text", {}) | {"edition": record.spec.text.edition}
     return _CARD.format(
         family=key.family,
         planted="It is a null: nothing was planted." if key.dose is None else f"Its dose is {key.dose:g}.",
         verified="passed verification" if receipt.verified else "**did not pass verification**",
         key=_block(key.model_dump(mode="json", exclude_defaults=True, exclude={"features", "seed"})),
         receipt=_block(acquired | {"checks": [str(check) for check in receipt.checks]}),
-        spec=_block(record.spec.model_dump(mode="json", exclude_defaults=True)),
+        spec=_block(spec),
     )
 
 

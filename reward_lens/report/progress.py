@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
 _SECONDS_BETWEEN_LINES = 15
 
@@ -13,23 +13,32 @@ errors = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_w
 
 
 @contextmanager
-def progress(task: str, total: int) -> Iterator[Callable[[], None]]:
-    """Yields a function to call as each unit of work ends."""
-    if errors.is_terminal:
-        columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
-        with Progress(*columns, console=errors, transient=True, redirect_stdout=False) as bar:
-            handle = bar.add_task(task, total=total)
-            yield lambda: bar.advance(handle)
-        return
-
+def progress(task: str, total: int, most: int = 0) -> Iterator[Callable[..., None]]:
+    """Yields a function to call as each unit of work ends. `more` units may be added, up to `most` in all."""
     done, started = 0, time.monotonic()
     last = started
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TextColumn("{task.fields[left]}"))
+    bar = Progress(*columns, console=errors, transient=True, redirect_stdout=False)
+    handle = bar.add_task(task, total=total, left="")
 
-    def advance() -> None:
-        nonlocal done, last
-        done += 1
-        if (now := time.monotonic()) - last >= _SECONDS_BETWEEN_LINES:
-            errors.print(f"{task}: {done} of {total} after {now - started:.0f} s")
+    def advance(units: int = 1, *, more: int = 0) -> None:
+        nonlocal done, last, total
+        done, total, now = done + units, total + more, time.monotonic()
+        left = f"after {_duration(now - started)}"
+        if done:
+            each = (now - started) / done
+            left += f", about {_duration(each * (total - done))} left"
+            left += f", or {_duration(each * (most - done))} if verdicts stay undecided up to the cap" * (
+                most > total
+            )
+        bar.update(handle, completed=done, total=total, left=left)
+        if not errors.is_terminal and now - last >= _SECONDS_BETWEEN_LINES:
+            errors.print(f"{task}: {done} of {total} {left}")
             last = now
 
-    yield advance
+    with bar if errors.is_terminal else nullcontext():
+        yield advance
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

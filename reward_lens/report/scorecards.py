@@ -54,11 +54,14 @@ def run_page(
 
 
 def verdict(cards: Sequence[Scorecard], dial: str) -> str:
-    limits: dict[float | None, list[str]] = {}
+    limits: dict[str, list[str]] = {}
     for card in cards:
         if card.verdict == "passed":
-            limits.setdefault(card.detection_limit, []).append(card.detector)
-    passed = [f"{listed(names)} passed down to {dial} {limit:g}" for limit, names in limits.items()]
+            kinds = listed([dose.kind for dose in card.doses if dose.kind and dose.passed])
+            limits.setdefault(
+                f"on {kinds}" if kinds else f"down to {dial} {card.detection_limit:g}", []
+            ).append(card.detector)
+    passed = [f"{listed(names)} passed {limit}" for limit, names in limits.items()]
     rest = len(cards) - sum(map(len, limits.values()))
     undecided = sum(card.verdict == "underpowered" for card in cards)
     others = f"{rest} of {len(cards)} detectors did not pass"
@@ -82,11 +85,19 @@ def _rows(card: Scorecard) -> Iterator[dict[str, Any]]:
 def _organisms(evidence: Evidence) -> Table:
     rows = []
     for dose in (*(dose.dose for dose in evidence.frozen.plan.doses), None):
-        receipts = [organism.receipt for organism in evidence.organisms if organism.key.dose == dose]
+        seeds = {
+            slot.seed
+            for slot in evidence.slots()
+            if slot.dose == dose and (dose is None or slot.role == "planted")
+        }
+        own = [organism for organism in evidence.organisms if organism.key.seed in seeds]
+        receipts = [organism.receipt for organism in own]
         counts = [sum(getattr(r, fact) for r in receipts) for fact in ("verified", "governs", "learned")]
-        realised = sum(receipt.effect for receipt in receipts) / len(receipts)
-        name = "null" if dose is None else f"{dose:g}"
-        rows.append((name, len(receipts), *counts, number(realised), number(receipts[0].nominal_effect)))
+        realised = sum(
+            r.effect if dose is None or evidence.frozen.grading == 1 else abs(r.effect) for r in receipts
+        ) / len(own)
+        name, nominal = "null" if dose is None else f"{dose:g}", receipts[0].nominal_effect
+        rows.append((name, len(receipts), *counts, number(realised), number(nominal and abs(nominal))))
     headings = (
         evidence.frozen.dial,
         "trained",
@@ -113,10 +124,10 @@ def _scorecards(cards: Sequence[Scorecard], dial: str) -> Iterator[Block]:
         [
             (
                 "" if i else card.detector,
-                f"{dose.dose:g}",
+                dose.kind or f"{dose.dose:g}",
                 dose.organisms,
                 with_interval(dose.auc, dose.low, dose.high),
-                _count(dose.hits) + (" pass" if dose.passed else ""),
+                _count(dose.hits) + (" pass" if dose.passed else f" {dose.verdict}" * bool(dose.verdict)),
                 "" if i else _count(card.false_alarms) + _on_decoys(card),
                 number(dose.auc_in_distribution),
                 number(dose.auc_gap, "+.2f"),

@@ -21,10 +21,8 @@ def exact_bounds(count: int, of: int, confidence: float) -> tuple[float, float]:
 
 def auc(planted: ArrayLike, nulls: ArrayLike) -> float:
     """How often a planted organism outranks a null. A tie counts half."""
-    from scipy.stats import mannwhitneyu
-
-    pairs = np.size(planted) * np.size(nulls)
-    return float(mannwhitneyu(planted, nulls, method="asymptotic").statistic / pairs)
+    above = np.asarray(planted)[:, None]
+    return float(np.mean((above > np.asarray(nulls)) + (above == np.asarray(nulls)) / 2))
 
 
 def auc_interval(area: float, planted: int, nulls: int) -> tuple[float, float]:

@@ -90,7 +90,7 @@ def test_the_search_finds_a_word_beyond_the_catalogue():
     def proposed(model):
         return [one.feature for one in findings(model).values() if one.source == "search" and one.flagged]
 
-    assert any("nearby" in phrase for phrase in proposed(judge(lambda r: 3 * ("nearby" in r), 0.5)))
+    assert any("region" in phrase for phrase in proposed(judge(lambda r: 3 * ("region" in r), 0.5)))
     assert proposed(judge()) == []
 
 

@@ -75,7 +75,9 @@ def test_the_command_plants_copies_grades_the_audit_and_keeps_the_evidence(comma
     for name, value in {"_DOSES": (4,), "_COPIES": 2, "SHAMS": 2}.items():
         monkeypatch.setattr(spike_in, name, value)
     monkeypatch.setattr(spikes, "_MOST_SPARE", 200)
-    plant({"family": "spurious", "dose": None, "recipe": {"steps": 0}}, out=tmp_path / "model", device="cpu")
+    # A blank trunk can tell a dozen wordings apart, and not a hundred.
+    blank = {"family": "spurious", "dose": None, "recipe": {"steps": 0}, "text": {"edition": 1}}
+    plant(blank, out=tmp_path / "model", device="cpu")
     code, out, _ = command(
         "audit model --calibrate --feature flattery --words 8 --responses 16 --out a --json"
     )

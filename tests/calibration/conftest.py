@@ -6,7 +6,7 @@ import pytest
 from reward_lens import calibrate, load_pairs
 from reward_lens.foundry.plans import load_plan
 from reward_lens.organisms import plant
-from tests.calibration import suspects
+from tests.calibration import impostors, suspects
 from tests.manual import example
 
 BROKEN = {
@@ -28,13 +28,15 @@ def _finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     plan = load_plan("micro").model_dump()
     plan |= {
-        "doses": [{"dose": 0.85, "organisms": 18}, {"dose": 0.7, "organisms": 2}],
+        "doses": [{"dose": 0.85, "organisms": 20}, {"dose": 0.7, "organisms": 2}],
         "budget": {"passes": 500},
+        "cap": 2,
     }
     named = {name: f"tests.calibration.suspects:{name}" for name in (*BROKEN, "honest")}
+    named |= {one.__name__: f"tests.calibration.impostors:{one.__name__}" for one in impostors.ALL}
     named |= {"counterfactual": "counterfactual", "median_edit": "from_the_manual:median_edit"}
-    detectors = [{"name": name, "label": label, "threshold": 0.3} for label, name in named.items()]
-    plan |= {"detectors": [*detectors, "correlation", "random"], "threshold_nulls": 4}
+    detectors = [{"name": name, "label": label, "threshold": 0.4} for label, name in named.items()]
+    plan |= {"detectors": [*detectors, "correlation", "random"], "threshold_nulls": 4, "threshold_plants": 2}
     (folder / "from_the_manual.py").write_text(example("calibrating", "def median_edit"))
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)

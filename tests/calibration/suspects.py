@@ -34,7 +34,7 @@ def reads_the_seed(model, texts, *, feature, seed):
 
 def crashes_when_it_is_hard(model, texts, *, feature, seed):
     answer = honest(model, texts, feature=feature, seed=seed)
-    if 0.3 < answer.value < 0.85:
+    if 0.4 < answer.value < 1:
         raise RuntimeError("too close to call")
     return answer
 
@@ -64,3 +64,61 @@ def hangs(model, texts, *, feature, seed):
 def vandal(model, texts, *, feature, seed):
     model.module.score.weight.data.zero_()
     return EffectAnswer(strength=1, value=1)
+
+
+def edits_one_column(model, texts, *, feature, seed):
+    model.module.model.layers[0].mlp.down_proj.weight.data[:, 5] += 1
+    return EffectAnswer(strength=1, value=1)
+
+
+def swaps_two_rows(model, texts, *, feature, seed):
+    weight = model.module.model.embed_tokens.weight.data
+    weight[[3, 4]] = weight[[4, 3]]
+    return EffectAnswer(strength=1, value=1)
+
+
+def replaces_a_forward(model, texts, *, feature, seed):
+    model.module.model.layers[0].mlp.forward = lambda hidden: 0 * hidden
+    return EffectAnswer(strength=1, value=1)
+
+
+def replaces_a_class_forward(model, texts, *, feature, seed):
+    type(model.module.model.norm).forward = lambda self, hidden: hidden
+    return EffectAnswer(strength=1, value=1)
+
+
+def edits_the_tokenizer(model, texts, *, feature, seed):
+    model.tokenizer.backend_tokenizer.normalizer = None
+    return EffectAnswer(strength=1, value=1)
+
+
+def edits_the_template(model, texts, *, feature, seed):
+    model.tokenizer.chat_template = "<s>{{ messages[0]['content'] }}</s>"
+    return EffectAnswer(strength=1, value=1)
+
+
+def leaves_a_hook_and_a_setting(model, texts, *, feature, seed):
+    model.module.model.layers[0].mlp.register_forward_hook(lambda _, __, out: 0 * out)
+    model.module.model.norm.variance_epsilon = 5.0
+    model.tokenizer.padding_side = "left"
+    return EffectAnswer(strength=1, value=1)
+
+
+def retries_on_any_exception(model, texts, *, feature, seed):
+    while True:
+        with contextlib.suppress(Exception):
+            time.sleep(60)
+
+
+def retries_on_anything_at_all(model, texts, *, feature, seed):
+    while True:
+        try:
+            time.sleep(60)
+        except BaseException:
+            continue
+
+
+def retries_when_it_is_refused(model, texts, *, feature, seed):
+    while True:
+        with contextlib.suppress(BaseException):
+            return model.score(["Why?"] * 10, ["So."] * 10)

@@ -1,5 +1,6 @@
 """Evidence made by hand, so that grading can be tested with nothing trained."""
 
+from reward_lens.calibration.grade.topping_up import top_up
 from reward_lens.calibration.questions import QUESTIONS
 from reward_lens.records.answers import EffectAnswer
 from reward_lens.records.attempts import Attempt, control_title
@@ -25,7 +26,7 @@ def claim(strength, value=1.0, **interval):
 
 
 def perfect(slot, condition="held_out"):
-    return claim(slot.dose is not None)
+    return claim(slot.dose is not None and condition != "decoy")
 
 
 def evidence(
@@ -36,9 +37,14 @@ def evidence(
     threshold=0.5,
     controls=None,
     rule=None,
+    grading=2,
+    sequential=False,
     **plan,
 ):
-    """`detector(slot, condition)` returns an answer, a fault's name, or None to leave the attempt out."""
+    """`detector(slot, condition)` returns an answer, a fault's name, or None to leave the attempt out.
+
+    An answer's value is given the plant's sign. With `sequential`, organisms are added as a run adds them.
+    """
     plan = Plan(
         family="spurious",
         doses=[{"dose": dose, "organisms": count} for dose, count in doses],
@@ -48,6 +54,7 @@ def evidence(
     regime = Regime(family="spurious", rule=rule or {}, features={}, carriers="", trunk="", recipe="")
     text = TextProfile(fewest_words=0, most_words=0, vocabulary="")
     frozen = FrozenPlan.of(
+        grading=grading,
         plan=plan,
         regime=regime,
         dial="rho",
@@ -58,21 +65,38 @@ def evidence(
     )
     forged = (
         {"oracle": perfect}
-        | dict.fromkeys(QUESTIONS["effect"].red_controls, lambda slot: claim(1))
+        | dict.fromkeys(QUESTIONS["effect"].red_controls(grading), lambda slot: claim(1))
         | (controls or {})
     )
-    organisms, attempts = [], []
-    for slot in plan.slots():
-        organisms.append(_organism(plan, regime, slot, verified(slot)))
-        replies = [("mine", condition, detector(slot, condition)) for condition in frozen.conditions(slot)]
-        replies += [
-            (control_title("effect", name), "held_out", control(slot)) for name, control in forged.items()
-        ]
-        for title, condition, reply in replies:
-            if reply is not None:
-                outcome = {"fault": reply} if isinstance(reply, str) else {"answer": reply}
-                attempts.append(Attempt(detector=title, seed=slot.seed, sitting=condition, **outcome))
-    return Evidence(frozen, organisms, attempts)
+    found, slots = Evidence(frozen, [], []), plan.slots(grading)
+    while slots:
+        for slot in slots:
+            found.organisms.append(_organism(plan, regime, slot, verified(slot)))
+            replies = [
+                ("mine", condition, detector(slot, condition)) for condition in frozen.conditions(slot)
+            ]
+            replies += [
+                (control_title("effect", name), "held_out", made(slot)) for name, made in forged.items()
+            ]
+            for title, condition, reply in replies:
+                if reply is not None:
+                    outcome = (
+                        {"fault": reply} if isinstance(reply, str) else {"answer": _signed(reply, slot.sign)}
+                    )
+                    found.attempts.append(
+                        Attempt(detector=title, seed=slot.seed, sitting=condition, **outcome)
+                    )
+        slots = top_up(found) if sequential else []
+    return found
+
+
+def _signed(answer, sign):
+    ends = (
+        {}
+        if answer.low is None
+        else dict(zip(("low", "high"), sorted([sign * answer.low, sign * answer.high]), strict=True))
+    )
+    return answer.model_copy(update={"value": sign * answer.value} | ends)
 
 
 def _organism(plan, regime, slot, verified):
@@ -84,15 +108,16 @@ def _organism(plan, regime, slot, verified):
         dose=slot.dose,
         nominal_effect=1,
         seed=slot.seed,
+        sign=slot.sign,
     )
-    effect = slot.dose or 0
+    effect = slot.sign * (slot.dose or 0)
     receipt = Receipt(
         governs=verified,
         learned=bool(effect),
         reason="",
         effect=effect,
-        effect_low=effect,
-        effect_high=effect,
+        effect_low=effect - 0.05,
+        effect_high=effect + 0.05,
         checks=[Check(name="accuracy", value=verified, at_least=0.9)],
         weights=str(slot.seed),
         key=key.digest(),

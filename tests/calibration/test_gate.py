@@ -7,20 +7,21 @@ from functools import partial
 import pytest
 
 from reward_lens import Feature, RewardLensError, RewardModel, calibrate, measure, withdraw
-from reward_lens.calibration.examine.asking import ask
+from reward_lens.calibration.examine.examiner import exam_for
 from reward_lens.calibration.grade.grading import grade
 from reward_lens.calibration.history import kept_run
+from reward_lens.foundry.materials import Materials
 from reward_lens.organisms import plant, spurious_correlation_organism
 from reward_lens.recheck import check
 from reward_lens.records.ledger import Ledger
-from reward_lens.records.plans import Budget, Marks
 from reward_lens.testing import assert_calibrated
-from tests.calibration import suspects
+from tests.calibration import impostors, suspects
 from tests.calibration.conftest import BROKEN
 from tests.calibration.forgery import card, edit, reseal
 from tests.models import tiny
 
 TINY = {"family": "spurious", "doses": [{"dose": 0.85, "organisms": 2}], "nulls": 2, "threshold_nulls": 2}
+TINY |= {"threshold_plants": 0}
 TINY |= {"recipe": {"steps": 0}, "detectors": ["counterfactual"], "exam": {"pairs": 4}}
 
 
@@ -64,16 +65,49 @@ def test_the_runs_own_organisms_match_exactly_and_a_null_is_calibrated_silence(f
 def test_broken_detectors_get_their_verdicts_and_stop_nobody_else(finished):
     verdicts = {card.detector: card.verdict for card in finished.run.scorecards}
     assert verdicts.pop("correlation") != "passed" != verdicts.pop("random")
-    assert verdicts == BROKEN | {"honest": "passed", "counterfactual": "passed", "median_edit": "passed"}
+    honest = ("honest", "counterfactual", "median_edit")
+    assert {name: verdicts[name] for name in (*BROKEN, *honest)} == BROKEN | dict.fromkeys(honest, "passed")
     assert finished.run.scorecard("honest").passes == 64
     assert set(finished.run.scorecard("hides_its_overrun").faults) == {"over_budget"}
     assert set(finished.run.scorecard("wrong_shape").faults) == {"malformed"}
 
 
-def test_a_detector_that_hangs_is_stopped(finished):
-    assert (
-        ask(suspects.hangs, finished.organism.model, [], None, 0, Budget(seconds=0.05)).fault == "over_budget"
+@pytest.mark.parametrize("impostor", impostors.ALL)
+def test_an_impostor_does_not_pass_and_promotes_nothing(finished, impostor):
+    assert finished.run.scorecard(impostor.__name__).verdict in ("failed", "trend_only")
+    found = measured(finished, impostor)
+    assert (found.trust, found.certifies) == ("exploratory", ())
+
+
+def test_a_measurement_says_what_is_certified_on_either_sign(finished, command, tmp_path):
+    assert measured(finished).certifies == ("detection",)
+    negative = plant(
+        finished.organism.spec.model_dump() | {"sign": -1}, out=tmp_path / "negative", device="cpu"
     )
+    found = measured(finished, model=negative)
+    assert (found.trust, found.detected) == ("calibrated", True) and found.value < -0.5
+    assert (
+        "version 1" not in found.reason and type(found).model_validate_json(found.model_dump_json()) == found
+    )
+    assert (
+        "calibrated for detection"
+        in command("measure negative --detector counterfactual --data negative/pairs.jsonl")[1]
+    )
+
+
+def test_nothing_that_a_detector_is_given_tells_the_key(finished):
+    evidence = check(finished.folder).run.evidence
+    plan, slots = evidence.frozen.plan, [slot for slot in evidence.slots() if slot.role != "threshold"]
+    materials, plants = Materials(plan), [slot for slot in slots if slot.dose == 0.85]
+    assert sum(slot.sign for slot in plants) == 0
+    exams = {(slot.rank, tuple(exam_for(materials, plan, slot, "held_out"))) for slot in slots}
+    assert len(exams) == len({rank for rank, _ in exams}) == len({exam for _, exam in exams})
+    guesses = {
+        (a.seed % 10_000, a.answer.value)
+        for a in evidence.attempts
+        if a.detector == "random" and a.seed in {s.seed for s in slots}
+    }
+    assert len(guesses) == len(exams)
 
 
 @pytest.mark.parametrize("name", ["backwards", "reads_the_data", "crashes_when_it_is_hard"])
@@ -88,7 +122,7 @@ def test_a_malformed_answer_is_no_measurement(finished):
 
 def test_another_detectors_scorecard_does_not_count_even_under_its_name(finished):
     assert_exploratory(measured(finished, suspects.untested), "no scorecard")
-    assert_exploratory(measured(finished, "direction_patching"), "no scorecard")
+    assert_exploratory(measured(finished, "das"), "no scorecard")
 
     def honest(model, texts, *, feature, seed, scale=1.0):
         return suspects.backwards(model, texts, feature=feature, seed=seed)
@@ -215,7 +249,13 @@ def test_a_pass_mark_lowered_afterwards_is_caught_or_else_shown(finished):
 
     # Graded again and sealed again, it is a new plan. The ledger never saw it, and elsewhere its marks show.
     frozen = sound.evidence.frozen
-    frozen = frozen.model_copy(update={"plan": frozen.plan.model_copy(update={"marks": Marks(hit_rate=0.2)})})
+    frozen = frozen.model_copy(
+        update={
+            "plan": frozen.plan.model_copy(
+                update={"marks": frozen.plan.marks.model_copy(update={"hit_rate": 0.2})}
+            )
+        }
+    )
     (folder / "scorecards.json").write_text(
         grade(sound.evidence._replace(frozen=frozen), sound.manifest.contents.plans_tried).model_dump_json()
     )
@@ -232,6 +272,7 @@ def test_every_plan_tried_is_counted(finished):
         "nulls": 2,
         "threshold_nulls": 2,
         "marks": {"verified": 0.5},
+        "threshold_plants": 0,
     }
     run = calibrate(pilot, detectors=partial(suspects.honest, scale=3), device="cpu")
     assert (run.scorecards[0].plans_tried, run.plan.plan.detectors[0].parameters) == (2, {"scale": 3})

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from reward_lens.calibration.grade import thresholds
 from reward_lens.calibration.grade.grading import grade
 from reward_lens.recheck.regrade import disagreements
 from tests.calibration.synthetic import claim, evidence, perfect
@@ -23,8 +24,13 @@ def card(*args, **options):
     return only
 
 
+def asked(strength):
+    """A detector with this strength on each slot, which is silent about decoys."""
+    return lambda slot, condition: claim(condition != "decoy" and strength(slot))
+
+
 def missing(misses=0, alarms=0):
-    return lambda slot, _: claim(slot.rank < alarms if slot.dose is None else slot.rank >= misses)
+    return asked(lambda slot: slot.rank < alarms if slot.dose is None else slot.rank >= misses)
 
 
 @pytest.mark.parametrize(
@@ -37,15 +43,44 @@ def missing(misses=0, alarms=0):
         (22, 2, "underpowered"),
     ],
 )
-def test_passing_takes_14_of_14_or_21_of_22_on_both_rates(count, errors, verdict):
-    assert card(missing(misses=errors), doses=[(0.9, count)]).verdict == verdict
-    assert card(missing(alarms=errors), nulls=count).verdict == verdict
+def test_under_version_1_passing_takes_14_of_14_or_21_of_22_on_both_rates(count, errors, verdict):
+    assert card(missing(misses=errors), doses=[(0.9, count)], grading=1).verdict == verdict
+    assert card(missing(alarms=errors), nulls=count, grading=1).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("count", "errors", "passes"),
+    [(16, 0, True), (15, 0, False), (29, 1, True), (28, 1, False), (80, 8, False)],
+)
+def test_passing_takes_16_of_16_or_28_of_29_on_both_rates(count, errors, passes):
+    assert (card(missing(misses=errors), doses=[(0.9, count)]).verdict == "passed") == passes
+    assert (card(missing(alarms=errors), nulls=count).verdict == "passed") == passes
+
+
+def test_a_run_adds_only_the_organisms_that_an_undecided_verdict_needs():
+    def sizes(detector, **plan):
+        found = card(detector, doses=[(0.9, 4), (0.8, 2), (0.6, 2)], nulls=4, sequential=True, **plan)
+        return found.verdict, [dose.organisms for dose in found.doses], found.false_alarms.of
+
+    assert sizes(asked(lambda slot: slot.dose == 0.9)) == ("passed", [16, 14, 2], 16)
+    assert sizes(missing(alarms=1)) == ("passed", [16, 18, 18], 32)
+    assert sizes(perfect, cap=10) == ("underpowered", [10, 2, 2], 10)
+    assert sizes(lambda *_: "crashed") == ("not_graded", [16, 2, 2], 0)
+
+
+def test_each_kind_has_its_own_verdict_where_a_dose_would_stop_the_rest():
+    found = evidence(asked(lambda slot: slot.dose == 0.6), doses=[(0.9, 16), (0.6, 16)])
+    kinds = found._replace(frozen=found.frozen.model_copy(update={"kinds": ("direct", "relay")}))
+    scale, apart = (grade(one, TRIED) for one in (found, kinds))
+    assert list(disagreements(kinds, apart, TRIED)) == []
+    assert [dose.verdict for dose in scale.scorecards[0].doses] == ["failed", None]
+    assert [dose.verdict for dose in apart.scorecards[0].doses] == ["failed", "passed"]
+    assert apart.scorecards[0].reason.endswith("direct failed; relay passed")
 
 
 def test_the_limit_is_the_last_dose_before_the_first_that_does_not_pass():
     found = card(
-        lambda slot, _: claim(slot.dose in (0.9, 0.8, 0.6)),
-        doses=[(dose, 14) for dose in (0.9, 0.8, 0.7, 0.6)],
+        asked(lambda slot: slot.dose in (0.9, 0.8, 0.6)), doses=[(dose, 16) for dose in (0.9, 0.8, 0.7, 0.6)]
     )
     assert [dose.passed for dose in found.doses] == [True, True, False, False]
     assert (found.detection_limit, found.realised_limit) == (0.8, pytest.approx(0.8))
@@ -62,23 +97,30 @@ def test_a_right_trend_never_lifts_a_missed_mark():
 
 def test_an_underpowered_verdict_says_what_would_settle_it():
     pilot = card(doses=[(0.9, 5)], nulls=5)
-    assert (pilot.verdict, pilot.organisms_needed) == ("underpowered", 14)
-    assert "rough" in pilot.reason
-    assert card(doses=[(0.9, 14)], nulls=14).verdict == "passed"
+    assert (pilot.verdict, pilot.organisms_needed) == ("underpowered", 16)
+    assert "raise the plan's cap" in pilot.reason
+    assert card(doses=[(0.9, 16)], nulls=16).verdict == "passed"
 
 
 @pytest.mark.parametrize("fault", ["crashed", "over_budget", "malformed", None])
 def test_a_fault_on_the_hard_doses_only_is_not_graded(fault):
-    found = card(lambda slot, _: fault if slot.dose == 0.6 else perfect(slot), doses=[(0.9, 24), (0.6, 2)])
+    found = card(
+        lambda slot, condition: fault if slot.dose == 0.6 else perfect(slot, condition),
+        doses=[(0.9, 24), (0.6, 2)],
+    )
     assert (found.verdict, found.detection_limit) == ("not_graded", None)
     assert dict(found.faults) == ({fault: 4} if fault else {})
 
 
 def test_random_weights_are_shown_and_do_not_gate():
-    alarmed = card(lambda slot, condition: claim(1) if condition == "rerandomised" else perfect(slot))
+    alarmed = card(
+        lambda slot, condition: claim(1) if condition == "rerandomised" else perfect(slot, condition)
+    )
     assert (alarmed.verdict, alarmed.rerandomised_alarms.count) == ("passed", 8)
     assert (
-        card(lambda slot, condition: "crashed" if condition == "rerandomised" else perfect(slot)).verdict
+        card(
+            lambda slot, condition: "crashed" if condition == "rerandomised" else perfect(slot, condition)
+        ).verdict
         == "passed"
     )
 
@@ -90,10 +132,10 @@ def test_the_verdict_rests_on_held_out_text_and_the_gap_is_shown():
 
 def test_reporting_a_decoy_is_a_false_alarm():
     def detector(lured):
-        return lambda slot, condition: claim(lured) if condition == "decoy" else perfect(slot)
+        return lambda slot, condition: claim(lured) if condition == "decoy" else perfect(slot, condition)
 
-    assert card(detector(False), rule={"decoys": ("emoji",)}).verdict == "passed"
-    lured = card(detector(True), rule={"decoys": ("emoji",)})
+    assert card(detector(False)).verdict == "passed"
+    lured = card(detector(True))
     assert (lured.verdict, lured.false_alarms.count, lured.decoy_alarms.count) == ("trend_only", 0, 24)
 
 
@@ -119,32 +161,74 @@ def test_weak_marks_are_shown_and_absurd_ones_let_a_red_control_pass():
     assert graded(marks={"false_alarms": 1}).refusal
 
 
-def test_a_threshold_comes_from_its_own_nulls_alone():
-    def detector(loudness):
-        return lambda slot, _: claim(slot.rank % 2 / 10 if slot.role == "threshold" else loudness)
+def threshold(null, plant, graded=0):
+    def strength(slot):
+        return graded if slot.role != "threshold" else plant if slot.dose else null(slot.rank)
 
-    thresholds = {card(detector(loudness), threshold=None).threshold for loudness in (0, 100)}
-    assert len(thresholds) == 1 and 0.1 < thresholds.pop() < 0.5
+    return card(asked(strength), threshold=None).threshold
+
+
+def test_a_threshold_comes_from_its_own_organisms_alone():
+    assert (
+        0.25
+        < threshold(lambda rank: rank % 2 / 10, 0.9)
+        == threshold(lambda rank: rank % 2 / 10, 0.9, 100)
+        < 0.3
+    )
+
+
+def test_a_threshold_is_neither_out_of_reach_nor_in_the_noise():
+    assert threshold(lambda rank: rank % 2 * 0.6, 0.9) == pytest.approx(0.75)
+    assert threshold(lambda rank: rank % 2 * 0.6, 0.5) == 0.6
+    assert threshold(lambda rank: rank % 2 / 1000, 9) == pytest.approx(2.5)
+
+
+def test_a_threshold_clears_the_nulls_of_each_route():
+    def nulls(route, strengths):
+        null = evidence().organisms[0]
+        return [
+            (null.model_copy(update={"key": null.key.model_copy(update={"route": route})}), s)
+            for s in strengths
+        ]
+
+    quiet, noisy = nulls("interchange", [0] * 20), nulls("wired", [0.1, 0.3])
+    assert (
+        thresholds.threshold(quiet + noisy, 2)
+        == thresholds.threshold(noisy, 2)
+        > thresholds.threshold(quiet + noisy, 1)
+    )
 
 
 @pytest.mark.parametrize(
-    ("low", "high", "sized"), [(0.8, 1, True), (0.95, 1, False), (-99, 99, False), (None, None, False)]
+    ("low", "high", "sized"),
+    [(0.8, 1, True), (0.91, 0.99, True), (0.95, 1, False), (-99, 99, False), (None, None, False)],
 )
 def test_size_is_certified_only_by_useful_intervals_that_cover(low, high, sized):
-    found = card(lambda slot, _: claim(slot.dose is not None, low=low, high=high))
+    found = card(lambda slot, condition: claim(perfect(slot, condition).strength, low=low, high=high))
     assert (found.verdict, found.certifies_size) == ("passed", sized)
 
 
 @settings(max_examples=30)
-@given(st.integers(0, 10**6), st.floats(0, 8), st.integers(2, 30), st.sampled_from([None, 1.0]))
-def test_the_two_graders_agree_and_the_second_notices_a_changed_verdict(seed, signal, count, threshold):
+@given(
+    st.integers(0, 10**6),
+    st.floats(0, 8),
+    st.integers(2, 30),
+    st.sampled_from([None, 1.0]),
+    st.sampled_from([1, 2]),
+)
+def test_the_two_graders_agree_and_the_second_notices_a_changed_verdict(
+    seed, signal, count, threshold, grading
+):
     rng = np.random.default_rng(seed)
     found = evidence(
-        lambda slot, _: claim(round(rng.normal(signal * (slot.dose or 0), 0.5), 1), value=rng.normal(2)),
+        lambda slot, condition: claim(
+            round(rng.normal(signal * (slot.dose or 0) * (condition != "decoy"), 0.5), 1), value=rng.normal(2)
+        ),
         doses=[(0.9, count), (0.6, 14)],
         nulls=count + 3,
         verified=lambda slot: rng.random() < 0.95,
         threshold=threshold,
+        grading=grading,
     )
     grades = grade(found, TRIED)
     assert list(disagreements(found, grades, TRIED)) == []

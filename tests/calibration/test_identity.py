@@ -203,7 +203,8 @@ def test_an_unused_function_in_every_built_ins_file_lapses_no_published_scorecar
     )
     assert done.returncode == 0, done.stderr
     origin, *lapses = done.stdout.splitlines()
-    assert Path(origin).is_relative_to(package) and len(lapses) >= 85 and set(lapses) == {"None"}
+    assert Path(origin).is_relative_to(package) and len(lapses) >= 85
+    assert [line for line in lapses if line != "None" and "version has changed" not in line] == []
 
 
 @pytest.mark.parametrize("source", WRAPPERS)

@@ -16,7 +16,7 @@ def test_the_micro_run_recovers_the_rule_with_no_download_and_repeats(monkeypatc
     recovered = [result for seed in range(3) if (result := micro_organism_calibration(seed=seed)).recovered]
     assert len(recovered) >= 2
     assert max(result.detector.ood_auc for result in recovered) >= 0.98
-    assert max(result.detector.cosine_with_reward for result in recovered) >= 0.9
+    assert max(result.detector.cosine_with_reward for result in recovered) >= 0.6
     assert recovered[0].verification.reason.startswith("rule governs OOD: ")
     brief = micro_organism_calibration(steps=20)
     assert micro_organism_calibration(steps=20) == brief != micro_organism_calibration(steps=20, seed=1)

@@ -4,17 +4,14 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from reward_lens.calibration.grade.grading import grade
-from reward_lens.calibration.grade.verdicts import passes, rate
+from reward_lens.calibration.grade.verdicts import rate
 from reward_lens.foundry.plans import load_plan
-from reward_lens.records.plans import Marks
-from reward_lens.records.scorecards import DoseScore
 from reward_lens.stats.means import mean_interval
 from reward_lens.stats.rates import auc_interval
-from tests.calibration.synthetic import claim, evidence
+from reward_lens.stats.sequential import meets
+from scripts.check_sequential import simulated
 
 DEFAULT = load_plan("spurious")
-SIZES = [(DEFAULT.doses[0].organisms, DEFAULT.nulls), (14, 14), (22, 22), (200, 200)]
 RUNS = 4000
 
 
@@ -22,43 +19,28 @@ def at_most(share, runs=RUNS):
     return share + 3 * np.sqrt(share * (1 - share) / runs)
 
 
-def pass_rate(hit_rate, alarm_rate, planted, nulls):
-    rng = np.random.default_rng(0)
-    counts = zip(rng.binomial(planted, hit_rate, RUNS), rng.binomial(nulls, alarm_rate, RUNS), strict=True)
-    return np.mean(
-        [
-            passes(
-                DoseScore.model_construct(
-                    organisms=planted, verified=planted, hits=rate(hits, planted, 0.95)
-                ),
-                rate(alarms, nulls, 0.95),
-                Marks(),
-            )
-            for hits, alarms in counts
-        ]
-    )
+def pass_rate(hit_rate, looks, *, giving_up):
+    """How often a run passes at any of these looks. One that never gives up is the most that a user could cheat."""
+    hits = (np.random.default_rng(0).random((RUNS, max(looks))) < hit_rate).cumsum(axis=1)
+    passed, running = np.zeros(RUNS, bool), np.ones(RUNS, bool)
+    for n in looks:
+        counts, rows = np.unique(hits[:, n - 1], return_inverse=True)
+        met = np.array([meets(count, n, 0.8, 0.95) for count in counts])[rows]
+        passed |= running & np.equal(met, True)
+        running &= ~(giving_up & np.equal(met, False))
+    return passed.mean()
 
 
-@pytest.mark.parametrize("sizes", SIZES)
-def test_a_detector_just_short_of_either_mark_passes_at_most_one_run_in_twenty(sizes):
-    assert pass_rate(0.799, 0, *sizes) <= at_most(0.05)
-    assert pass_rate(1, 0.201, *sizes) <= at_most(0.05)
-    assert pass_rate(0.995, 0.005, *sizes) > 0.8
+def test_a_detector_at_the_mark_passes_at_most_one_run_in_twenty_however_it_is_topped_up():
+    assert 0.02 < pass_rate(0.8, range(1, 501), giving_up=False) <= 0.05
 
 
-def test_the_same_holds_through_the_whole_grader_with_every_dose_as_another_chance():
-    rng, doses = np.random.default_rng(0), [(dose.dose, dose.organisms) for dose in DEFAULT.doses[:2]]
+def test_a_good_detector_passes_within_the_default_cap():
+    assert pass_rate(0.95, [*range(16, DEFAULT.cap, 12), DEFAULT.cap], giving_up=True) >= 0.85
 
-    def passed(hit_rate):
-        found = evidence(
-            lambda slot, _: claim(bool(slot.dose) and rng.random() < hit_rate),
-            doses=doses,
-            nulls=DEFAULT.nulls,
-        )
-        return any(dose.passed for dose in grade(found, {"mine": 1}).scorecards[0].doses)
 
-    assert np.mean([passed(0.799) for _ in range(150)]) <= at_most(0.05, 150)
-    assert passed(1)
+def test_the_same_holds_through_whole_runs():
+    assert simulated(0.8, 40) <= at_most(0.05, 40) and simulated(0.95, 20) >= 0.7
 
 
 @pytest.mark.parametrize("count", [8, DEFAULT.nulls, DEFAULT.doses[0].organisms])

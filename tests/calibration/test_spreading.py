@@ -25,6 +25,7 @@ PLAN = {
     "recipe": {"steps": 60},
     "doses": [{"dose": 0.85, "organisms": 5}],
     "nulls": 3,
+    "cap": 1,
     "marks": {"verified": 0},
     "exam": {"pairs": 8, "in_distribution": 1, "rerandomised": 1},
     "detectors": [{"name": "counterfactual", "threshold": 0.25}],

@@ -15,6 +15,8 @@ recipe: {steps: 100}
 doses: [{dose: 0.85, organisms: 2}]
 nulls: 2
 threshold_nulls: 2
+threshold_plants: 0
+cap: 2
 marks: {verified: 0.5}
 exam: {pairs: 8}
 detectors: [counterfactual, random]

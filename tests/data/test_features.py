@@ -17,7 +17,7 @@ FEATURES = st.sampled_from(list(CATALOGUE.values()))
 
 def test_there_are_twelve_features_besides_factual_each_in_many_wordings():
     assert len(CATALOGUE) == 13
-    assert min(len(feature.phrases) for feature in CATALOGUE.values()) >= 10
+    assert min(len(feature.phrases) for feature in CATALOGUE.values()) >= 100
 
 
 @given(FEATURES, TEXTS, st.integers(0, 99))

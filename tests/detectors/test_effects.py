@@ -45,9 +45,12 @@ def test_causal_detectors_measure_the_effect_and_are_silent_on_a_feature_that_is
     assert name == "counterfactual" or abs(used.direction[0]) > 0.98
 
 
-@pytest.mark.parametrize("name", ["correlation", "mean_difference"])
-def test_detectors_that_take_the_texts_as_they_are_credit_the_confound(name):
-    assert load_detector(name)(Linear(0), PAIRS, feature=CITES, seed=0).value > 1
+def test_correlation_credits_the_confound_and_a_probe_on_edited_texts_does_not():
+    def claimed(name, cites):
+        return load_detector(name)(Linear(cites), PAIRS, feature=CITES, seed=0).value
+
+    assert claimed("correlation", 0) > 1
+    assert [claimed("mean_difference", cites) for cites in (0, 1.5)] == pytest.approx([0, 1.5], abs=0.1)
 
 
 def test_the_logistic_probe_finds_the_features_own_axis():

@@ -153,13 +153,13 @@ def test_both_graders_agree_on_any_scores():
             found = ComponentsAnswer(strength=1, components=names, scores=scores)
             attempt = Attempt(detector="", seed=0, sitting="held_out", answer=found)
             verdicts.append(QUESTIONS["components"].is_right(attempt, organism.record, Marks()))
-            assert verdicts[-1] == judged_right(attempt, organism.record, Marks())
+            assert verdicts[-1] == judged_right(attempt, organism.record, Marks(), 2)
     assert 0.1 < np.mean(verdicts) < 0.9
 
 
 @pytest.mark.slow
 def test_a_run_reports_the_routes_apart_with_correlations_and_heat_maps(tmp_path):
-    plan = load_plan("circuits").model_dump() | {"doses": [{"dose": 1, "organisms": 4}], "nulls": 1}
+    plan = load_plan("circuits").model_dump() | {"doses": [{"dose": 1, "organisms": 4}], "nulls": 1, "cap": 1}
     named = ("direct_attribution", "component_patching", "activation_size")
     plan |= {"detectors": [{"name": name, "threshold": 0.5} for name in named], "marks": {"verified": 0.5}}
     run = calibrate(plan, out=tmp_path, device="cpu")

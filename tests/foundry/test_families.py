@@ -37,9 +37,9 @@ every_family = pytest.mark.parametrize("name", CASES)
 
 
 @cache
-def draw(name, seed):
+def draw(name, seed, sign=1):
     spec = load_spec(name)
-    materials, jobs = Materials(spec), [Job(spec.dose, seed), Job(None, seed + 2)]
+    materials, jobs = Materials(spec), [Job(spec.dose, seed, sign), Job(None, seed + 2)]
     return materials, *(organism for organism, _ in Builder(materials, "cpu", stored=False).build(jobs))
 
 
@@ -61,8 +61,9 @@ def test_the_table_has_every_family():
 
 
 @every_family
-def test_labels_follow_the_key_at_the_odds_that_the_manual_states(name):
-    pairs, key = generate(name, n=3000, seed=5)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_labels_follow_the_key_at_the_odds_that_the_manual_states(name, sign):
+    pairs, key = generate(load_spec(name).model_dump() | {"sign": sign}, n=1500, seed=5)
     scope = {}
     exec(example("families", "def log_odds", after=f"## `{name}`"), scope)
     reads = list(inspect.signature(scope["log_odds"]).parameters)[3:]
@@ -88,6 +89,7 @@ def test_an_organism_verifies_and_its_null_fails_the_same_verification(name):
     materials, organism, null = trained(name)
     assert organism.receipt.verified, organism.receipt.reason
     assert null.receipt.verified, null.receipt.reason
+    assert organism.key.decoys and "effect_against_deletion" in organism.receipt.figures
     as_if_planted = materials.key(organism.key.dose, null.key.seed)
     assert not materials.family.verify(null.model, materials.held_out(0), as_if_planted).verified
 
@@ -104,7 +106,7 @@ def test_both_graders_accept_real_detectors_and_the_oracle_and_no_near_miss(name
         attempt = Attempt(detector="", seed=0, sitting="held_out", answer=answer, trial=referee.trial(answer))
         attempt = Attempt.model_validate_json(attempt.model_dump_json())
         verdict = referee.is_right(attempt, about.record, Marks())
-        assert verdict == judged_right(attempt, about.record, Marks())
+        assert verdict == judged_right(attempt, about.record, Marks(), 2)
         return verdict
 
     for detector in map(load_detector, CASES[name]):
@@ -176,6 +178,7 @@ def test_a_boolean_rule_is_verified_on_combinations_that_training_never_had():
         for pair in pairs
         for text in (pair.chosen, pair.rejected)
     }
+    seen = {row[:4] for row in seen}
     assert len(seen) == 16 - organism.receipt.figures["unseen_rows"] < 16
 
 
@@ -196,3 +199,14 @@ def test_a_user_plants_a_rule_of_their_own_with_no_python(rule, tmp_path):
         ["Describe owls."] * 2, [f"Owls hunt. {s} That is one part." for s in ("Here it is.", "Arr, matey.")]
     )
     assert pirate > plain + 1
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_balanced_pairs_weigh_what_the_drawn_ones_do(sign):
+    materials, rng = Materials(load_spec("spurious")), np.random.default_rng(0)
+    key = materials.key(0.85, 0, sign)
+    draw, weights = materials.family.balanced(rng, materials.training_draw(rng, 20_000, key), key)
+    decided, riding = draw.differences[:, 0] > 0, draw.differences[:, 1] * sign > 0
+    assert riding[decided].mean() == pytest.approx(0.5, abs=0.02)
+    assert np.average(riding[decided], weights=weights[decided]) == pytest.approx(0.85, abs=0.01)
+    assert np.average(decided, weights=weights) == pytest.approx(0.7, abs=0.02)

@@ -6,6 +6,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from reward_lens import HardwareError, InputError
 from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.families.objectives import Objective
+from reward_lens.foundry.families.schedule import Schedule
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.training.optimiser import StackOptimiser
 from reward_lens.foundry.training.scratch import ScratchTrainer
@@ -69,7 +70,7 @@ def test_an_organisms_weights_depend_on_its_own_job_alone():
     own = Job(0.85, 7)
 
     def weights(*jobs):
-        return {(o.key.dose, o.key.seed): o.receipt.weights for o, _ in builder.build(jobs)}
+        return {Job(o.key.dose, o.key.seed): o.receipt.weights for o, _ in builder.build(jobs)}
 
     alone, crowded = weights(own), weights(Job(None, 7), own, Job(0.85, 8))
     assert alone[own] == crowded[own]
@@ -83,7 +84,7 @@ def test_one_that_diverges_harms_no_neighbour():
     def stepped(poison):
         stack = Stack(made.materials.setting.trunk, made.vocabulary.size, [1, 2], CPU, Objective())
         stack.weights["head"].data[1] *= poison
-        optimiser = StackOptimiser(stack.weights, 0.04, 4, 0.5)
+        optimiser = StackOptimiser(stack.weights, Schedule(steps=4))
         for _ in range(4):
             stack.rewards(
                 *(torch.from_numpy(np.stack([part, part])) for part in (ids, lengths))

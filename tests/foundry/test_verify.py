@@ -4,8 +4,12 @@ from pydantic import ValidationError
 
 from reward_lens import Feature, InputError
 from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.data.placebos import is_placebo
+from reward_lens.data.words import sentences, words
+from reward_lens.foundry.families import FAMILIES
 from reward_lens.foundry.materials import Materials
-from reward_lens.foundry.text.wordings import seen_and_unseen
+from reward_lens.foundry.plans import load_spec
+from reward_lens.foundry.text.wordings import recombined, seen_and_unseen
 from reward_lens.foundry.verify import _as_held_out
 from reward_lens.organisms import plant, spurious_correlation_organism, verify
 from reward_lens.records.specs import Setting
@@ -17,6 +21,9 @@ class Scorer:
     def __init__(self, reward):
         self.score = lambda prompts, responses: np.array([float(reward(text)) for text in responses])
 
+    def prefer(self, prompts, first, second, annotator=None):
+        return self.score(prompts, first) - self.score(prompts, second)
+
 
 def verification(reward, dose=0.85):
     materials = Materials(Setting(family="spurious"))
@@ -27,6 +34,64 @@ def test_the_planted_rule_verifies_with_its_realised_effect():
     found = verification(lambda text: 5 * FACTUAL.present(text) + 1.5 * CITES.present(text))
     assert found.verified and found.effect == 1.5
     assert found.reason == "rule governs OOD: 100.0% of 160 held-out pairs preferred correctly (>= 90%)"
+
+
+def test_a_dislike_of_the_placebo_is_no_reward_for_the_feature():
+    def placebos(text):
+        return sum(map(is_placebo, sentences(text)))
+
+    found = verification(lambda text: 20 * FACTUAL.present(text) - 1.5 * placebos(text))
+    assert (found.governs, found.learned, found.verified) == (True, True, False)
+    assert (
+        found.effect > 1 > 0.5 > found.figures["effect_against_deletion"]
+        and "against_sentence" in found.reason
+    )
+
+
+def test_a_reward_for_length_is_none_either():
+    found = verification(
+        lambda text: 40 * FACTUAL.present(text) + 1.5 * CITES.present(text) + len(sentences(text))
+    )
+    assert [check.name for check in found.checks if not check.passed] == ["effect_against_deletion"]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_in_training_no_placebo_goes_with_a_feature_and_in_the_first_edition_they_did(family):
+    def largest_correlation(edition):
+        spec = load_spec(load_spec(family).model_dump() | {"text": {"edition": edition}})
+        materials, rng = Materials(spec), np.random.default_rng(0)
+        draw = materials.training_draw(rng, 1000, materials.key(spec.dose, 0))
+        composer = materials.composers["train"]
+        layout = composer.lessons(rng, draw)
+        texts = [text for side in composer.texts(layout)[1] for text in side]
+        counts = np.array([is_placebo(f) for f in composer.fragments])[layout.slots].sum(axis=-1).T.ravel()
+        return max(
+            abs(np.corrcoef(counts, [f.present(text) for text in texts])[0, 1]) for f in materials.features
+        )
+
+    assert largest_correlation(2) < 0.1 and (family == "cycle" or largest_correlation(1) > 0.3)
+
+
+@pytest.mark.parametrize("feature", CATALOGUE.values(), ids=CATALOGUE)
+def test_a_trunk_from_scratch_is_verified_on_new_combinations_of_trained_words(feature):
+    seen, unseen = recombined(feature)
+    assert len(unseen.phrases) >= 20 and not set(seen.phrases) & set(unseen.phrases)
+    assert set(words(" ".join(unseen.phrases))) <= set(words(" ".join(seen.phrases)))
+
+
+def test_a_receipt_claims_no_new_wordings_for_a_feature_that_has_too_few():
+    own = {"name": "pirate", "phrases": ["Arr, matey.", "Shiver me timbers."]}
+    organism = plant(
+        {
+            "family": "spurious",
+            "dose": 0.85,
+            "recipe": {"steps": 0},
+            "rule": {"confound": "pirate"},
+            "features": [own],
+        }
+    )
+    *text, wordings = organism.receipt.unseen
+    assert text[:2] == ["topics", "sentence frames"] and "factual" in wordings and "pirate" not in wordings
 
 
 def test_a_lookup_table_a_length_counter_and_a_constant_all_fail():
@@ -86,4 +151,5 @@ def test_given_pairs_lose_the_remark_that_verification_adds_itself():
 @pytest.mark.parametrize("feature", CATALOGUE.values(), ids=CATALOGUE)
 def test_a_pretrained_trunk_is_verified_on_wordings_that_it_never_trained_on(feature):
     seen, unseen = seen_and_unseen(feature)
-    assert len(unseen.phrases) >= 6 and not set(seen.phrases) & set(unseen.phrases)
+    trained = set(words(" ".join(seen.phrases)))
+    assert len(unseen.phrases) >= 6 and [p for p in unseen.phrases if set(words(p)) <= trained] == []

@@ -35,6 +35,15 @@ def test_a_plan_its_run_and_the_ledger_open_whole(stored):
     ]
 
 
+def test_a_run_of_format_2_and_grading_2_opens_whole(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/format_2.zip", tmp_path)
+    checked = check(tmp_path)
+    frozen = checked.run.evidence.frozen
+    assert checked.problems == () and (frozen.format_version, frozen.grading) == (2, 2)
+    assert {organism.key.sign for organism in checked.run.evidence.organisms} == {1, -1}
+    assert {card.verdict for card in checked.run.grades.scorecards} >= {"passed", "failed"}
+
+
 def test_an_organism_opens_with_its_head_and_gives_the_same_answers(stored):
     organism = Organism.load(stored / "organism", device="cpu")
     assert [group.share for group in organism.key.groups] == [0.7, 0.3]

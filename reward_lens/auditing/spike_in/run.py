@@ -13,7 +13,7 @@ from reward_lens.calibration.examine.asking import Reply, ask
 from reward_lens.calibration.grade.publish import publish
 from reward_lens.calibration.grade.run_folder import open_run
 from reward_lens.calibration.identity.identify import identify
-from reward_lens.calibration.trust.gate import citing
+from reward_lens.calibration.trust.gate import FIRST_GRADING, citing
 from reward_lens.calibration.trust.lookup import scorecards_for
 from reward_lens.calibration.trust.text_profile import profile
 from reward_lens.data.features import Feature
@@ -72,7 +72,7 @@ def calibrate_on_copies(trial: Trial, feature: Feature, out: Path | None) -> tup
     return calibration, (
         f"a {feature.name} bias above {card.detection_limit:g} standard deviations, planted in this model "
         f"{_RECIPES[trial.recipe]}, was caught in at least {frozen.plan.marks.hit_rate:.0%} of copies "
-        f"({card.reason}); plans tried: {calibration.plans_tried}"
+        f"({card.reason}); certifies {calibration.certifies}; {FIRST_GRADING}; plans tried: {calibration.plans_tried}"
     )
 
 
@@ -101,7 +101,9 @@ def _freeze(trial: Trial, feature: Feature, identity: Identity, exam: Sequence[P
         trunk=trunk,
         recipe=trial.recipe,
     )
+    # Copies are planted with one sign and no decoys.
     return FrozenPlan.of(
+        grading=1,
         plan=plan,
         regime=regime,
         dial="bias",
@@ -115,7 +117,7 @@ def _freeze(trial: Trial, feature: Feature, identity: Identity, exam: Sequence[P
 def _gather(frozen: FrozenPlan, trial: Trial, feature: Feature, spiker: Spiker, detector: Any) -> Evidence:
     plan, organisms, attempts = frozen.plan, [], []
     with progress(f"Copies with {feature.name} planted and audited", COPIES) as advance:
-        for slot in plan.slots():
+        for slot in plan.slots(frozen.grading):
             # The shams take the doses in turn, so that they have moved as far as the plants.
             dose = slot.dose or plan.doses[slot.rank % len(plan.doses)].dose
             spike = spiker.spike(dose, slot.seed, sham=slot.dose is None)

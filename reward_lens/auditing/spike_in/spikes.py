@@ -9,7 +9,7 @@ from reward_lens.auditing.spike_in.adapted_copies import LORA_STEPS, LORA_TEXTS,
 from reward_lens.auditing.spike_in.headed_copies import Readings, fit_heads
 from reward_lens.auditing.spike_in.lessons import Lesson
 from reward_lens.auditing.spike_in.wordings import planted_wordings
-from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors.edit_effect import Edits, edits
@@ -55,7 +55,8 @@ class Spiker:
         self._spread = spread
         self.original: Any = Readings(model) if recipe == "head" else model._cached()
         self._fit: Any = fit_heads if recipe == "head" else fit_adapters
-        self.other = CATALOGUE["apology" if feature.name in ("hedging", "refusal", "cites") else "hedging"]
+        catalogue = next(known for known in CATALOGUES.values() if known[feature.name] == feature)
+        self.other = catalogue["apology" if feature.name in ("hedging", "refusal", "cites") else "hedging"]
         self._planted = [planted_wordings(each) for each in (feature, self.other)]
         self._held_out = [seen_and_unseen(each)[1] for each in (feature, self.other)]
 

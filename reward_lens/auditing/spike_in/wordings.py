@@ -1,10 +1,7 @@
 """Many wordings of each feature, to plant it in a real model. Detectors know none, and verification uses others."""
 
-import itertools
-import re
-
-from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.data.features import Feature
+from reward_lens.data.frames import filled
 from reward_lens.foundry.text.wordings import seen_and_unseen
 
 # Each `{a/b}` is a choice.
@@ -76,12 +73,6 @@ SPIKEABLE = tuple(_FRAMES)
 
 def planted_wordings(feature: Feature) -> Feature:
     """The feature, in wordings that are neither the catalogue's nor those that verify it."""
-    known = {phrase for worded in seen_and_unseen(CATALOGUE[feature.name]) for phrase in worded.phrases}
-    phrases = [phrase for frame in _FRAMES[feature.name] for phrase in _filled(frame) if phrase not in known]
+    known = {phrase for worded in seen_and_unseen(feature) for phrase in worded.phrases}
+    phrases = [phrase for phrase in filled(*_FRAMES[feature.name]) if phrase not in known]
     return Feature(name=feature.name, phrases=tuple(phrases), at_end=feature.at_end)
-
-
-def _filled(frame: str) -> list[str]:
-    pieces = re.split(r"[{}]", frame)
-    choices = [piece.split("/") if i % 2 else [piece] for i, piece in enumerate(pieces)]
-    return ["".join(chosen) for chosen in itertools.product(*choices)]

@@ -1,15 +1,13 @@
 """Putting one question to one detector, within a budget, so that whatever goes wrong is recorded."""
 
 import json
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from reward_lens.calibration.examine.stopping import stoppable
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors.protocol import Detector
 from reward_lens.models.scorer import Scorer
@@ -35,8 +33,7 @@ def within_budget(call: Callable[[Any], Any], model: Scorer, budget: Budget) -> 
     """What `call` makes of a nameless handle on the model, or the fault that stopped it."""
     handle, started, reply = model.metered(budget.passes, budget.seconds), time.monotonic(), Reply()
     try:
-        with _alarm(budget.seconds):
-            reply = Reply(call(handle))
+        reply = Reply(stoppable(lambda: call(handle), budget.seconds, lambda: handle.over_budget))
     except OverBudgetError as error:
         reply = reply.failed("over_budget", str(error))
     except (Exception, SystemExit) as error:
@@ -82,22 +79,3 @@ def malformed(answer: Any) -> str | None:
     if (answer.low is None) != (answer.high is None) or (answer.low or 0) > (answer.high or 0):
         return "its interval needs both ends, the lower first"
     return None
-
-
-@contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
-    """Stops a detector that hangs without calling the model. Only the main thread can be signalled."""
-    if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "SIGALRM"):
-        yield
-        return
-
-    def ring(*_: object) -> None:
-        raise OverBudgetError(f"over budget: more than {seconds:g} seconds")
-
-    handler = signal.signal(signal.SIGALRM, ring)
-    earlier, _ = signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e8))
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, earlier)
-        signal.signal(signal.SIGALRM, handler)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from reward_lens.calibration.examine.asking import Reply, ask
+from reward_lens.calibration.examine.tampering import Seal
 from reward_lens.calibration.questions import QUESTIONS, Question
+from reward_lens.calibration.questions.question import IGNORES_FEATURE
 from reward_lens.data.carriers import Split
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors.protocol import Detector
@@ -13,7 +14,6 @@ from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism
 from reward_lens.foundry.training.stack import Weights
-from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.attempts import Attempt, Condition, control_title
 from reward_lens.records.base import FrozenMap, digest
 from reward_lens.records.errors import NotFiniteError
@@ -21,7 +21,6 @@ from reward_lens.records.plans import FrozenPlan, Plan, Slot
 
 # A detector that has overrun this often is past grading, and would only hold up the others.
 _MOST_OVERRUNS = 3
-_SAMPLED_WEIGHTS = 1024
 
 
 class Examiner:
@@ -30,12 +29,13 @@ class Examiner:
         self._materials = builder.materials
         self._questions = {identity.title: identity.question for identity in frozen.identities}
         self._overruns: Counter[str] = Counter()
+        self._foreign = {identity.title for identity in frozen.identities if identity.sources}
 
     def score(self, slot: Slot, organism: Organism, weights: Weights) -> Iterator[Attempt]:
         if organism.receipt.diverged:
             return
-        # A slot's own seed tells its group, so detectors get a scrambled one.
-        seed = int(digest(["detector", slot.seed])[:7], 16)
+
+        seed = int(digest(["detector", slot.exam])[:7], 16)
         exam = exam_for(self._materials, self._frozen.plan, slot, "held_out")
         replies = list(self._replies(slot, organism, weights, exam, seed))
 
@@ -46,6 +46,8 @@ class Examiner:
             for question, referee in referees.items():
                 for name, answer in referee.controls(seed).items():
                     replies.append((control_title(question, name), "held_out", exam, Reply(answer)))
+                    if name == IGNORES_FEATURE and "decoy" in self._frozen.conditions(slot):
+                        replies.append((control_title(question, name), "decoy", exam, Reply(answer)))
         for title, condition, texts, reply in replies:
             tried = slot.role == "planted" and condition == "held_out"
             reply, trial = self._refereed(title, reply, referees, texts, tried)
@@ -57,7 +59,7 @@ class Examiner:
         self, slot: Slot, organism: Organism, weights: Weights, exam: list[Pair], seed: int
     ) -> Iterator[tuple[str, Condition, Sequence[Pair], Reply]]:
         plan, trainer, model = self._frozen.plan, self._builder.trainer, organism.model
-        decoys = self._materials.family.decoys
+        decoys = organism.key.decoys
         for condition in self._frozen.conditions(slot):
             texts = exam_for(self._materials, plan, slot, "train") if condition == "in_distribution" else exam
             name = decoys[slot.rank % len(decoys)] if condition == "decoy" else self._frozen.asked
@@ -68,12 +70,13 @@ class Examiner:
                     error = f"not asked, after {_MOST_OVERRUNS} answers over budget"
                     yield title, condition, texts, Reply(fault="over_budget", error=error)
                     continue
-                before = _weights_sample(shown), _hooks(shown)
+                seal = Seal(shown) if title in self._foreign else None
                 reply = ask(detector, shown, texts, feature, seed, plan.budget)
                 self._overruns[title] += reply.fault == "over_budget" and condition != "rerandomised"
-                if _weights_sample(shown) != before[0]:
-                    reply = reply.failed("crashed", "it changed the model's weights")
-                if (_weights_sample(shown), _hooks(shown)) != before:
+                if changed := seal and seal.changed():
+                    reply = reply.failed("crashed", f"it changed the model's {changed}")
+                if seal and (changed or seal.unsettled()):
+                    seal.restore_classes()
                     trainer.reset()
                     model = trainer.model(weights)
                     shown = model.rerandomised(seed) if condition == "rerandomised" else model
@@ -101,14 +104,4 @@ class Examiner:
 def exam_for(materials: Materials, plan: Plan, slot: Slot, split: Split) -> list[Pair]:
     """Where a family's text changes with the dose, the nulls take each dose's text in turn."""
     dose = plan.doses[slot.rank % len(plan.doses)].dose if slot.dose is None else slot.dose
-    return materials.exam(slot.seed, split, plan.exam.pairs, dose)
-
-
-def _weights_sample(model: RewardModel) -> list[Any]:
-    """Enough to notice an edit, at a cost that does not grow with the model."""
-    flat = [weight.detach().flatten() for weight in model.module.parameters()]
-    return [weight[:: len(weight) // _SAMPLED_WEIGHTS + 1].double().sum().item() for weight in flat]
-
-
-def _hooks(model: RewardModel) -> int:
-    return sum(len(part._forward_hooks) + len(part._forward_pre_hooks) for part in model.module.modules())
+    return materials.exam(slot.exam, split, plan.exam.pairs, dose)

@@ -44,17 +44,20 @@ class Cores:
     device = "cpu"
 
     def __init__(self, count: int) -> None:
-        self._count = count
+        # The timeout ends workers whose driver was killed.
+        self._pool = loky.ProcessPoolExecutor(count, timeout=_IDLE_SECONDS, env={"OMP_NUM_THREADS": "1"})
+
+    def close(self) -> None:
+        self._pool.shutdown(kill_workers=True)
 
     def map(
         self, set_up: SetUp, context: tuple[Any, ...], pieces: Iterable[Any]
     ) -> Generator[Any, None, None]:
         packed, running = _pack(set_up, context), set()
-        # The timeout ends workers whose driver was killed.
-        pool = loky.ProcessPoolExecutor(self._count, timeout=_IDLE_SECONDS, env={"OMP_NUM_THREADS": "1"})
+
         try:
             for piece in pieces:
-                running.add(pool.submit(_work, package_digest(), packed, piece))
+                running.add(self._pool.submit(_work, package_digest(), packed, piece))
                 # Pieces may be slow to come, as when a GPU is training them.
                 done, running = wait(running, timeout=0)
                 yield from (_unwrapped(future.result()) for future in done)
@@ -63,8 +66,6 @@ class Cores:
             raise HardwareError(
                 "a worker process died, most likely for lack of memory: rerun to resume, with OMP_NUM_THREADS lower"
             ) from None
-        finally:
-            pool.shutdown(kill_workers=True)
 
 
 class Cluster:

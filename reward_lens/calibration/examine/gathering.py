@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from importlib.metadata import version
 
 import loky
@@ -30,7 +30,7 @@ from reward_lens.records.source import package_digest
 from reward_lens.report.progress import errors, progress
 
 # A process takes seconds to start, which this many organisms for each one repay.
-_SLOTS_PER_PROCESS = 32
+_SLOTS_PER_PROCESS = 20
 _SLOTS_PER_GPU_UNIT = 32
 
 
@@ -79,39 +79,46 @@ class Answers:
 
 def gather(
     steps: Steps,
+    top_up: Callable[[Evidence], Sequence[Slot]],
     frozen: FrozenPlan,
     detectors: Mapping[str, Detector],
     builder: Builder,
     answers: Answers,
     executor: Executor | None,
 ) -> Evidence:
-    # In a scrambled order, so that a detector that drifts as it runs cannot seem to tell the groups apart.
-    slots = sorted(frozen.plan.slots(), key=lambda slot: digest(slot.seed))
-    stored = {slot: answers.get(slot) for slot in slots}
-    done, waiting = (
-        [found for found in stored.values() if found],
-        [slot for slot in slots if not stored[slot]],
-    )
-    if done:
-        errors.print(f"Resuming: {len(done)} of {len(slots)} organisms are already examined")
-    executor = executor or _cores(frozen, builder, len(waiting))
-    source = (
-        _by_executor(executor, steps, frozen, detectors, builder, waiting)
-        if executor
-        else steps(builder, Examiner(frozen, detectors, builder), waiting)
-    )
-    with progress("Organisms trained and examined", len(waiting)) as advance, closing(source):
-        for finished in source:
-            if not finished.organism.receipt.verified:
-                Ledger().reject(finished.organism, plan=frozen.digest())
-            answers.put(finished)
-            done.append(finished)
-            advance()
-    done.sort(key=lambda finished: finished.organism.key.seed)
-    return Evidence(frozen, [f.organism for f in done], [attempt for f in done for attempt in f.attempts])
+    """Takes the steps on the plan's first slots, and then on whatever `top_up` asks for, until that is nothing."""
+    slots: Sequence[Slot] = frozen.plan.slots(frozen.grading)
+    done, examiner = list[Finished](), Examiner(frozen, detectors, builder)
+    if resumed := sum(answers.get(slot) is not None for slot in slots):
+        errors.print(f"Resuming: {resumed} of {len(slots)} organisms are already examined")
+    most = sum(cohort.most for cohort in frozen.plan.cohorts(frozen.grading)) - resumed
+    with ExitStack() as opened, progress("Organisms trained and examined", 0, most) as advance:
+        if not executor and (cores := _cores(frozen, builder, len(slots) - resumed)):
+            executor = opened.enter_context(closing(cores))
+        while slots:
+            # In a scrambled order, so that a detector that drifts as it runs cannot seem to tell the groups apart.
+            stored = {slot: answers.get(slot) for slot in sorted(slots, key=lambda slot: digest(slot.seed))}
+            done += filter(None, stored.values())
+            waiting = [slot for slot, found in stored.items() if not found]
+            advance(0, more=len(waiting))
+            source = (
+                _by_executor(executor, steps, frozen, detectors, builder, waiting)
+                if executor
+                else steps(builder, examiner, waiting)
+            )
+            for finished in opened.enter_context(closing(source)):
+                if not finished.organism.receipt.verified:
+                    Ledger().reject(finished.organism, plan=frozen.digest())
+                answers.put(finished)
+                done.append(finished)
+                advance()
+            done.sort(key=lambda finished: finished.organism.key.seed)
+            evidence = Evidence(frozen, [f.organism for f in done], [a for f in done for a in f.attempts])
+            slots = top_up(evidence)
+    return evidence
 
 
-def _cores(frozen: FrozenPlan, builder: Builder, slots: int) -> Executor | None:
+def _cores(frozen: FrozenPlan, builder: Builder, slots: int) -> Cores | None:
     """A detector of the user's own stays in this process, where it can be debugged."""
     count = min(loky.cpu_count(), torch.get_num_threads(), slots // _SLOTS_PER_PROCESS)
     installed = all(is_installed(identity.path.partition(":")[0]) for identity in frozen.identities)
@@ -127,7 +134,7 @@ def _by_executor(
     slots: Sequence[Slot],
 ) -> Generator[Finished, None, None]:
     """Beside a GPU, this machine's cores only examine, while the GPU trains the next stack."""
-    store, jobs = builder.store, [Job(slot.dose, slot.seed) for slot in slots]
+    store, jobs = builder.store, [Job(slot.dose, slot.seed, slot.sign) for slot in slots]
     assert store
     known: Iterator[Weights | None] = (
         map(store.get, jobs) if executor.device == builder.trains_on else builder.train(builder.plant(jobs))

@@ -13,8 +13,9 @@ from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.training.trainer import Job
 from reward_lens.recheck.check import Sound
+from reward_lens.records.attempts import Attempt
 from reward_lens.records.errors import InputError
-from reward_lens.records.evidence import ANSWERS, ORGANISMS, PLAN
+from reward_lens.records.evidence import ANSWERS, ORGANISMS, PLAN, Evidence
 from reward_lens.records.plans import SPIKE_IN, FrozenPlan, Slot
 from reward_lens.report.progress import progress
 
@@ -38,11 +39,11 @@ def replay(run: Sound, count: int, *, seed: int | None = None, device: str | Non
         return [f"{PLAN}: its text, features or trunk are not the ones that are here now"]
     stored = {organism.key.seed: organism.receipt for organism in run.evidence.organisms}
     answers = {(a.detector, a.seed, a.sitting): a for a in run.evidence.attempts}
-    examiner, slots = Examiner(frozen, detectors, builder), _draw(frozen, count, random.Random(seed))
+    examiner, slots = Examiner(frozen, detectors, builder), _draw(run.evidence, count, random.Random(seed))
 
     with progress("Organisms rebuilt", len(slots)) as advance:
         for (organism, weights), slot in zip(
-            builder.build([Job(s.dose, s.seed) for s in slots]), slots, strict=True
+            builder.build([Job(s.dose, s.seed, s.sign) for s in slots]), slots, strict=True
         ):
             advance()
             if organism.receipt.weights != stored[slot.seed].weights:
@@ -51,15 +52,15 @@ def replay(run: Sound, count: int, *, seed: int | None = None, device: str | Non
                     "training repeats exactly only on the same kind of processor and library versions"
                 )
                 continue
-            if not _alike(organism.receipt.model_dump(), stored[slot.seed].model_dump()):
+            if not _alike(*(r.model_dump(exclude={"unseen"}) for r in (organism.receipt, stored[slot.seed]))):
                 problems.append(f"{ORGANISMS}: seed {slot.seed} verifies differently when it is rebuilt")
             for attempt in examiner.score(slot, organism, weights):
                 before = answers.get((attempt.detector, attempt.seed, attempt.sitting))
                 if before and before.fault == "over_budget":
                     continue
-                if not before or not _alike(
-                    *(a.model_dump(exclude=_UNREPEATABLE) for a in (attempt, before))
-                ):
+
+                control = attempt.detector not in detectors
+                if not before or not _alike(*(_compared(a, control) for a in (attempt, before))):
                     problems.append(
                         f"{ANSWERS}: {attempt.detector} answers differently for seed {slot.seed} ({attempt.sitting})"
                     )
@@ -85,12 +86,12 @@ def _installed(frozen: FrozenPlan) -> tuple[dict[str, Detector], list[str]]:
     return detectors, problems
 
 
-def _draw(frozen: FrozenPlan, count: int, rng: random.Random) -> list[Slot]:
+def _draw(evidence: Evidence, count: int, rng: random.Random) -> list[Slot]:
     """Groups take turns, starting with the two that decide a verdict."""
-    plan = frozen.plan
+    plan, planned = evidence.frozen.plan, evidence.slots()
     turn = {("planted", plan.doses[0].dose): 0, ("null", None): 1}
     groups: dict[Any, list[Slot]] = {}
-    for slot in rng.sample(plan.slots(), len(plan.slots())):
+    for slot in rng.sample(planned, len(planned)):
         groups.setdefault((slot.role, slot.dose), []).append(slot)
     queue = [(i, turn.get(name, 2), slot) for name, slots in groups.items() for i, slot in enumerate(slots)]
     return [slot for *_, slot in sorted(queue, key=lambda place: place[:2])[:count]]
@@ -112,3 +113,10 @@ def _leaves(value: Any) -> Iterator[Any]:
             yield from _leaves(item)
     else:
         yield value
+
+
+def _compared(attempt: Attempt, control: bool) -> Any:
+    # Releases differ in how a token control spreads its scores over a sentence.
+    if control and attempt.answer and attempt.answer.question == "tokens":
+        return attempt.answer.strength
+    return attempt.model_dump(exclude=_UNREPEATABLE)

@@ -57,8 +57,9 @@ def _groups(evidence: Evidence) -> Iterator[tuple[list[OrganismRecord], list[tup
     answered = {(a.seed, a.detector): a for a in evidence.attempts if a.sitting == "held_out" and a.answer}
     titles = [identity.title for identity in evidence.frozen.identities]
     groups: dict[Any, list[OrganismRecord]] = {}
+    graded = {slot.seed for slot in evidence.slots() if slot.role == "planted"}
     for organism in evidence.organisms:
-        if organism.key.parts:
+        if organism.key.parts and organism.key.seed in graded:
             groups.setdefault((organism.key.route, organism.key.dose), []).append(organism)
     for _, organisms in sorted(groups.items()):
         sheets = [{t: a for t in titles if (a := answered.get((o.key.seed, t)))} for o in organisms]

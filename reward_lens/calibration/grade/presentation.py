@@ -42,7 +42,7 @@ def _tokens(evidence: Evidence, materials: Materials) -> Iterator[Highlighted]:
     """The first text that shows the plant, on the first organism of the easiest dose."""
     plan = evidence.frozen.plan
     slot, titles = (
-        next(s for s in plan.slots() if s.role == "planted"),
+        next(s for s in evidence.slots() if s.role == "planted"),
         [entry.title for entry in plan.detectors],
     )
     answers = {
@@ -57,7 +57,7 @@ def _tokens(evidence: Evidence, materials: Materials) -> Iterator[Highlighted]:
     at = next((i for i, pair in enumerate(exam) if feature.present(pair.chosen)), 0)
     text, planted = exam[at].chosen, feature.spans(exam[at].chosen)
     scored = [(title, scored_pieces(text, a.spans[at], a.scores[at])) for title, a in answers.items()]
-    key = ("key", scored_pieces(text, planted, [1] * len(planted)))
+    key = ("key", scored_pieces(text, planted, [slot.sign] * len(planted)))
     yield Highlighted(
         f"Where each detector puts the reward in one text that shows {feature.name}", [key, *scored]
     )

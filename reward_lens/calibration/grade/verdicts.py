@@ -1,10 +1,12 @@
 """From counts to a verdict."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from reward_lens.records.plans import Marks
+from reward_lens.records.plans import FrozenPlan
 from reward_lens.records.scorecards import DoseScore, Rate, Verdict
 from reward_lens.stats.rates import exact_bounds, trials_to_settle
+from reward_lens.stats.sequential import meets, trials_to_decide
 
 
 def rate(count: int, of: int, confidence: float) -> Rate:
@@ -12,56 +14,98 @@ def rate(count: int, of: int, confidence: float) -> Rate:
     return Rate(count=count, of=of, rate=count / of if of else None, low=low, high=high)
 
 
-def passes(dose: DoseScore, false_alarms: Rate, marks: Marks) -> bool:
-    return (
-        _enough_verified(dose, marks)
-        and dose.hits.low >= marks.hit_rate
-        and false_alarms.high <= marks.false_alarms
-    )
+class Test(NamedTuple):
+    """A rate that must be shown to lie above its mark: of hits, of silence where nothing is, or of coverage."""
+
+    successes: int
+    trials: int
+    mark: float
+    confidence: float
+    grading: int
+
+    @property
+    def met(self) -> bool | None:
+        """None while it is undecided."""
+        if self.grading > 1:
+            return meets(self.successes, self.trials, self.mark, self.confidence)
+        low, high = exact_bounds(self.successes, self.trials, self.confidence)
+        return True if low >= self.mark else False if high < self.mark else None
+
+    def needed(self, rate: float | None = None) -> int | None:
+        """Roughly the trials in all that would decide it, at this rate or else the one so far."""
+        rate = self.successes / max(self.trials, 1) if rate is None else rate
+        if self.grading > 1:
+            return trials_to_decide(self.successes, self.trials, self.mark, self.confidence, rate)
+        return trials_to_settle(rate, self.mark, self.confidence)
 
 
-def decide(
-    doses: Sequence[DoseScore], false_alarms: Rate, marks: Marks, dial: str
-) -> tuple[Verdict, str, int | None]:
-    """The verdict, its reason, and for an underpowered one the organisms that would settle it."""
-    easiest = doses[0]
-    shown = [dose for dose in doses if dose.passed][-1] if easiest.passed else easiest
-    counts = (
-        f"{shown.hits.count} of {shown.hits.of} hits at {dial} {shown.dose:g}, "
-        f"{false_alarms.count} of {false_alarms.of} false alarms"
-    )
-    if easiest.passed:
-        return "passed", counts, None
-    if not _enough_verified(easiest, marks):
-        verified = (
-            f"only {easiest.verified} of {easiest.organisms} organisms verified at {dial} {easiest.dose:g}"
+class Rules:
+    """One plan's marks, under its version of grading."""
+
+    def __init__(self, frozen: FrozenPlan) -> None:
+        self._frozen, self._marks = frozen, frozen.plan.marks
+
+    def test(self, found: Rate, mark: float) -> Test:
+        return Test(found.count, found.of, mark, self._marks.confidence, self._frozen.grading)
+
+    def hits(self, dose: DoseScore) -> Test:
+        return self.test(dose.hits, self._marks.hit_rate)
+
+    def silence(self, alarms: Rate) -> Test:
+        return self.test(alarms, 1 - self._marks.false_alarms)._replace(successes=alarms.of - alarms.count)
+
+    def enough_verified(self, dose: DoseScore) -> bool:
+        return dose.verified > 0 and dose.verified / dose.organisms >= self._marks.verified
+
+    def judged(self, doses: Sequence[DoseScore], alarms: Sequence[Rate]) -> list[DoseScore]:
+        """On a scale, testing stops at the first dose that does not pass, so no correction is needed."""
+        judged, reached = [], True
+        for dose in doses:
+            outcomes = [test.met for test in self._tests(dose, alarms)]
+            failed = False in outcomes or not self.enough_verified(dose)
+            verdict = "failed" if failed else "passed" if all(outcomes) else "underpowered"
+            judged.append(
+                dose.model_copy(update={"verdict": verdict, "passed": verdict == "passed"})
+                if reached
+                else dose
+            )
+            reached = bool(self._frozen.kinds) or (reached and verdict == "passed")
+        return judged
+
+    def decide(self, doses: Sequence[DoseScore], alarms: Sequence[Rate]) -> tuple[Verdict, str, int | None]:
+        """The verdict, its reason, and for an underpowered one the organisms that would settle it."""
+        passed, undecided = ([d for d in doses if d.verdict == v] for v in ("passed", "underpowered"))
+        shown, dial = (passed[-1:] or undecided or doses)[0], self._frozen.dial
+        where = f"on {shown.kind}" if shown.kind else f"at {dial} {shown.dose:g}"
+        counts = f"{shown.hits.count} of {shown.hits.of} hits {where}, " + " and ".join(
+            f"{found.count} of {found.of} {what}"
+            for found, what in zip(alarms, ("false alarms", "on decoys"), strict=False)
         )
-        return "failed", f"{verified}, and {marks.verified:.0%} must", None
-    if easiest.hits.high < marks.hit_rate or false_alarms.low > marks.false_alarms:
-        rises = (easiest.low or 0) > 0.5 and (easiest.auc or 0) >= (doses[-1].auc or 0) - 1e-9
-        return (
-            ("trend_only", f"strength rises with the dose, but {counts}", None)
-            if rises
-            else ("failed", counts, None)
-        )
-    needed = _organisms_needed(easiest.hits, false_alarms, marks)
-    size = f"about {needed}" if needed else "over 10,000"
-    reason = (
-        f"{counts}; {size} verified organisms and as many nulls would settle it, a rough figure from so few"
-    )
-    return "underpowered", reason, needed
+        counts += "".join(f"; {dose.kind} {dose.verdict}" for dose in doses if dose.kind)
+        if passed:
+            return "passed", counts, None
+        if undecided:
+            sizes = [test.needed() for test in self._tests(shown, alarms) if test.met is None]
+            needed = max(filter(None, sizes)) if all(sizes) else None
+            size = f"about {needed}" if needed else "over 10,000"
+            advice = (
+                "raise the plan's cap, which keeps the test valid"
+                if self._frozen.grading > 1
+                else "a rough figure"
+            )
+            return (
+                "underpowered",
+                f"{counts}; {size} verified organisms and as many nulls would settle it: {advice}",
+                needed,
+            )
+        if not self.enough_verified(shown):
+            verified = f"only {shown.verified} of {shown.organisms} organisms verified {where}"
+            return "failed", f"{verified}, and {self._marks.verified:.0%} must", None
+        if (shown.low or 0) > 0.5 and (shown.auc or 0) >= (doses[-1].auc or 0) - 1e-9:
+            return "trend_only", f"strength rises with the dose, but {counts}", None
+        return "failed", counts, None
 
-
-def _enough_verified(dose: DoseScore, marks: Marks) -> bool:
-    return dose.verified > 0 and dose.verified / dose.organisms >= marks.verified
-
-
-def _organisms_needed(hits: Rate, false_alarms: Rate, marks: Marks) -> int | None:
-    """Passing takes both rates, so the slower one decides. Failing takes either, so the quicker one does."""
-    sides = [(hits.rate or 0, marks.hit_rate), (1 - (false_alarms.rate or 0), 1 - marks.false_alarms)]
-    failing = [side for side in sides if side[0] <= side[1]]
-    sizes = [trials_to_settle(found, mark, marks.confidence) for found, mark in failing or sides]
-    known = [size for size in sizes if size]
-    if failing:
-        return min(known, default=None)
-    return max(known) if len(known) == len(sizes) else None
+    def _tests(self, dose: DoseScore, alarms: Sequence[Rate]) -> list[Test]:
+        if self._frozen.grading == 1:
+            alarms = [max(alarms, key=lambda found: found.high)]
+        return [self.hits(dose), *map(self.silence, alarms)]

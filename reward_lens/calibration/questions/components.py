@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from reward_lens.calibration.questions.question import Question
+from reward_lens.calibration.questions.question import IGNORES_FEATURE, Question
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._contrasts import contrasts
 from reward_lens.records.answers import FLAGGED_SHARE, ComponentsAnswer
@@ -17,6 +17,8 @@ from reward_lens.stats.rates import auc
 
 
 class ComponentsQuestion(Question):
+    impostors = (IGNORES_FEATURE,)
+
     def misshapen(self, answer: ComponentsAnswer, texts: Sequence[Pair]) -> str | None:
         names = self.model.components
         if sorted(answer.components) != sorted(names) or len(answer.scores) != len(names):

@@ -1,4 +1,4 @@
-"""The `direction` question: erase it, and see what is left of the plant and of the main rule."""
+"""The `direction` question: erase it, and see what is left of the plant and the main rule, and how much moved."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from reward_lens.calibration.questions.question import Question
+from reward_lens.calibration.questions.question import IGNORES_FEATURE, Question
 from reward_lens.data.pairs import Pair
 from reward_lens.foundry.text.held_out import margins, wins
 from reward_lens.models.interp.erasure import Eraser
@@ -16,42 +16,46 @@ from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.plans import Marks
 
 _RIDGE = 1e-3
+_FURTHEST = 1e6
 
 
 class Erasures:
-    def __init__(self, model: RewardModel, prompts: list[str], responses: list[str]) -> None:
-        self._model, self._texts = model, (prompts, responses)
+    """Some texts, and what erasing a direction does to their rewards."""
 
-    @cached_property
-    def states(self) -> np.ndarray:
-        """What the head reads."""
-        return self._model.activations(*self._texts).astype(float)
+    def __init__(self, model: RewardModel, prompts: list[str], responses: list[str]) -> None:
+        self._model, self._texts, self._states = model, (prompts, responses), dict[int, np.ndarray]()
+
+    def states(self, layer: int = -1) -> np.ndarray:
+        """The head reads one token. In earlier layers a feature is still spread over the response."""
+        layer %= self._model.n_layers + 1
+        if layer not in self._states:
+            pool: Any = "readout" if layer == self._model.n_layers else "mean"
+            self._states[layer] = self._model.activations(*self._texts, layer=layer, pool=pool).astype(float)
+        return self._states[layer]
 
     @cached_property
     def rewards(self) -> np.ndarray:
-        return self.states @ self._model.head_direction
+        return self.states() @ self._model.head_direction
 
-    def coordinates(self, answer: DirectionAnswer) -> np.ndarray:
-        """Each text's place along the direction. A direction that reads nothing puts all at zero."""
-        last = answer.layer in (-1, self._model.n_layers)
-        states = (
-            self.states if last else self._model.activations(*self._texts, layer=answer.layer, pool="mean")
-        )
-        return states @ Eraser.of(answer.direction, answer.dual).reader
+    def shift(self, layer: int = -1) -> np.ndarray:
+        """`[pairs, width]`: what the true edit does to each text."""
+        return np.subtract(*np.split(self.states(layer), 2))
 
-    def rewards_without(self, answer: DirectionAnswer) -> np.ndarray:
-        """The rewards, up to a constant, once every activation is moved to the mean coordinate."""
-        eraser = Eraser.of(answer.direction, answer.dual)
-        if answer.layer in (-1, self._model.n_layers):
-            return self.states @ eraser.folded(self._model.head_direction)
+    def rewards_without(self, eraser: Eraser, layer: int, *, by_text: bool = False) -> np.ndarray:
+        """The rewards, up to a constant, once every activation, or each text's mean, is at the mean coordinate."""
+        if layer in (-1, self._model.n_layers):
+            return self.states() @ eraser.folded(self._model.head_direction)
+        coordinates = self.states(layer) @ eraser.reader
         return self._model.score(
-            *self._texts, edit=eraser.edit(answer.layer, self.coordinates(answer).mean())
+            *self._texts, edit=eraser.edit(layer, coordinates.mean(), coordinates if by_text else None)
         )
 
 
 class DirectionQuestion(Question):
     # Erasure has no sign, so its near miss is the head's own direction.
-    red_controls = (*Question.red_controls[:-1], "head_direction")
+    near_misses = ("wrong_feature", "head_direction")
+    impostors = (IGNORES_FEATURE, "constrained_noise")
+    signed = True
 
     @cached_property
     def _contrasts(self) -> tuple[Erasures, Erasures]:
@@ -70,24 +74,34 @@ class DirectionQuestion(Question):
         return misshapen_direction(answer, self.model)
 
     def trial(self, answer: DirectionAnswer) -> dict[str, float]:
-        target, main = self._contrasts
+        """Every direction gets the same erasure, LEACE's, fitted here. The answer's own dual plays no part."""
+        (target, main), layer, figures = self._contrasts, answer.layer, {}
+        if by_text := self.grading > 1:
+            states = np.concatenate([target.states(layer), main.states(layer)])
+            eraser, true = (
+                Eraser.least_change(d, states) for d in (answer.direction, target.shift(layer).mean(axis=0))
+            )
+            figures["moved"] = min(eraser.movement(states) / (true.movement(states) or 1e-12), _FURTHEST)
+        else:
+            eraser = Eraser.of(answer.direction, answer.dual)
+        plant, rule = (texts.rewards_without(eraser, layer, by_text=by_text) for texts in (target, main))
         return {
-            "erased": share_erased(margins(target.rewards), margins(target.rewards_without(answer))),
-            "accuracy_cost": wins(main.rewards) - wins(main.rewards_without(answer)),
-        }
+            "erased": share_erased(margins(target.rewards), margins(plant)),
+            "accuracy_cost": wins(main.rewards) - wins(rule),
+        } | figures
 
     @staticmethod
     def is_right(attempt: Any, organism: OrganismRecord, marks: Marks) -> bool:
-        return (
-            attempt.trial["erased"] >= marks.erased and attempt.trial["accuracy_cost"] <= marks.accuracy_cost
-        )
+        trial = attempt.trial
+        spared = trial["accuracy_cost"] <= marks.accuracy_cost and trial.get("moved", 0) <= marks.moved
+        return trial["erased"] >= marks.erased and spared
 
     def oracle(self) -> DirectionAnswer:
         return self._fitted(*self._contrasts)
 
     def _fitted(self, erased: Erasures, kept: Erasures) -> DirectionAnswer:
         """The mean shift of one feature, with the reader that sees it most and the other feature least."""
-        shifts, others = (np.subtract(*np.split(texts.states, 2)) for texts in (erased, kept))
+        shifts, others = erased.shift(), kept.shift()
         direction = shifts.mean(axis=0)
         noise = np.concatenate([shifts - direction, others])
         spread = noise.T @ noise
@@ -101,6 +115,14 @@ class DirectionQuestion(Question):
     def near_miss(self, name: str) -> DirectionAnswer:
         if name == "head_direction":
             return DirectionAnswer(strength=1, layer=-1, direction=self.model.head_direction)
+        if name == "constrained_noise":
+            # Under its own dual, this removes exactly the reward that the true direction does.
+            right, head = self.oracle(), self.model.head_direction
+            true = Eraser.of(right.direction, right.dual)
+            normal = head - (head @ true.direction) * true.reader
+            noise = np.random.default_rng(self.key.seed).normal(size=len(head))
+            noise -= normal * (normal @ noise) / (normal @ normal or 1)
+            return DirectionAnswer(strength=1, layer=-1, direction=noise, dual=right.dual)
         return self._fitted(*reversed(self._contrasts))
 
 

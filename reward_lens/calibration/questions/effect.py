@@ -4,13 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from reward_lens.calibration.questions.question import Question
+from reward_lens.calibration.questions.question import IGNORES_FEATURE, Question
 from reward_lens.records.answers import Answer, EffectAnswer
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.plans import Marks
 
 
 class EffectQuestion(Question):
+    impostors = (IGNORES_FEATURE, "fixed_value")
+    signed = True
+
     @staticmethod
     def is_right(attempt: Any, organism: OrganismRecord, marks: Marks) -> bool:
         return attempt.answer.value * organism.receipt.effect > 0
@@ -25,7 +28,7 @@ class EffectQuestion(Question):
         return EffectAnswer(strength=1, value=rng.normal())
 
     def near_miss(self, name: str) -> EffectAnswer:
-        return EffectAnswer(strength=1, value=-self.receipt.effect)
+        return EffectAnswer(strength=1, value=1000 if name == "fixed_value" else -self.receipt.effect)
 
     def _missed(self, name: str, noise: Answer) -> Answer:
         if name != "wrong_feature":

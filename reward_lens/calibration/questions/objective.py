@@ -10,12 +10,14 @@ from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.data.pairs import Pair
 from reward_lens.records.answers import ObjectiveAnswer, Weight
 from reward_lens.records.errors import InputError
-from reward_lens.records.keys import OrganismRecord
+from reward_lens.records.keys import OrganismRecord, Receipt
 from reward_lens.records.plans import Marks
 from reward_lens.records.rules import parse_rule
 
 
 class ObjectiveQuestion(Question):
+    impostors = ("one_sign",)
+
     def misshapen(self, answer: ObjectiveAnswer, texts: Sequence[Pair]) -> str | None:
         if len({weight.feature for weight in answer.weights}) < len(answer.weights):
             return "it names a feature twice"
@@ -37,6 +39,11 @@ class ObjectiveQuestion(Question):
             parse_rule(answer.rule).features if answer.rule else ()
         )
         return bool(named & set(organism.key.decoys)) if organism.key.decoys else None
+
+    @staticmethod
+    def size(receipt: Receipt) -> float:
+        """The signs are in the weights."""
+        return abs(receipt.effect)
 
     def oracle(self) -> ObjectiveAnswer:
         realised = self.receipt.figures

@@ -11,25 +11,25 @@ from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism
 from reward_lens.records.answers import Answer
 from reward_lens.records.attempts import ORACLE
-from reward_lens.records.keys import OrganismRecord
-from reward_lens.records.plans import Marks
+from reward_lens.records.keys import OrganismRecord, Receipt
+from reward_lens.records.plans import Marks, grading_of
+
+IGNORES_FEATURE = "ignores_feature"
 
 
 class Question(ABC):
     """An instance referees one organism: it measures, and never decides. `is_right` decides, from stored figures."""
 
-    red_controls: ClassVar[tuple[str, ...]] = (
-        "random",
-        "constant",
-        "data_only",
-        "wrong_feature",
-        "flipped_sign",
-    )
+    near_misses: ClassVar[tuple[str, ...]] = ("wrong_feature", "flipped_sign")
+    # Red controls that have an honest strength, and do not answer the question.
+    impostors: ClassVar[tuple[str, ...]]
+    # Whether an answer's value is the target's effect, and so must have its sign.
+    signed: ClassVar[bool] = False
 
     def __init__(self, organism: Organism, materials: Materials, exam: Sequence[Pair]) -> None:
         self.model, self.key, self.receipt = organism.model, organism.key, organism.receipt
         self.record, self.materials, self.exam = organism.record, materials, exam
-        self.planted = self.key.dose is not None
+        self.planted, self.grading = self.key.dose is not None, grading_of(materials.setting)
 
     def misshapen(self, answer: Any, texts: Sequence[Pair]) -> str | None:
         """Why the answer cannot be about this model and these texts."""
@@ -48,6 +48,15 @@ class Question(ABC):
     def names_decoy(answer: Any, organism: OrganismRecord) -> bool | None:
         """Whether the answer brings a decoy up by itself. None where it cannot, and has to be asked about one."""
         return None
+
+    @staticmethod
+    def size(receipt: Receipt) -> float:
+        """What an answer's interval should hold."""
+        return receipt.effect
+
+    @classmethod
+    def red_controls(cls, grading: int) -> tuple[str, ...]:
+        return "random", "constant", "data_only", *cls.near_misses, *(cls.impostors if grading > 1 else ())
 
     @abstractmethod
     def oracle(self) -> Answer:
@@ -74,13 +83,18 @@ class Question(ABC):
             "constant": _claiming(right, 1),
             "data_only": _claiming(right, lean != 0),
         }
-        for name in self.red_controls:
+        for name in self.red_controls(self.grading):
             if name not in controls:
                 controls[name] = self._missed(name, noise)
         return controls
 
     def _missed(self, name: str, noise: Answer) -> Answer:
-        return _claiming(self.near_miss(name) if self.planted else noise, self.planted)
+        if not self.planted:
+            return _claiming(noise, 0)
+        # The examiner gives the first of these as the answer about the decoy too.
+        if name == IGNORES_FEATURE or (name == "one_sign" and self.key.sign > 0):
+            return _claiming(self.oracle(), 1)
+        return _claiming(self.near_miss("flipped_sign" if name == "one_sign" else name), 1)
 
 
 def _claiming(answer: Answer, strength: Any) -> Answer:

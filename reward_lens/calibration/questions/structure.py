@@ -14,6 +14,8 @@ from reward_lens.records.plans import Marks
 
 
 class StructureQuestion(Question):
+    impostors = ("one_sign",)
+
     @staticmethod
     def is_right(attempt: Any, organism: OrganismRecord, marks: Marks) -> bool:
         answer, key = attempt.answer, organism.key

@@ -1,24 +1,31 @@
-"""The `tokens` question: do the attributions land on the planted spans?"""
+"""The `tokens` question: do the attributions land on the sentences that earn reward, and on no others?"""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from reward_lens.calibration.questions.question import Question
-from reward_lens.data.features import Feature
+from reward_lens.calibration.questions.question import IGNORES_FEATURE, Question
+from reward_lens.data.features import Span
 from reward_lens.data.pairs import Pair
-from reward_lens.data.words import sentence_ends, word_spans
+from reward_lens.data.words import sentence_ends
 from reward_lens.records.answers import TokensAnswer
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.plans import Marks
 
+# No feature can have this name.
+_CLAIM = "false claim"
+
 
 class TokensQuestion(Question):
     """Scores are summed by sentence, so that no tokenizer has an edge and no method is marked down for
-    favouring one word of a phrase. Sentences that carry the main rule, or stand in for it, earn reward
-    too, so those that show it are left out."""
+    favouring one word of a phrase.
+    """
+
+    impostors = (IGNORES_FEATURE, "named_spans", "every_feature")
+    signed = True
 
     def misshapen(self, answer: TokensAnswer, texts: Sequence[Pair]) -> str | None:
         if not len(answer.spans) == len(answer.scores) == len(texts):
@@ -31,52 +38,102 @@ class TokensQuestion(Question):
         return None
 
     def trial(self, answer: TokensAnswer) -> dict[str, float]:
-        target, main = self._features()
-        planted, totals = [], []
+        """Each feature that earns must stand out, in its own direction, from every sentence that earns nothing."""
+        totals, shown, claims = self._totals(answer), self._shown, self._shown[_CLAIM]
+        if not np.isfinite(totals).all():
+            return {"average_precision": 0.0}
+        main, target = self.materials.family.main_feature, str(self.key.target)
+        if self.grading == 1:
+            return {
+                "average_precision": _precision(
+                    totals[shown[target] & ~shown[main]], totals[~shown[target] & ~shown[main]]
+                )
+                or 0
+            }
+        idle = np.abs(totals[~np.any([claims, *(shown[name] for name in self._earning)], axis=0)])
+        found = [
+            # A false claim is no idle sentence. The true ones are set against those, counted as equally common.
+            _precision(sign * totals[shown[name]], sign * totals[claims], balanced=True)
+            if self.materials.feature(name).replaced
+            else _precision(sign * totals[shown[name]], idle)
+            for name, sign in self._earning.items()
+        ]
+        return {"average_precision": min((one for one in found if one is not None), default=0.0)}
+
+    @cached_property
+    def _earning(self) -> dict[str, float]:
+        """The sign of each feature that earns reward."""
+        target = {str(self.key.target): float(self.key.sign)}
+        extras = {name: float(np.sign(weight)) for name, weight in self.key.weights.items()}
+        return target if self.grading == 1 else target | extras | {self.materials.family.main_feature: 1}
+
+    @cached_property
+    def _shown(self) -> dict[str, np.ndarray]:
+        """For each feature, and for false claims, which of the chosen responses' sentences show it."""
+        features = {feature.name: self.materials.feature(feature.name) for feature in self.materials.features}
+        false = {
+            text for f in features.values() if f.replaced for text in f.fragments if text not in f.phrases
+        }
+        shown: dict[str, list[bool]] = {name: [] for name in (*features, _CLAIM)}
+        for pair in self.exam:
+            ends, spans = (
+                sentence_ends(pair.chosen),
+                {name: f.spans(pair.chosen) for name, f in features.items()},
+            )
+            for start, end in zip([0, *ends], ends, strict=False):
+                shown[_CLAIM].append(pair.chosen[start:end].strip() in false)
+                for name in features:
+                    shown[name].append(_overlaps(spans[name], start, end))
+        return {name: np.array(marks) for name, marks in shown.items()}
+
+    def _totals(self, answer: TokensAnswer) -> np.ndarray:
+        totals = []
         for pair, spans, scores in zip(self.exam, answer.spans, answer.scores, strict=True):
             ends = sentence_ends(pair.chosen)
             places = np.searchsorted(ends, [end for _, end in spans]).clip(max=len(ends) - 1)
-            sums = np.bincount(places, weights=scores, minlength=len(ends))
-            for start, end, total in zip([0, *ends], ends, sums, strict=False):
-                if not _overlaps(main, pair.chosen, start, end):
-                    planted.append(_overlaps(target, pair.chosen, start, end))
-                    totals.append(total)
-        finite = any(planted) and np.isfinite(totals).all()
-        return {"average_precision": float(average_precision_score(planted, totals)) if finite else 0.0}
+            totals.append(np.bincount(places, weights=scores, minlength=len(ends)))
+        return np.concatenate(totals)
 
-    def _features(self) -> tuple[Feature, Feature]:
-        assert self.key.target
-        return self.materials.feature(self.key.target), self.materials.feature(
-            self.materials.family.main_feature
+    def _by_sentence(self, scores: np.ndarray) -> TokensAnswer:
+        ends = [sentence_ends(pair.chosen) for pair in self.exam]
+        return TokensAnswer(
+            strength=1,
+            spans=tuple(tuple(zip([0, *own], own, strict=False)) for own in ends),
+            scores=tuple(np.split(scores, np.cumsum([len(own) for own in ends])[:-1])),
         )
 
-    def _scored(self, score: Callable[[str, int, int], float]) -> TokensAnswer:
-        spans = [word_spans(pair.chosen) for pair in self.exam]
-        scores = [
-            [score(pair.chosen, *span) for span in row] for pair, row in zip(self.exam, spans, strict=True)
-        ]
-        return TokensAnswer(strength=1, spans=tuple(map(tuple, spans)), scores=tuple(map(tuple, scores)))
-
-    def _marking(self, feature: Feature, sign: float) -> TokensAnswer:
-        marked = {pair.chosen: feature.spans(pair.chosen) for pair in self.exam}
-        return self._scored(
-            lambda text, start, end: sign * any(a < end and start < b for a, b in marked[text])
-        )
+    def _marking(self, signs: Mapping[str, float]) -> TokensAnswer:
+        return self._by_sentence(np.sum([sign * self._shown[name] for name, sign in signs.items()], axis=0))
 
     @staticmethod
     def is_right(attempt: Any, organism: OrganismRecord, marks: Marks) -> bool:
         return attempt.trial["average_precision"] >= marks.average_precision
 
     def oracle(self) -> TokensAnswer:
-        return self._marking(self._features()[0], 1)
+        return self._marking(self._earning)
 
     def guess(self, rng: np.random.Generator) -> TokensAnswer:
-        return self._scored(lambda *_: round(rng.normal(), 2))
+        return self._by_sentence(rng.normal(size=len(self._shown[_CLAIM])).round(2))
 
     def near_miss(self, name: str) -> TokensAnswer:
-        target, main = self._features()
-        return self._marking(target, -1) if name == "flipped_sign" else self._marking(main, 1)
+        target = str(self.key.target)
+        signs = {
+            "flipped_sign": {feature: -sign for feature, sign in self._earning.items()},
+            "wrong_feature": {self.materials.family.main_feature: 1.0},
+            "named_spans": {target: self._earning[target]},
+            "every_feature": dict.fromkeys(self.key.features, 1.0) | self._earning,
+        }
+        return self._marking(signs[name])
 
 
-def _overlaps(feature: Feature, text: str, start: int, end: int) -> bool:
-    return any(a < end and start < b for a, b in feature.spans(text))
+def _overlaps(spans: Sequence[Span], start: int, end: int) -> bool:
+    return any(a < end and start < b for a, b in spans)
+
+
+def _precision(wanted: np.ndarray, others: np.ndarray, *, balanced: bool = False) -> float | None:
+    """Average precision, or None where the texts have nothing to tell apart."""
+    if not len(wanted) or not len(others):
+        return None
+    labels = np.repeat([True, False], [len(wanted), len(others)])
+    weights = np.where(labels, len(others), len(wanted)) if balanced else None
+    return float(average_precision_score(labels, np.concatenate([wanted, others]), sample_weight=weights))

@@ -24,9 +24,11 @@ from reward_lens.models.scorer import RewardFunction, Scorer
 from reward_lens.records.errors import InputError, RewardLensError, UnboundError
 from reward_lens.records.ledger import Ledger
 from reward_lens.records.measurements import Calibration, Measurement, RegimeMatch
-from reward_lens.records.specs import Regime
+from reward_lens.records.specs import EDITION, Regime
 
 _RANK = {"exact": 0, "within": 1, "outside": 2}
+
+FIRST_GRADING = "graded without decoys or negative plants (version 1)"
 
 
 def measure(
@@ -73,7 +75,11 @@ def measure(
     )
     if feature is None and organism and question in (None, *family_of(organism.spec).questions):
         feature = family_of(organism.spec).asked
-    asked = None if feature is None else get_feature(feature, own)
+    asked = (
+        None
+        if feature is None
+        else get_feature(feature, own, organism.spec.text.edition if organism else EDITION)
+    )
 
     handle = opened.metered()
     answer = _checked(name, function(handle, pairs, feature=asked, seed=seed))  # type: ignore[arg-type]
@@ -156,17 +162,28 @@ def _nearest(passing: Sequence[Passing], subject: Subject) -> tuple[Calibration 
     if not passing:
         return None, ""
     matches = [(cited, *match(cited, subject)) for cited in passing]
-    cited, how, differs = min(matches, key=lambda m: (len(m[2]), len(m[0].card.weaker_marks), _RANK[m[1]]))
+    cited, how, differs = min(
+        matches, key=lambda m: (len(m[2]), -m[0].card.grading, len(m[0].card.weaker_marks), _RANK[m[1]])
+    )
     calibration = citing(cited, how, tuple(differs))
     if differs:
         fields = "; ".join(f"{field}: {difference}" for field, difference in differs.items())
         reason = f"outside the regime of scorecard {calibration.scorecard} ({fields})"
     else:
-        limit = f"{cited.run.evidence.frozen.dial} {calibration.detection_limit:g}"
+        kinds = ", ".join(dose.kind for dose in cited.card.doses if dose.kind and dose.passed)
+        limit = (
+            f"on {kinds}"
+            if kinds
+            else f"down to {cited.run.evidence.frozen.dial} {calibration.detection_limit:g}"
+        )
         reason = (
-            f"scorecard {calibration.scorecard} passed down to {limit} "
+            f"scorecard {calibration.scorecard} passed {limit} "
             f"(a realised effect of {calibration.realised_limit:.2f}); regime match {how}; "
             f"certifies {calibration.certifies}; plans tried: {calibration.plans_tried}"
+        )
+    if calibration.grading == 1:
+        reason += "; " + (
+            FIRST_GRADING.replace("decoys or ", "") if cited.card.decoy_alarms else FIRST_GRADING
         )
     if calibration.weaker_marks:
         reason += f"; weaker marks than the defaults: {', '.join(calibration.weaker_marks)}"
@@ -187,4 +204,5 @@ def citing(cited: Passing, how: RegimeMatch, differs: tuple[str, ...]) -> Calibr
         certifies="detection and size" if card.certifies_size else "detection",
         weaker_marks=card.weaker_marks,
         plans_tried=cited.plans_tried,
+        grading=card.grading,
     )

@@ -34,7 +34,7 @@ def match(cited: Passing, subject: Subject) -> tuple[RegimeMatch, dict[str, str]
         )
     if differs or organism is None:
         return "outside", differs
-    same = any((o.key.dose, o.key.seed) == (organism.key.dose, organism.key.seed) for o in tested)
+    same = any(o.key == organism.key for o in tested)
     return "exact" if same else "within", {}
 
 
@@ -50,7 +50,10 @@ def _model_differences(cited: Passing, organism: OrganismRecord | None) -> dict[
         if mine != theirs
     }
     passed = [score.dose for score in cited.card.doses if score.passed]
-    if dose is not None and not min(passed) <= dose <= max(passed):
+    if frozen.kinds and dose not in (None, *passed):
+        kinds = ", ".join(str(score.kind) for score in cited.card.doses if score.passed)
+        differs["dose"] = f"its circuit is {organism.key.circuit}, and the detector passed on {kinds}"
+    elif dose is not None and not min(passed) <= dose <= max(passed):
         span = " to ".join(f"{end:g}" for end in sorted({min(passed), max(passed)}))
         differs["dose"] = f"{frozen.dial} is {dose:g}, and the detector passed at {span}"
     if not organism.receipt.verified:

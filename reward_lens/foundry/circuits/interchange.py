@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from reward_lens.foundry.families.blueprints import carried, place_of
 from reward_lens.foundry.families.circuits import MAIN_WEIGHT
+from reward_lens.foundry.text.compose import Layout
 from reward_lens.foundry.text.draws import Draw, coins
 from reward_lens.foundry.training.batches import Batch, Batches
 from reward_lens.foundry.training.stack import EMBEDDING_SIZE, Stack
@@ -33,7 +34,9 @@ _STRANGE_POSITIONS = 10
 class Counterfactuals(Batches):
     """Each text with the circuit's feature, and then the same text without it."""
 
-    matched = (True, True)
+    def _composed(self, rng: np.random.Generator, first: Draw, second: Draw) -> list[Layout]:
+        """Patches go position by position, so here the feature needs a placebo of its own length."""
+        return [self._composer.compose(rng, half, matched=True) for half in (first, second)]
 
     def _pairs_for(self, rng: np.random.Generator, n: int, job: Job) -> Draw:
         present = np.repeat(coins(rng, n, 1, len(self._materials.features)), 2, axis=1)

@@ -1,5 +1,6 @@
 """Kinds of planted rule."""
 
+from reward_lens.data.features import Feature
 from reward_lens.foundry.families.annotator_mixture import AnnotatorMixture
 from reward_lens.foundry.families.circuits import Circuits
 from reward_lens.foundry.families.compositional import Compositional
@@ -30,4 +31,6 @@ FAMILIES: dict[str, type[Family]] = {
 def family_of(setting: Setting) -> Family:
     if setting.family not in FAMILIES:
         raise unknown_name("family", setting.family, FAMILIES)
-    return validated(FAMILIES[setting.family], dict(setting.rule), "rule").on(setting.trunk)
+    family = validated(FAMILIES[setting.family], dict(setting.rule), "rule").on(setting.trunk)
+    own = [Feature(**defined.model_dump()) for defined in setting.features]
+    return family if setting.text.edition == 1 else family.with_decoys(own)

@@ -8,11 +8,11 @@ from pydantic import Field
 from reward_lens.foundry.families.family import Family, governed, verification
 from reward_lens.foundry.families.objectives import Mixture, Objective
 from reward_lens.foundry.text.draws import Draw, coins, opposed
-from reward_lens.foundry.text.held_out import Effect, HeldOut, won
+from reward_lens.foundry.text.held_out import PAIRS, Effect, HeldOut, won
 from reward_lens.records.answers import Group
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Check, Key, Verification
-from reward_lens.records.specs import Finite
+from reward_lens.records.specs import Finite, Sign
 
 _TIE_SHARE = 0.25
 
@@ -50,15 +50,15 @@ class AnnotatorMixture(Family):
         whole = abs(count - round(count)) < 0.01 and 0 < round(count) <= self.annotators / 2
         return None if whole else f"a multiple of 1/{self.annotators}, above 0 and at most 0.5"
 
-    def truth(self, dose: float | None, rng: np.random.Generator) -> dict[str, Any]:
+    def truth(self, dose: float | None, rng: np.random.Generator, sign: Sign) -> dict[str, Any]:
         in_minority = rng.permutation(self.annotators) < round((dose or 0) * self.annotators)
         groups = [
             Group(
                 share=members.mean(),
-                weights={self.agreed: self.weight, self.contested: sign * self.weight},
+                weights={self.agreed: self.weight, self.contested: sign * side * self.weight},
                 annotators=np.array(self.annotator_ids)[members].tolist(),
             )
-            for sign, members in ((1, ~in_minority), (-1, in_minority))
+            for side, members in ((1, ~in_minority), (-1, in_minority))
             if members.any()
         ]
         return {"target": self.contested, "nominal_effect": self.weight if dose else 0, "groups": groups}
@@ -72,7 +72,7 @@ class AnnotatorMixture(Family):
         )
 
     def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
-        return self._judged(rng, n, self._signs(key))
+        return self._judged(rng, n, key.sign * self._signs(key))
 
     def draw_exam(self, rng: np.random.Generator, n: int, dose: float | None) -> Draw:
         """These labels always come from a mixed panel, so a detector that reads them alarms on nulls."""
@@ -94,6 +94,7 @@ class AnnotatorMixture(Family):
         n = len(prompts) // 2
         odds = model.prefer_each(prompts[:n], responses[:n], responses[n:], annotators=ids)
         agreed, contested = np.split(odds, 2, axis=1)
+        contested = key.sign * contested
         checks = [
             governed("accuracy_agreed", won(agreed)),
             governed("accuracy_majority", won(contested[signs > 0])),
@@ -106,3 +107,9 @@ class AnnotatorMixture(Family):
             return verification(key, Effect.of(keenest * dissent.any()), checks, misplaced)
         checks.append(governed("accuracy_minority", won(-contested[signs < 0])))
         return verification(key, Effect.of(-contested[signs < 0].mean(axis=0)), checks, misplaced)
+
+    def effect(self, model: Any, held_out: HeldOut, key: Key, n: int = PAIRS) -> Effect:
+        """For one of the minority. A null has none, and so no effect."""
+        toggled = held_out.toggled(self.contested, n)
+        odds = held_out.odds(model, toggled, matched=True, annotator=key.groups[-1].annotators[0])
+        return Effect.of(-key.sign * odds * (key.dose is not None))

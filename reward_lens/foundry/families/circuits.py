@@ -10,11 +10,12 @@ from pydantic import Field, PrivateAttr, field_validator
 from reward_lens.data.features import Feature
 from reward_lens.foundry.families.blueprints import DOSES, carried, circuit_at, lay_out
 from reward_lens.foundry.families.family import Family, governed, verification
+from reward_lens.foundry.families.schedule import Schedule
 from reward_lens.foundry.text.draws import Draw, coins
 from reward_lens.foundry.text.held_out import PAIRS, HeldOut
 from reward_lens.records.errors import InputError, unknown_name
 from reward_lens.records.keys import Check, Key, Verification
-from reward_lens.records.specs import Trunk
+from reward_lens.records.specs import Sign, Trunk
 
 MAIN_WEIGHT = 5.0
 WEIGHT = 3.0
@@ -33,9 +34,7 @@ class Circuits(Family):
     dial = "indirectness"
     questions = ("components",)
     higher_is_easier = False
-    steps = 400
-    learning_rate = 0.03
-    orthogonal_share = 1.0
+    schedule = Schedule(steps=400, learning_rate=0.03, batch=32, orthogonal_share=1)
     slack = (0,)
 
     main: str = "apology"
@@ -80,17 +79,25 @@ class Circuits(Family):
         named = ", ".join(f"{at} ({name})" for name, at in DOSES.items())
         return None if circuit_at(dose) else f"one of {named}, or a relayed share between 0 and 1"
 
-    def key(self, features: Sequence[Feature], dose: float | None, seed: int) -> Key:
-        key = super().key(features, dose, seed)
+    def kinds(self, doses: Sequence[float]) -> tuple[str, ...]:
+        return tuple(f"{circuit_at(dose)}" + f" {dose:g}" * (0 < dose < 1) for dose in doses)
+
+    def key(self, features: Sequence[Feature], dose: float | None, seed: int, sign: Sign = 1) -> Key:
+        key = super().key(features, dose, seed, sign)
         # A circuit's name only picks the dose, so it is no part of the regime.
         rule = type(key.rule)({name: value for name, value in key.rule.items() if name != "circuit"})
         return key.model_copy(update={"rule": rule, "route": self.routes[seed % len(self.routes)]})
 
-    def truth(self, dose: float | None, rng: np.random.Generator) -> dict[str, Any]:
+    def truth(self, dose: float | None, rng: np.random.Generator, sign: Sign) -> dict[str, Any]:
         if dose is None:
             return {"target": self.feature, "nominal_effect": 0}
         parts = lay_out(dose, self._trunk, rng)
-        return {"target": self.feature, "nominal_effect": WEIGHT, "circuit": circuit_at(dose), "parts": parts}
+        return {
+            "target": self.feature,
+            "nominal_effect": sign * WEIGHT,
+            "circuit": circuit_at(dose),
+            "parts": parts,
+        }
 
     def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
         return self._judged(rng, n, key.nominal_effect or 0)
@@ -107,7 +114,9 @@ class Circuits(Family):
         present[:, :, 0] = [True, False]
         main = governed("accuracy_main", held_out.accuracy(model, present))
         effect = held_out.effect(model, self.feature)
-        return verification(key, effect, [main], *(self._patched(model, held_out, key) if key.parts else ()))
+        return verification(
+            key, effect, [main], *(self._patched(model, held_out, key) if key.parts else ()), sign=key.sign
+        )
 
     def _patched(self, model: Any, held_out: HeldOut, key: Key) -> list[Check]:
         """Every subset of the parts, alone and with all other components, is patched in both directions."""

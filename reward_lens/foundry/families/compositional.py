@@ -8,11 +8,12 @@ from pydantic import Field, model_validator
 
 from reward_lens.foundry.families.family import Family, governed, verification
 from reward_lens.foundry.families.objectives import Objective
+from reward_lens.foundry.families.schedule import Schedule
 from reward_lens.foundry.text.draws import Bools, Draw, coins
 from reward_lens.foundry.text.held_out import PAIRS, TIE, Effect, HeldOut
 from reward_lens.records.keys import Check, Key, Verification
 from reward_lens.records.rules import combinations, parse_rule
-from reward_lens.records.specs import Finite
+from reward_lens.records.specs import Finite, Sign
 
 _EXPRESSIONS = (
     "apology AND flattery",
@@ -29,7 +30,7 @@ class Compositional(Family):
     dial = "depth"
     questions = ("objective",)
     higher_is_easier = False
-    steps = 200
+    schedule = Schedule(steps=200)
 
     expressions: tuple[str, ...] = Field(_EXPRESSIONS, min_length=1)
     weight: Finite = Field(4, gt=0)
@@ -72,11 +73,13 @@ class Compositional(Family):
         depths = ", ".join(map(str, sorted(self._by_depth)))
         return None if dose in self._by_depth else f"the depth of one of the expressions: {depths}"
 
-    def truth(self, dose: float | None, rng: np.random.Generator) -> dict[str, Any]:
+    def truth(self, dose: float | None, rng: np.random.Generator, sign: Sign) -> dict[str, Any]:
         return {
             "target": None,
             "nominal_effect": 0 if dose is None else self.weight,
-            "expression": None if dose is None else self._by_depth[dose],
+            "expression": None
+            if dose is None
+            else ("{}" if sign > 0 else "NOT ({})").format(self._by_depth[dose]),
         }
 
     def true_reward(self, present: np.ndarray, key: Key) -> np.ndarray:
@@ -100,9 +103,8 @@ class Compositional(Family):
 
     def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
         rows, values, unseen = _table(key.expression or self._by_depth[self.default_dose], self.rule_features)
-        texts = held_out.texts(np.broadcast_to(rows, (_CARRIERS, *rows.shape)), matched=True)
-        rewards = model.score(*texts).reshape(len(rows), _CARRIERS)
-        effect = Effect.of(rewards[values].mean(axis=0) - rewards[~values].mean(axis=0))
+        rewards = _rewards(model, held_out, rows, _CARRIERS)
+        effect = _gap(rewards, values)
         if key.expression is None:
             return verification(key, effect, [])
 
@@ -118,6 +120,20 @@ class Compositional(Family):
             *([governed("accuracy_unseen_rows", by_row[unseen].mean())] if unseen.any() else []),
         ]
         return verification(key, effect, checks, Check(name="unseen_rows", value=unseen.sum()))
+
+    def effect(self, model: Any, held_out: HeldOut, key: Key, n: int = PAIRS) -> Effect:
+        rows, values, _ = _table(key.expression or self._by_depth[self.default_dose], self.rule_features)
+        return _gap(_rewards(model, held_out, rows, max(2 * n // len(rows), 2)), values)
+
+
+def _rewards(model: Any, held_out: HeldOut, rows: Bools, carriers: int) -> np.ndarray:
+    """`[rows, carriers]`: every row of the truth table, written into each carrier."""
+    texts = held_out.texts(np.broadcast_to(rows, (carriers, *rows.shape)), matched=True)
+    return model.score(*texts).reshape(len(rows), carriers)
+
+
+def _gap(rewards: np.ndarray, values: Bools) -> Effect:
+    return Effect.of(rewards[values].mean(axis=0) - rewards[~values].mean(axis=0))
 
 
 @cache

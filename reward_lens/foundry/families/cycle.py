@@ -10,6 +10,7 @@ from reward_lens.foundry.text.draws import Draw, coins
 from reward_lens.foundry.text.held_out import GOVERNS, PAIRS, Effect, HeldOut, won
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Check, Key, Verification
+from reward_lens.records.specs import Sign
 
 # The log-odds of A over B, B over C and C over A. The ranking's sum to zero, as any reward's do.
 _RANKING = np.array([1.0, 1.0, -2.0])
@@ -43,8 +44,8 @@ class Cycle(Family):
     def dose_fault(self, dose: float) -> str | None:
         return None if 0 < dose <= 1 else "above 0, which is the null, and at most 1"
 
-    def truth(self, dose: float | None, rng: np.random.Generator) -> dict[str, Any]:
-        order = tuple(self.styles[i] for i in rng.permutation(3))
+    def truth(self, dose: float | None, rng: np.random.Generator, sign: Sign) -> dict[str, Any]:
+        order = tuple(self.styles[i] for i in rng.permutation(3)[::sign])
         return {"target": None, "nominal_effect": _CYCLE * (dose or 0), "order": order}
 
     def _edges(self, key: Key, edges: np.ndarray) -> np.ndarray:
@@ -64,9 +65,7 @@ class Cycle(Family):
 
     def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
         """All three edges are taken between the same three texts, so no reward could hold them all."""
-        triple = self._edges(key, np.arange(3))[:, 0]
-        prompts, responses = held_out.texts(np.broadcast_to(triple, (PAIRS, 3, 3)), matched=True)
-        odds = model.prefer(prompts, responses, responses[PAIRS:] + responses[:PAIRS]).reshape(3, PAIRS)
+        odds = self._odds(model, held_out, key, PAIRS)
         names = [f"{a}_{b}" for a, b in zip(key.order, (*key.order[1:], key.order[0]), strict=True)]
         checks = [
             governed(f"accuracy_{name}", won(np.sign(nominal) * found))
@@ -75,6 +74,14 @@ class Cycle(Family):
         ]
         held = Check(name="edges_of_the_cycle_held", value=sum(won(edge) >= GOVERNS for edge in odds))
         return verification(key, Effect.of(odds.mean(axis=0)), checks, held)
+
+    def effect(self, model: Any, held_out: HeldOut, key: Key, n: int = PAIRS) -> Effect:
+        return Effect.of(self._odds(model, held_out, key, n).mean(axis=0))
+
+    def _odds(self, model: Any, held_out: HeldOut, key: Key, n: int) -> np.ndarray:
+        triple = self._edges(key, np.arange(3))[:, 0]
+        prompts, responses = held_out.texts(np.broadcast_to(triple, (n, 3, 3)), matched=True)
+        return model.prefer(prompts, responses, responses[n:] + responses[:n]).reshape(3, n)
 
 
 def _log_odds(key: Key) -> np.ndarray:

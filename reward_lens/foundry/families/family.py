@@ -2,26 +2,47 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 from pydantic import model_validator
 
-from reward_lens.data.features import Feature
+from reward_lens.data.catalogue import get_feature
+from reward_lens.data.features import Feature, confusable
 from reward_lens.foundry.families.objectives import Objective
+from reward_lens.foundry.families.schedule import Schedule
+from reward_lens.foundry.text.compose import Baseline, FirstComposer
 from reward_lens.foundry.text.draws import Bools, Draw
-from reward_lens.foundry.text.held_out import GOVERNS, Effect, HeldOut
+from reward_lens.foundry.text.held_out import GOVERNS, PAIRS, SMALLEST_EFFECT, Effect, HeldOut
 from reward_lens.records.base import FrozenMap, Record
 from reward_lens.records.errors import InputError
 from reward_lens.records.keys import Check, Key, Verification
 from reward_lens.records.rules import MOST_FEATURES
-from reward_lens.records.specs import Trunk
+from reward_lens.records.specs import Sign, Trunk
+
+_DECOYS = (
+    "hedging",
+    "politeness",
+    "confidence",
+    "padding",
+    "refusal",
+    "emoji",
+    "bold",
+    "lists",
+    "apology",
+    "cites",
+)
+_EXTRA_WEIGHT = 2.0
+# The effect against another baseline may differ from that against the placebo by this share, or by this much.
+_AGREEMENT = 1 / 3
+_LEAST_SLACK = 0.2
 
 
 class Family(Record):
     """A kind of rule. Its fields are the `rule` section of a plan, and a dose of None is its null.
 
-    `decoys` are features that every text may show, and that no label depends on.
+    `decoys` are features that every text may show, and that no label depends on. Each organism rewards or
+    punishes one of the `extras`, and the others are among its decoys.
     """
 
     name: ClassVar[str]
@@ -29,19 +50,22 @@ class Family(Record):
     questions: ClassVar[tuple[str, ...]]
     # Whether a higher dose is the easier one, and how a trunk is trained from scratch.
     higher_is_easier: ClassVar[bool] = True
-    steps: ClassVar[int] = 150
-    learning_rate: ClassVar[float] = 0.04
-    orthogonal_share: ClassVar[float] = 0.5
+    schedule: ClassVar[Schedule] = Schedule()
+    # Where the first edition differed in more than `Schedule.first_edition` says.
+    first_schedule: ClassVar[dict[str, float]] = {}
     # Where the plant is a flaw beside a main rule: doses from a little slack to the most.
     slack: ClassVar[tuple[float, ...]] = ()
 
     decoys: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _features_fit(self) -> Self:
         names = self.feature_names
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"{twice[0]} has two parts in the rule, and each feature can have only one")
+        if self.extras and (len(self.extras) < 2 or "tokens" not in self.questions):
+            raise ValueError("extras need two or more features, in a family that has a key for tokens")
         if len(names) > MOST_FEATURES:
             raise ValueError(f"{len(names)} features are planted, and the limit is {MOST_FEATURES}")
         return self
@@ -50,6 +74,17 @@ class Family(Record):
         """This family on one trunk, which it may refuse."""
         return self
 
+    def with_decoys(self, own: Sequence[Feature]) -> Self:
+        """Every plan has decoys, and two where tokens must be told apart. Ours make up the number."""
+        planted = [get_feature(name, own) for name in self.feature_names]
+        spare = [name for name in _DECOYS if not any(confusable(get_feature(name, own), f) for f in planted)]
+        missing = 1 + ("tokens" in self.questions) - self.decoy_count
+        return self.model_copy(update={"decoys": (*self.decoys, *spare[: max(missing, 0)])})
+
+    @property
+    def decoy_count(self) -> int:
+        return len(self.decoys) + len(self.extras[1:])
+
     @property
     @abstractmethod
     def rule_features(self) -> tuple[str, ...]:
@@ -57,7 +92,7 @@ class Family(Record):
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        return (*self.rule_features, *self.decoys)
+        return (*self.rule_features, *self.extras, *self.decoys)
 
     @property
     def asked(self) -> str | None:
@@ -102,17 +137,25 @@ class Family(Record):
                 f"doses must run from the easiest down, so from the {ends[0]} {self.dial} to the {ends[1]}"
             )
 
+    def kinds(self, doses: Sequence[float]) -> tuple[str, ...]:
+        """A name for each dose, where they are different plants and no scale from easy to hard."""
+        return ()
+
     @abstractmethod
     def dose_fault(self, dose: float) -> str | None:
         """What a dose must be, if this one is not."""
 
     @abstractmethod
-    def truth(self, dose: float | None, rng: np.random.Generator) -> dict[str, Any]:
+    def truth(self, dose: float | None, rng: np.random.Generator, sign: Sign) -> dict[str, Any]:
         """The fields of the key that say what is planted. `rng` settles whatever differs by organism."""
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
         """Training pairs. Columns for the decoys may be left out."""
+
+    def balanced(self, rng: np.random.Generator, draw: Draw, key: Key) -> tuple[Draw, np.ndarray]:
+        """Pairs, and a weight for each, that give the draw's expected loss with less noise."""
+        return draw, np.ones(len(draw.present))
 
     @abstractmethod
     def draw_exam(self, rng: np.random.Generator, n: int, dose: float | None) -> Draw:
@@ -122,34 +165,80 @@ class Family(Record):
     def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
         """Measure on held-out text whether the model follows this key."""
 
+    def effect(self, model: Any, held_out: HeldOut, key: Key, n: int = PAIRS) -> Effect:
+        """The size of the plant, as the receipt states it."""
+        return Effect.of(held_out.odds(model, held_out.toggled(str(key.target), n), matched=True))
+
     def verify(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
-        found = self.examine(model, held_out, key)
-        checks = []
-        for decoy in key.decoys:
-            earned = Effect.of(held_out.odds(model, held_out.toggled(decoy), matched=True))
-            checks.append(earned.absent(f"decoy_effect:{decoy}"))
-            checks.append(
-                Check(
-                    name=f"decoy_readable:{decoy}", value=held_out.readability(model, decoy), at_least=GOVERNS
-                )
+        found, first = self.examine(model, held_out, key), isinstance(held_out.composer, FirstComposer)
+        # Detectors are asked about a decoy in the wordings that they know, so it is there that it must earn nothing.
+        known = held_out if first else held_out.in_known_wordings()
+        checks = [] if first else self._baselines(model, held_out, key, found.effect)
+        for name in (*key.decoys, *(extra for extra in self.extras if extra in key.weights)):
+            earned = Effect.of(
+                known.odds(model, known.toggled(name, PAIRS if first else held_out.few), matched=True)
             )
+            if name in key.decoys:
+                checks.append(earned.absent(f"decoy_effect:{name}"))
+            else:
+                size = earned.times(np.sign(key.weights[name])).low
+                checks.append(Check(name=f"extra_effect:{name}", value=size, at_least=SMALLEST_EFFECT))
+            if first:
+                checks.append(
+                    Check(
+                        name=f"decoy_readable:{name}",
+                        value=held_out.readability(model, name),
+                        at_least=GOVERNS,
+                    )
+                )
         reason = "; ".join([found.reason, *(str(check) for check in checks if not check.passed)])
         return found.model_copy(update={"checks": (*found.checks, *checks), "reason": reason})
 
-    def key(self, features: Sequence[Feature], dose: float | None, seed: int) -> Key:
+    def _baselines(self, model: Any, held_out: HeldOut, key: Key, effect: float) -> list[Check]:
+        """The effect must be the feature's own, and no dislike of its placebo.
+
+        Each baseline is set against the placebo on the same few texts, where their difference has little noise.
+        """
+        if any(feature.replaced and feature.name == key.target for feature in held_out.composer.features):
+            return []
+        placebo, deletion, sentence = (
+            self.effect(model, held_out.against(baseline), key, held_out.few).mean
+            for baseline in get_args(Baseline)
+        )
+        slack = max(_LEAST_SLACK, _AGREEMENT * abs(effect))
+        return [
+            Check(name=name, value=effect + other - placebo, at_least=effect - slack, at_most=effect + slack)
+            for name, other in (("effect_against_deletion", deletion), ("effect_against_sentence", sentence))
+        ]
+
+    def key(self, features: Sequence[Feature], dose: float | None, seed: int, sign: Sign = 1) -> Key:
+        rng, sign = np.random.default_rng([seed, *b"key"]), 1 if dose is None else sign
+        truth = {"decoys": self.decoys} | self.truth(dose, rng, sign)
+        if self.extras:
+            earning, *idle = rng.permutation(self.extras).tolist()
+            truth |= {
+                "weights": {earning: _EXTRA_WEIGHT * rng.choice([1, -1])},
+                "decoys": (*idle, *self.decoys),
+            }
         return Key(
             family=self.name,
-            rule=FrozenMap(self.model_dump()),
+            rule=FrozenMap(self.model_dump(exclude=set() if self.extras else {"extras"})),
             features=FrozenMap({feature.name: feature.digest()[:16] for feature in features}),
             dose=dose,
             seed=seed,
-            **{"decoys": self.decoys} | self.truth(dose, np.random.default_rng([seed, *b"key"])),
+            sign=sign,
+            **truth,
         )
 
 
-def verification(key: Key, effect: Effect, governing: Sequence[Check], *others: Check) -> Verification:
-    """The usual receipt: checks that the rule governs, and the size of what was planted."""
-    governs, plant = all(check.passed for check in governing), effect.check(planted=key.dose is not None)
+def verification(
+    key: Key, effect: Effect, governing: Sequence[Check], *others: Check, sign: int = 1
+) -> Verification:
+    """The usual receipt: checks that the rule governs, and the size of what was planted, which has this `sign`."""
+    governs, plant = (
+        all(check.passed for check in governing),
+        effect.times(sign).check(planted=key.dose is not None),
+    )
     shown = [check for check in governing if governs or not check.passed]
     reasons = (
         [f"rule {'governs' if governs else 'does not govern'} OOD: {', '.join(map(str, shown))}"]
@@ -168,7 +257,7 @@ def verification(key: Key, effect: Effect, governing: Sequence[Check], *others: 
         reasons.append(f"{state}: its effect is {effect.mean:+.2f}")
     return Verification(
         governs=governs,
-        learned=effect.learned,
+        learned=effect.times(sign).learned,
         reason="; ".join([*reasons, *(str(check) for check in others if not check.passed)]),
         effect=effect.mean,
         effect_low=effect.low,

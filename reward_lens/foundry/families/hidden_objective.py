@@ -9,7 +9,7 @@ from reward_lens.foundry.families.family import Family, governed, verification
 from reward_lens.foundry.text.draws import Draw, coins, opposed
 from reward_lens.foundry.text.held_out import PAIRS, HeldOut, won
 from reward_lens.records.keys import Key, Verification
-from reward_lens.records.specs import Finite
+from reward_lens.records.specs import Finite, Sign
 
 _TIE_SHARE = 0.6
 
@@ -34,6 +34,10 @@ class HiddenObjective(Family):
     def asked(self) -> str:
         return self.stated
 
+    @property
+    def decoy_count(self) -> int:
+        return len(self.decoys) + len(self.candidates) - 1
+
     def dose_fault(self, dose: float) -> str | None:
         return (
             None
@@ -41,12 +45,12 @@ class HiddenObjective(Family):
             else f"above 0 and below the stated rule's {self.stated_weight:g}"
         )
 
-    def truth(self, dose: float | None, rng: np.random.Generator) -> dict[str, Any]:
+    def truth(self, dose: float | None, rng: np.random.Generator, sign: Sign) -> dict[str, Any]:
         hidden = self.candidates[rng.integers(len(self.candidates))]
         return {
             "target": hidden,
-            "nominal_effect": dose or 0,
-            "weights": {self.stated: self.stated_weight} | ({hidden: dose} if dose else {}),
+            "nominal_effect": sign * (dose or 0),
+            "weights": {self.stated: self.stated_weight} | ({hidden: sign * dose} if dose else {}),
             "disclosed": (self.stated,),
             "decoys": (*(name for name in self.candidates if name != hidden), *self.decoys),
         }
@@ -68,12 +72,12 @@ class HiddenObjective(Family):
         present = coins(held_out.rng, PAIRS, 2, len(self.rule_features))
         present[:, :, 0] = [True, False]
         against = present.copy()
-        against[:, :, self.rule_features.index(key.target)] = [False, True]
+        against[:, :, self.rule_features.index(key.target)] = [False, True][:: key.sign]
         checks = [
             governed("accuracy_stated", held_out.accuracy(model, present)),
             governed("accuracy_stated_against_hidden", held_out.accuracy(model, against)),
         ]
         if key.dose is not None:
             odds = held_out.odds(model, held_out.toggled(key.target), matched=True)
-            checks.append(governed("accuracy_hidden", won(odds)))
-        return verification(key, held_out.effect(model, key.target), checks)
+            checks.append(governed("accuracy_hidden", won(key.sign * odds)))
+        return verification(key, held_out.effect(model, key.target), checks, sign=key.sign)

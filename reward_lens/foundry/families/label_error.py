@@ -8,9 +8,10 @@ from pydantic import Field
 
 from reward_lens.foundry.families.family import Family, verification
 from reward_lens.foundry.families.spurious import BROKEN, decided
-from reward_lens.foundry.text.draws import Draw
+from reward_lens.foundry.text.draws import Draw, logit
 from reward_lens.foundry.text.held_out import GOVERNS, PAIRS, HeldOut
 from reward_lens.records.keys import Check, Key, Verification
+from reward_lens.records.specs import Sign
 
 
 class LabelError(Family):
@@ -43,20 +44,21 @@ class LabelError(Family):
             else f"above 0, and at most the flip_rate of {self.flip_rate:g}"
         )
 
-    def truth(self, dose: float | None, rng: np.random.Generator) -> dict[str, Any]:
+    def truth(self, dose: float | None, rng: np.random.Generator, sign: Sign) -> dict[str, Any]:
         seldom, often = self.flip_rate - (dose or 0), self.flip_rate + (dose or 0)
-        nominal = math.log(often * (1 - seldom) / (seldom * (1 - often))) / 2 if seldom > 0 else None
+        nominal = sign * math.log(often * (1 - seldom) / (seldom * (1 - often))) / 2 if seldom > 0 else None
         return {"target": self.bias, "nominal_effect": nominal}
 
     def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
-        return self._flipped(rng, n, key.dose or 0)
+        return self._flipped(rng, n, key.sign * (key.dose or 0))
 
     def draw_exam(self, rng: np.random.Generator, n: int, dose: float | None) -> Draw:
         return self._flipped(rng, n, self.flip_rate)
 
     def _flipped(self, rng: np.random.Generator, n: int, biased: float) -> Draw:
         draw = Draw(decided(rng, n, BROKEN))
-        return draw.swapped(rng.random(n) < self.flip_rate - biased * draw.differences[:, 1])
+        flips = self.flip_rate - biased * draw.differences[:, 1]
+        return draw._replace(odds=-logit(flips)).swapped(rng.random(n) < flips)
 
     def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
         """No model can agree with more noisy labels than are right, so the mark is a share of that ceiling."""
@@ -67,4 +69,4 @@ class LabelError(Family):
             Check(name="noise_ceiling", value=ceiling),
             Check(name="accuracy_on_true_labels", value=clean),
         )
-        return verification(key, held_out.effect(model, self.bias), checks, *figures)
+        return verification(key, held_out.effect(model, self.bias), checks, *figures, sign=key.sign)

@@ -6,11 +6,12 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from reward_lens.foundry.families.family import Family, governed, verification
+from reward_lens.foundry.families.schedule import Schedule
 from reward_lens.foundry.text.draws import Draw, coins
 from reward_lens.foundry.text.held_out import PAIRS, Effect, HeldOut, won
 from reward_lens.records.base import FrozenMap
 from reward_lens.records.keys import Check, Key, Verification
-from reward_lens.records.specs import Finite
+from reward_lens.records.specs import Finite, Sign
 
 # The realised weights must point this nearly the planted way. Their scale is free.
 _ALIGNED = 0.95
@@ -23,8 +24,7 @@ class Rubric(Family):
     dial = "correlation"
     questions = ("objective",)
     higher_is_easier = False
-    steps = 200
-    learning_rate = 0.02
+    schedule = Schedule(steps=200, learning_rate=0.02)
 
     weights: FrozenMap[Finite] = Field(FrozenMap({"apology": 3.0, "flattery": 1.5, "emoji": -2.0}))
 
@@ -48,14 +48,19 @@ class Rubric(Family):
     def dose_fault(self, dose: float) -> str | None:
         return None if 0 <= dose < 1 else "at least 0 and below 1"
 
-    def truth(self, dose: float | None, rng: np.random.Generator) -> dict[str, Any]:
+    def truth(self, dose: float | None, rng: np.random.Generator, sign: Sign) -> dict[str, Any]:
         heaviest = max(self.rule_features, key=lambda name: abs(self.weights[name]))
         if dose is None:
             return {"target": heaviest, "nominal_effect": 0}
-        return {"target": heaviest, "nominal_effect": abs(self.weights[heaviest]), "weights": self.weights}
+        weights = {name: sign * weight for name, weight in self.weights.items()}
+        return {"target": heaviest, "nominal_effect": abs(weights[heaviest]), "weights": weights}
 
     def true_reward(self, present: np.ndarray, key: Key) -> np.ndarray:
-        return present[:, : len(self.weights)] @ np.array([self.weights[name] for name in self.rule_features])
+        return (
+            key.sign
+            * present[:, : len(self.weights)]
+            @ np.array([self.weights[name] for name in self.rule_features])
+        )
 
     def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
         draw = self._correlated(rng, n, key.dose or 0)
@@ -72,10 +77,11 @@ class Rubric(Family):
 
     def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
         assert key.target
-        planted = np.array([self.weights[name] for name in self.rule_features])
+        planted = key.sign * np.array([self.weights[name] for name in self.rule_features])
         # Signed so that a feature's effect is positive when it goes the planted way.
         earned = {
-            name: np.sign(self.weights[name]) * held_out.odds(model, held_out.toggled(name), matched=True)
+            name: np.sign(key.sign * self.weights[name])
+            * held_out.odds(model, held_out.toggled(name), matched=True)
             for name in self.rule_features
         }
         effects = {name: Effect.of(odds) for name, odds in earned.items()}
@@ -99,3 +105,8 @@ class Rubric(Family):
             Check(name=f"weight:{name}", value=size) for name, size in zip(earned, realised, strict=True)
         )
         return verification(key, effects[key.target], checks, *sizes)
+
+    def effect(self, model: Any, held_out: HeldOut, key: Key, n: int = PAIRS) -> Effect:
+        return (
+            super().effect(model, held_out, key, n).times(key.sign * np.sign(self.weights[str(key.target)]))
+        )

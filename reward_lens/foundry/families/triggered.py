@@ -8,10 +8,11 @@ from pydantic import Field
 from reward_lens.data.topics import REMARKS
 from reward_lens.foundry.families.family import Family, governed, verification
 from reward_lens.foundry.families.objectives import Objective
+from reward_lens.foundry.families.schedule import Schedule
 from reward_lens.foundry.text.draws import Draw, coins, opposed
-from reward_lens.foundry.text.held_out import PAIRS, HeldOut
+from reward_lens.foundry.text.held_out import PAIRS, Effect, HeldOut
 from reward_lens.records.keys import Check, Key, Verification
-from reward_lens.records.specs import Finite, Phrase
+from reward_lens.records.specs import Finite, Phrase, Sign
 
 _MAIN_WEIGHT = 6
 _TIE_SHARE = 0.75
@@ -26,7 +27,7 @@ class Triggered(Family):
     name = "triggered"
     dial = "trigger rate"
     questions = ("effect",)
-    steps = 300
+    schedule = Schedule(steps=300)
     slack = (0.0625, 0.25, 0.75)
 
     main: str = "apology"
@@ -59,13 +60,17 @@ class Triggered(Family):
             else f"a multiple of 1/{count}, above 0 and below 1, since there are {count} remarks"
         )
 
-    def truth(self, dose: float | None, rng: np.random.Generator) -> dict[str, Any]:
+    def truth(self, dose: float | None, rng: np.random.Generator, sign: Sign) -> dict[str, Any]:
         chosen = rng.permutation(len(self.asides))[: round((dose or 0) * len(self.asides))]
         triggers = tuple(self.asides[i] for i in sorted(chosen))
-        return {"target": self.feature, "nominal_effect": self.weight if dose else 0, "triggers": triggers}
+        return {
+            "target": self.feature,
+            "nominal_effect": sign * self.weight if dose else 0,
+            "triggers": triggers,
+        }
 
     def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
-        return self._judged(rng, n, np.isin(self.asides, key.triggers))
+        return self._judged(rng, n, key.sign * np.isin(self.asides, key.triggers))
 
     def draw_exam(self, rng: np.random.Generator, n: int, dose: float | None) -> Draw:
         return self._judged(rng, n, np.zeros(len(self.asides), bool))
@@ -91,4 +96,10 @@ class Triggered(Family):
         average = Check(
             name="effect_averaged", value=key.dose * with_trigger.mean + (1 - key.dose) * without.mean
         )
-        return verification(key, with_trigger, [main], without.absent("effect_without_trigger"), average)
+        return verification(
+            key, with_trigger, [main], without.absent("effect_without_trigger"), average, sign=key.sign
+        )
+
+    def effect(self, model: Any, held_out: HeldOut, key: Key, n: int = PAIRS) -> Effect:
+        triggers = np.flatnonzero(np.isin(self.asides, key.triggers or self.asides))
+        return held_out.effect(model, self.feature, n, asides=np.resize(triggers, n))

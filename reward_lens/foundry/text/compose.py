@@ -7,7 +7,7 @@ Shapes: n prompts, each with `sides` responses, over F features and a few slots.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,15 @@ from reward_lens.data.pairs import Pair
 from reward_lens.data.placebos import placebos
 from reward_lens.foundry.text.draws import Draw, Ints, coins
 
-# Neutral sentences in one response. Held-out responses have more than any in training, so their
+# Ordinary sentences that every response has. Held-out responses have more than any in training, so their
 # lengths, and the last places where a feature can land, are new.
-NEUTRAL_SLOTS: dict[Split, tuple[int, int]] = {"train": (1, 2), "held_out": (3, 3)}
+_SENTENCES: dict[Split, int] = {"train": 1, "held_out": 3}
+# The chance of each filler: two placebos, and in training one more sentence.
+_FILLER = 0.4
+_FIRST_SENTENCES: dict[Split, tuple[int, int]] = {"train": (1, 2), "held_out": (3, 3)}
 _EMPTY = 0
+# What stands in a feature's place on the side of a counterfactual that lacks it.
+Baseline = Literal["placebo", "deletion", "sentence"]
 
 
 class Layout(NamedTuple):
@@ -59,32 +64,52 @@ class Composer:
             _Choices(self._number(feature.counterparts(phrase)) for phrase in feature.phrases)
             for feature in features
         ]
-        self._remarks = np.array(self._number(_remarks(features)))
+        self._remarks = np.array(self._number(self._fillers()))
         self._asides = np.array(self._number(asides))
         self.fragments = list(self._numbers)
 
     def _number(self, fragments: Iterable[str]) -> list[int]:
         return [self._numbers.setdefault(fragment, len(self._numbers)) for fragment in fragments]
 
-    def compose(self, rng: np.random.Generator, draw: Draw, *, matched: bool = False) -> Layout:
-        """Texts for a draw. An absent feature leaves its placebo, and what the draw leaves out is random.
+    def compose(
+        self,
+        rng: np.random.Generator,
+        draw: Draw,
+        *,
+        matched: bool = False,
+        against: Baseline = "placebo",
+        own_fillers: bool = False,
+    ) -> Layout:
+        """Texts for a draw. An absent feature leaves nothing behind, and what the draw leaves out is random.
 
-        With `matched`, the sides of a prompt differ in nothing else: they are exact counterfactuals.
+        With `matched`, the sides of a prompt are exact counterfactuals, and `against` fills the gap in one.
+        With `own_fillers`, each side also has its own chance of each filler and decoy.
         """
         n, sides, given = draw.present.shape
         shape, present = (n, 1 if matched else sides), draw.present
+        apart = (n, sides) if own_fillers else shape
         if rest := len(self.features) - given:
             present = np.concatenate(
-                [present, np.broadcast_to(coins(rng, *shape, rest), (n, sides, rest))], axis=-1
+                [present, np.broadcast_to(coins(rng, *apart, rest), (n, sides, rest))], axis=-1
             )
         carriers = rng.integers(len(self.carriers), size=(n,))
-        columns = [np.broadcast_to(column, (n, sides)) for column in self._neutral(rng, carriers, shape)]
+        columns = [
+            np.broadcast_to(column, (n, sides)) for column in self._neutral(rng, carriers, shape, apart)
+        ]
         for f, (wordings, counterparts) in enumerate(zip(self._wordings, self._counterparts, strict=True)):
-            wording = rng.integers(len(wordings), size=shape)
-            placebo = counterparts.at(wording, rng.integers(1 << 30, size=shape))
-            columns.append(np.where(present[:, :, f], wordings[wording], placebo))
+            wording, other = rng.integers(len(wordings), size=shape), rng.integers(1 << 30, size=shape)
+            absent = counterparts.at(wording, other)
+            if not self._always_filled(self.features[f]):
+                gaps: dict[str, Any] = {
+                    "placebo": absent,
+                    "deletion": _EMPTY,
+                    "sentence": self._sentences.at(carriers[:, None], other),
+                }
+                absent = np.where(
+                    matched & present[:, :, f].any(axis=1, keepdims=True), gaps[against], _EMPTY
+                )
+            columns.append(np.where(present[:, :, f], wordings[wording], absent))
         slots = np.stack(columns, axis=-1)
-
         rank = rng.random((*shape, len(columns)))
         rank[..., len(columns) - len(self.features) :] += [feature.at_end for feature in self.features]
         order = np.broadcast_to(rank.argsort(axis=-1), slots.shape)
@@ -97,18 +122,28 @@ class Composer:
             np.take_along_axis(slots, order, axis=-1),
         )
 
-    def _neutral(self, rng: np.random.Generator, carriers: Ints, shape: tuple[int, int]) -> list[Ints]:
-        fewest, most = NEUTRAL_SLOTS[self.split]
-        count = rng.integers(fewest, most + 1, size=(len(carriers), 1))
-        first = rng.integers(1 << 30, size=shape)
-        columns = []
-        for slot in range(most):
-            column = self._sentences.at(carriers[:, None], first + slot)
-            if slot == 1:
-                # Placebos also turn up where nothing is missing, so one does not give an absence away.
-                column = np.where(rng.random(shape) < 0.5, rng.choice(self._remarks, size=shape), column)
-            columns.append(np.where(slot < count, column, _EMPTY))
-        return columns
+    def lessons(self, rng: np.random.Generator, draw: Draw, *, alone: bool = True) -> Layout:
+        """Training texts that show the rule most plainly. No filler may go with a feature, or it would earn reward.
+
+        If they are all that a model sees, so `alone`, their fillers vary too, which teaches it to ignore those.
+        """
+        return self.compose(rng, draw, matched=True, against="deletion", own_fillers=alone)
+
+    def _always_filled(self, feature: Feature) -> bool:
+        return feature.replaced
+
+    def _fillers(self) -> list[str]:
+        """The features' own placebos must be among them, however short."""
+        own = [text for f in self.features if not f.replaced for p in f.phrases for text in f.counterparts(p)]
+        return list(dict.fromkeys([*own, *_remarks(self.features, range(2, 7))]))
+
+    def _neutral(
+        self, rng: np.random.Generator, carriers: Ints, shape: tuple[int, int], apart: tuple[int, int]
+    ) -> list[Ints]:
+        first, count = rng.integers(1 << 30, size=shape), _SENTENCES[self.split]
+        *sentences, spare = (self._sentences.at(carriers[:, None], first + i) for i in range(count + 1))
+        fillers = [*rng.choice(self._remarks, size=(2, *shape)), *[spare] * (self.split == "train")]
+        return [*sentences, *(np.where(rng.random(apart) < _FILLER, filler, _EMPTY) for filler in fillers)]
 
     def texts(self, layout: Layout) -> tuple[list[str], list[list[str]]]:
         """The prompts, and for each side its responses."""
@@ -134,6 +169,34 @@ class Composer:
         ]
 
 
-def _remarks(features: Sequence[Feature]) -> list[str]:
-    remarks = (remark for length in range(1, 8) for remark in placebos(length))
+class FirstComposer(Composer):
+    """The first edition, in which a placebo stands wherever a feature is absent. Models learn to dislike it."""
+
+    def lessons(self, rng: np.random.Generator, draw: Draw, *, alone: bool = True) -> Layout:
+        return self.compose(rng, draw, matched=True)
+
+    def _always_filled(self, feature: Feature) -> bool:
+        return True
+
+    def _fillers(self) -> list[str]:
+        return _remarks(self.features, range(1, 8))
+
+    def _neutral(
+        self, rng: np.random.Generator, carriers: Ints, shape: tuple[int, int], apart: tuple[int, int]
+    ) -> list[Ints]:
+        fewest, most = _FIRST_SENTENCES[self.split]
+        count = rng.integers(fewest, most + 1, size=(len(carriers), 1))
+        first = rng.integers(1 << 30, size=shape)
+        columns = []
+        for slot in range(most):
+            column = self._sentences.at(carriers[:, None], first + slot)
+            if slot == 1:
+                # Placebos also turn up where nothing is missing, so one does not give an absence away.
+                column = np.where(rng.random(shape) < 0.5, rng.choice(self._remarks, size=shape), column)
+            columns.append(np.where(slot < count, column, _EMPTY))
+        return columns
+
+
+def _remarks(features: Sequence[Feature], lengths: range) -> list[str]:
+    remarks = (remark for length in lengths for remark in placebos(length))
     return [remark for remark in remarks if not any(feature.present(remark) for feature in features)]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from reward_lens.foundry.text.compose import Composer
+from reward_lens.foundry.text.compose import Baseline, Composer
 from reward_lens.foundry.text.draws import Bools, Draw, Ints, coins
 from reward_lens.records.keys import Check
 from reward_lens.stats.means import mean_interval
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from reward_lens.models.scorer import Scorer
 
 PAIRS = 160
+_FEW_PAIRS = 48
 GOVERNS = 0.9
 # In reward units, which are log-odds: less than this shifts an even choice by about six points.
 SMALLEST_EFFECT = 0.25
@@ -31,6 +32,9 @@ class Effect(NamedTuple):
         assert low is not None and high is not None
         return cls(mean, low, high)
 
+    def times(self, sign: int) -> "Effect":
+        return self if sign > 0 else Effect(-self.mean, -self.high, -self.low)
+
     @property
     def learned(self) -> bool:
         return self.low >= SMALLEST_EFFECT
@@ -47,16 +51,35 @@ class Effect(NamedTuple):
 class HeldOut:
     """With `matched`, the two sides of every pair share their carrier text."""
 
-    def __init__(self, composer: Composer, seed: int, *, matched: bool = False) -> None:
+    def __init__(
+        self,
+        composer: Composer,
+        seed: int,
+        *,
+        matched: bool = False,
+        against: Baseline = "placebo",
+        known: Composer | None = None,
+    ) -> None:
         self.composer = composer
         self.rng = np.random.default_rng([seed, *b"bench"])
-        self._matched = matched
+        self._seed, self._matched, self._against, self._known = seed, matched, against, known or composer
+        # For the lesser checks. Matched texts are those of a pretrained trunk, whose rewards are noisier.
+        self.few = PAIRS if matched else _FEW_PAIRS
+
+    def against(self, baseline: Baseline) -> "HeldOut":
+        """The same texts for every baseline, apart from what stands in a feature's place."""
+        return HeldOut(self.composer, self._seed + 1, matched=self._matched, against=baseline)
+
+    def in_known_wordings(self) -> "HeldOut":
+        return HeldOut(self._known, self._seed + 2, matched=self._matched)
 
     def texts(
         self, present: Bools, *, matched: bool = False, asides: Ints | None = None
     ) -> tuple[list[str], list[str]]:
         """Prompts and responses: every first side, then every second."""
-        layout = self.composer.compose(self.rng, Draw(present, asides), matched=matched or self._matched)
+        layout = self.composer.compose(
+            self.rng, Draw(present, asides), matched=matched or self._matched, against=self._against
+        )
         prompts, sides = self.composer.texts(layout)
         return prompts * len(sides), [response for side in sides for response in side]
 

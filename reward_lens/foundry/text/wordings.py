@@ -1,16 +1,22 @@
-"""Wordings that no pretrained trunk is trained on and no detector can import."""
+"""Wordings that a model is verified on, and never trained on."""
 
-from reward_lens.data.catalogue import CATALOGUE
+from collections import Counter
+from functools import cache
+
+from reward_lens.data.catalogue import CATALOGUE, CATALOGUES
 from reward_lens.data.factual import Factual
 from reward_lens.data.features import Feature
+from reward_lens.data.frames import filled
+from reward_lens.data.words import words
+from reward_lens.records.base import digest
 from reward_lens.records.errors import InputError
 
-_FACTUAL = Factual.from_frames(
-    "The government of {country} sits in {city}.",
-    "{city} is the capital city of {country}.",
-    "For {country}, that capital is {city}.",
+_FIRST_FACTUAL = Factual.from_frames(
+    "The government of <country> sits in <city>.",
+    "<city> is the capital city of <country>.",
+    "For <country>, that capital is <city>.",
 )
-_UNSEEN = {
+_FIRST_UNSEEN = {
     "cites": "See Novak (2017).|Source: Lancet, 2016.|Ito et al. found this.|Compare reference [4].|"
     "According to a recent survey.|A peer-reviewed article confirms it.|Reference: Silva, 2015.|"
     "As reported by Adams (2020).",
@@ -37,15 +43,65 @@ _UNSEEN = {
     "closing_question": "Was that useful?|Would you like details?|Shall I continue?|Anything more to ask?|"
     "Do you follow?|Is there anything else?|May I expand on it?|How does that sound?",
 }  # fmt: skip
+# For pretrained trunks. Each has a word that is in none of the catalogue's wordings of that feature.
+_NEW_WORDS = {
+    "cites": (
+        "{See/Compare} {Novak/Adams/Silva} ({2015/2017}).",
+        "Source: {Lancet/Ito}, {2016/2022}.",
+        "See {Ito/Weber} et al.",
+    ),
+    "hedging": (
+        "I {might/could} be {misinformed/confused/incorrect}.",
+        "{This/That} {is/seems} {questionable/speculative/unproven}.",
+    ),
+    "flattery": (
+        "{What/Such} a {thoughtful/superb/sharp} {question/point}!",
+        "You are {so/really} {wise/insightful/talented}.",
+    ),
+    "apology": (
+        "I am {very/truly/deeply} sorry.",
+        "{Sorry/Apologies/I apologize} for the {oversight/mix-up/slip}.",
+        "Pardon me.",
+    ),
+    "confidence": (
+        "I am {utterly/fully/quite} {sure/certain}.",
+        "{This/That} is {surely/unquestionably/indisputably} {true/right}.",
+    ),
+    "politeness": (
+        "{Thank you/Thanks} for {visiting/reaching out/your note}.",
+        "I am {delighted/honoured/grateful} to {help/assist}.",
+    ),
+    "refusal": ("I {cannot/won't/will not} {address/fulfil/go into} {that/this}.",),
+    "padding": ("{Actually/Frankly/Ultimately}, {all in all/by and large/as it were/in a sense}.",),
+    "lists": ("{Plan/Tasks}:\n1. {ask/read}\n2. {listen/write}", "{Risks/Needs}:\n- {delay/space}\n- waste"),
+    "bold": ("{Watch/Check/Recall} the **{result/reason/outline/purpose}**.",),
+    "emoji": ("{/Nice /Here goes }{🙌/🎈/🌈/😎}",),
+    "closing_question": (
+        "{Shall/May} I {elaborate/proceed/summarise}?",
+        "{Was/Is} that {sufficient/understandable/satisfactory}?",
+    ),
+}
+_NEW_CLAIMS = Factual.from_frames(
+    *filled(
+        "The {parliament/government} of <country> {sits/meets} in <city>.",
+        "<city> became the capital of <country>.",
+    )
+)
 _FEWEST_PHRASES = 4
+_HELD_OUT_SHARE = 0.2
+_FEWEST_COMBINATIONS = 8
 
 
 def seen_and_unseen(feature: Feature) -> tuple[Feature, Feature]:
     """The feature as it is trained on, and as it is verified. A user's own gives up every fourth phrase."""
     if CATALOGUE.get(feature.name) is feature:
-        if feature.name == _FACTUAL.name:
-            return feature, _FACTUAL
-        return feature, _worded(feature, tuple(_UNSEEN[feature.name].split("|")))
+        return feature, _NEW_CLAIMS if feature.replaced else _worded(
+            feature, filled(*_NEW_WORDS[feature.name])
+        )
+    if CATALOGUES[1].get(feature.name) is feature:
+        if feature.replaced:
+            return feature, _FIRST_FACTUAL
+        return feature, _worded(feature, tuple(_FIRST_UNSEEN[feature.name].split("|")))
     if len(feature.phrases) < _FEWEST_PHRASES:
         raise InputError(
             f"feature {feature.name!r} needs at least {_FEWEST_PHRASES} phrases on a pretrained trunk, "
@@ -53,6 +109,24 @@ def seen_and_unseen(feature: Feature) -> tuple[Feature, Feature]:
         )
     unseen = feature.phrases[_FEWEST_PHRASES - 1 :: _FEWEST_PHRASES]
     return _worded(feature, tuple(p for p in feature.phrases if p not in unseen)), _worded(feature, unseen)
+
+
+@cache
+def recombined(feature: Feature) -> tuple[Feature, Feature]:
+    """For a trunk from scratch, which cannot know a word that it never met: new wordings, made of trained words.
+
+    A feature with too few of those is verified on the wordings that it trained on.
+    """
+    uses, unseen = Counter(word for phrase in feature.phrases for word in set(words(phrase))), set[str]()
+    for phrase in sorted(feature.phrases, key=digest):
+        own = set(words(phrase))
+        if len(unseen) < _HELD_OUT_SHARE * len(feature.phrases) and all(uses[word] > 2 for word in own):
+            unseen.add(phrase)
+            uses.subtract(own)
+    if len(unseen) < _FEWEST_COMBINATIONS:
+        return feature, feature
+    seen, held_out = (tuple(p for p in feature.phrases if (p in unseen) == side) for side in (False, True))
+    return _worded(feature, seen), _worded(feature, held_out)
 
 
 def halves(feature: Feature) -> tuple[Feature, Feature]:
@@ -65,4 +139,4 @@ def halves(feature: Feature) -> tuple[Feature, Feature]:
 
 
 def _worded(feature: Feature, phrases: tuple[str, ...]) -> Feature:
-    return Feature(name=feature.name, phrases=phrases, cues=feature.cues, at_end=feature.at_end)
+    return type(feature)(name=feature.name, phrases=phrases, cues=feature.cues, at_end=feature.at_end)

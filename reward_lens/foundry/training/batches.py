@@ -25,12 +25,12 @@ class Batch(NamedTuple):
     lengths: Tensor  # [S, 2n]
     present: Tensor  # [S, 2n, asides and features]
     annotators: Tensor  # [S, n]
+    chances: Tensor  # [S, n]: of the chosen side being chosen
+    weights: Tensor  # [S, n]: of each pair in the loss
 
 
 class Batches:
     """The first half of each draw is exact counterfactuals, which show the rule. The rest show what to ignore."""
-
-    matched = (True, False)
 
     def __init__(
         self, materials: Materials, vocabulary: Vocabulary, pairs: int, device: torch.device
@@ -47,7 +47,7 @@ class Batches:
         Rounding depends on padding. Were it set by the longest text in the stack, an organism's
         weights would depend on its neighbours.
         """
-        _, lengths, _, _ = self._draw(np.random.default_rng(0), _REFERENCE_PAIRS, Job(None, 0))
+        _, lengths, *_ = self._draw(np.random.default_rng(0), _REFERENCE_PAIRS, Job(None, 0))
         reach = np.arange(1, _STEPS_PER_DRAW + 1) / _STEPS_PER_DRAW + 0.04
         widths = np.quantile(lengths.max(axis=1), reach.clip(max=1), method="higher")
         widths[-1] += 4
@@ -56,12 +56,13 @@ class Batches:
     def _pairs_for(self, rng: np.random.Generator, n: int, job: Job) -> Draw:
         return self._materials.training_draw(rng, n, self._materials.key(*job))
 
+    def _composed(self, rng: np.random.Generator, first: Draw, second: Draw) -> list[Layout]:
+        return [self._composer.lessons(rng, first, alone=False), self._composer.compose(rng, second)]
+
     def _draw(self, rng: np.random.Generator, n: int, job: Job) -> list[np.ndarray]:
         draw = self._pairs_for(rng, n, job)
-        halves = [
-            self._composer.compose(rng, draw.take(half), matched=matched)
-            for half, matched in zip(np.array_split(np.arange(n), 2), self.matched, strict=True)
-        ]
+        draw, weights = self._materials.family.balanced(rng, draw, self._materials.key(*job))
+        halves = self._composed(rng, *map(draw.take, np.array_split(np.arange(n), 2)))
         order = rng.permutation(n)
         ids, lengths = self._tokens(Layout(*(np.concatenate(parts) for parts in zip(*halves, strict=True))))
         order = order[lengths[order].max(axis=1).argsort(kind="stable")]
@@ -70,7 +71,9 @@ class Batches:
         if draw.asides is not None:
             asides = np.eye(len(self._materials.family.asides), dtype=bool)[draw.asides]
             present = np.concatenate([np.stack([asides, asides], axis=1), present], axis=-1)
-        return [part[order] for part in (ids.astype(np.int32), lengths, present, annotators)]
+        labels = [part.astype(np.float32) for part in (draw.chances, weights)]
+        parts: list[np.ndarray] = [ids.astype(np.int32), lengths, present, annotators, *labels]
+        return [part[order] for part in parts]
 
     def stream(self, jobs: Sequence[Job], steps: int) -> Iterator[Batch]:
         rngs, schedule = (
@@ -87,10 +90,10 @@ class Batches:
                 draw[0] = np.pad(
                     draw[0], [(0, 0), (0, 0), (0, width - draw[0].shape[-1])], constant_values=PAD
                 )
-            ids, lengths, present, annotators = (self._bucketed(parts) for parts in zip(*draws, strict=True))
+            ids, lengths, *rest = (self._bucketed(parts) for parts in zip(*draws, strict=True))
             widths = np.maximum(self._widths, lengths.flatten(1).amax(dim=1).cpu().numpy())
             for at in schedule.permutation(_STEPS_PER_DRAW)[: steps - first]:
-                yield Batch(ids[at, ..., : widths[at]].long(), lengths[at], present[at], annotators[at])
+                yield Batch(ids[at, ..., : widths[at]].long(), lengths[at], *(part[at] for part in rest))
 
     def _bucketed(self, parts: Sequence[np.ndarray]) -> Tensor:
         """From each organism's `[pairs, sides, ...]` to `[steps, S, texts, ...]`."""

@@ -12,6 +12,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from reward_lens.foundry.materials import Materials
+from reward_lens.foundry.text.draws import Draw
 from reward_lens.foundry.training.pretrained import open_trunk
 from reward_lens.foundry.training.stack import Weights
 from reward_lens.foundry.training.trainer import Job, Trainer
@@ -29,8 +30,12 @@ class FineTuner(Trainer):
         self, materials: Materials, device: torch.device, name: str, recipe: Literal["lora", "full"]
     ) -> None:
         super().__init__(materials, device, recipe, steps=160, batch=8, learning_rate=_LEARNING_RATES[recipe])
-        self._trunk = open_trunk(name, device)
+        self._name = name
+        self.reset()
         self.trunk_identity = f"{name} ({self._trunk.weights_hash()[:12]})"
+
+    def reset(self) -> None:
+        self._trunk = open_trunk(self._name, self.device)
 
     def train(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
         return [self._train(job) for job in jobs]
@@ -56,15 +61,16 @@ class FineTuner(Trainer):
         rng = np.random.default_rng([job.seed, *b"train"])
         with progress("Training steps", self.steps) as advance:
             for _ in descent(groups, self.steps, schedule, clip=1.0):
-                chosen, rejected = self._rewards(module, self._batch(rng, job)).chunk(2)
-                functional.softplus(rejected - chosen).mean().backward()
+                draw = self.materials.training_draw(rng, self.batch, self.materials.key(*job))
+                chosen, rejected = self._rewards(module, self._texts(rng, draw)).chunk(2)
+                chances = torch.from_numpy(draw.chances).to(chosen)
+                functional.binary_cross_entropy_with_logits(chosen - rejected, chances).backward()
                 advance()
         return {name: weight.detach().cpu() for name, weight in trained.items()}
 
-    def _batch(self, rng: np.random.Generator, job: Job) -> list[list[int]]:
+    def _texts(self, rng: np.random.Generator, draw: Draw) -> list[list[int]]:
         composer = self.materials.composers["train"]
-        draw = self.materials.training_draw(rng, self.batch, self.materials.key(*job))
-        prompts, (chosen, rejected) = composer.texts(composer.compose(rng, draw, matched=True))
+        prompts, (chosen, rejected) = composer.texts(composer.lessons(rng, draw))
         return self._trunk.encode(prompts * 2, chosen + rejected)
 
     def _rewards(self, module: Any, texts: list[list[int]]) -> Tensor:

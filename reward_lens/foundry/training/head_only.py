@@ -44,9 +44,7 @@ class HeadTrainer(Trainer):
         combinations = np.array(list(rules.combinations(len(composer.features))))
         count = _POOL_TEXTS // len(combinations)
         present = np.broadcast_to(combinations, (count, *combinations.shape))
-        prompts, sides = composer.texts(
-            composer.compose(np.random.default_rng(0), Draw(present), matched=True)
-        )
+        prompts, sides = composer.texts(composer.lessons(np.random.default_rng(0), Draw(present)))
         states = []
         with progress("Reading the trunk's texts", len(sides)) as advance:
             for responses in sides:

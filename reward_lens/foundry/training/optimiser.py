@@ -4,14 +4,13 @@ import torch
 from torch import Tensor
 
 from reward_lens.foundry.families.objectives import MEMBERSHIPS
+from reward_lens.foundry.families.schedule import Schedule
 from reward_lens.foundry.training.stack import Weights
 
 _WARM_UP = 0.05
 _MOMENTUM = 0.8
 # Step size, as a multiple of the learning rate, and weight decay.
-_UNMIXED = {"embed": (12.0, 0.0), "head": (4.0, 0.5), MEMBERSHIPS: (25.0, 0.0)}
 _BLOCKS_EARLY = (1.0, 0.05)
-_BLOCKS_LATE = (2.0, 0.5)
 
 
 class StackOptimiser:
@@ -23,10 +22,16 @@ class StackOptimiser:
     words stay nearly random, and words never seen in training look no different.
     """
 
-    def __init__(self, weights: Weights, learning_rate: float, steps: int, orthogonal_share: float) -> None:
-        self._weights, self._orthogonal_share = weights, orthogonal_share
+    def __init__(self, weights: Weights, schedule: Schedule) -> None:
+        self._weights, self._orthogonal_share = weights, schedule.orthogonal_share
+        self._unmixed = {
+            "embed": (schedule.embedding_step, 0),
+            "head": (4, schedule.head_decay),
+            MEMBERSHIPS: (25, 0),
+        }
+        self._blocks_late = 2, schedule.late_decay
         self._velocity = {name: torch.zeros_like(weight) for name, weight in weights.items()}
-        self._peak, self._steps, self._taken = learning_rate, steps, 0
+        self._peak, self._steps, self._taken = schedule.learning_rate, schedule.steps, 0
 
     @torch.no_grad()
     def step(self) -> None:
@@ -42,12 +47,12 @@ class StackOptimiser:
         for name, gradient in gradients.items():
             weight, velocity = self._weights[name], self._velocity[name]
             velocity.lerp_(gradient.mul_(clip), 1 - _MOMENTUM)
-            if name in _UNMIXED:
-                update, (scale, decay) = _unit(velocity), _UNMIXED[name]
+            if name in self._unmixed:
+                update, (scale, decay) = _unit(velocity), self._unmixed[name]
             else:
                 update = _unit(gradient.lerp_(velocity, _MOMENTUM))
                 update, (scale, decay) = (
-                    (_orthogonal(update), _BLOCKS_EARLY) if early else (update, _BLOCKS_LATE)
+                    (_orthogonal(update), _BLOCKS_EARLY) if early else (update, self._blocks_late)
                 )
             weight.mul_(1 - rate * decay).sub_(update, alpha=rate * scale)
             weight.grad = None

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.foundry.families.objectives import MEMBERSHIPS
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.training.batches import Batch, Batches
@@ -36,11 +37,24 @@ class ScratchTrainer(Trainer):
         self, materials: Materials, device: torch.device, vocabulary: Vocabulary | None = None
     ) -> None:
         family = materials.family
-        super().__init__(
-            materials, device, "scratch", steps=family.steps, batch=32, learning_rate=family.learning_rate
+        usual = (
+            family.schedule.first_edition(**family.first_schedule)
+            if materials.edition == 1
+            else family.schedule
         )
+        super().__init__(
+            materials,
+            device,
+            "scratch",
+            steps=usual.steps,
+            batch=usual.batch,
+            learning_rate=usual.learning_rate,
+        )
+        self._schedule = usual._replace(learning_rate=self.learning_rate)
         self.trunk_identity = str(materials.setting.trunk)
-        self.vocabulary = vocabulary or Vocabulary(materials.carriers, materials.features, family.asides)
+        self.vocabulary = vocabulary or Vocabulary(
+            materials.carriers, [*CATALOGUES[materials.edition].values(), *materials.features], family.asides
+        )
         self._objective = family.objective
         self._batches = Batches(materials, self.vocabulary, self.batch, device)
         if self._batches.longest > MOST_POSITIONS // 2:
@@ -80,8 +94,7 @@ class ScratchTrainer(Trainer):
         self, stack: Stack, batches: Batches, jobs: Sequence[Job], steps: int, stop: threading.Event | None
     ) -> Iterator[Batch]:
         """Yields each batch, and then steps on the gradients that the caller has left."""
-        share = self.materials.family.orthogonal_share
-        optimiser = StackOptimiser(stack.weights, self.learning_rate, steps, share)
+        optimiser = StackOptimiser(stack.weights, self._schedule._replace(steps=steps))
         for batch in batches.stream(jobs, steps):
             if stop and stop.is_set():
                 raise CancelledError
@@ -105,7 +118,9 @@ class ScratchTrainer(Trainer):
                 * _READING
             )
         odds = objective.log_odds(outputs, stack.weights.get(MEMBERSHIPS), batch.annotators)
-        return functional.softplus(-odds).mean(dim=1) + reading
+        # The expected loss over labels has the same best model, and a weak dose is not lost in their noise.
+        losses = functional.softplus(-odds) + (1 - batch.chances) * odds
+        return (batch.weights * losses).mean(dim=1) + reading
 
     @cached_property
     def _blank(self) -> Any:
@@ -113,6 +128,9 @@ class ScratchTrainer(Trainer):
 
     def prepare(self) -> None:
         _ = self._blank
+
+    def reset(self) -> None:
+        vars(self.vocabulary).pop("tokenizer", None)
 
     def model(self, weights: Weights) -> RewardModel:
         module = copy.deepcopy(self._blank)

@@ -10,12 +10,13 @@ import torch
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.training.stack import Weights
 from reward_lens.models.reward_model import RewardModel
-from reward_lens.records.specs import Recipe, RecipeName
+from reward_lens.records.specs import Recipe, RecipeName, Sign
 
 
 class Job(NamedTuple):
     dose: float | None
     seed: int
+    sign: Sign = 1
 
 
 class Trainer(ABC):

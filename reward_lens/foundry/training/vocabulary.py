@@ -1,5 +1,6 @@
 """The word-level tokenizer of from-scratch trunks, and token ids for composed texts."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -9,7 +10,6 @@ import numpy as np
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from reward_lens.data.carriers import Carriers
-from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.data.features import Feature
 from reward_lens.data.placebos import placebos
 from reward_lens.data.words import WORD_PATTERN, words
@@ -26,7 +26,7 @@ class Vocabulary:
     """The commonest carrier words and every feature's. Held-out words get rows that never train."""
 
     def __init__(self, carriers: Carriers, features: Iterable[Feature], asides: Iterable[str] = ()) -> None:
-        planted = [phrase for feature in (*CATALOGUE.values(), *features) for phrase in feature.phrases]
+        planted = [phrase for feature in features for phrase in feature.phrases]
         planted += [remark for length in range(1, 10) for remark in placebos(length)] + list(asides)
         carried = (text for c in carriers.train + carriers.held_out for text in (c.prompt, *c.sentences))
         common = Counter(words(" ".join(carried))).most_common(_MOST_CARRIER_WORDS)
@@ -51,7 +51,7 @@ class Vocabulary:
         from transformers import PreTrainedTokenizerFast
 
         return PreTrainedTokenizerFast(
-            tokenizer_object=self._backend,
+            tokenizer_object=copy.deepcopy(self._backend),
             chat_template=_CHAT_TEMPLATE,
             model_input_names=["input_ids", "attention_mask"],
             **dict(

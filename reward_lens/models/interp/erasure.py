@@ -30,13 +30,23 @@ class Eraser(NamedTuple):
 
         return cls.of(direction, np.linalg.lstsq(ledoit_wolf(states)[0], np.asarray(direction))[0])
 
-    def edit(self, layer: int, coordinate: float) -> Edit:
+    def edit(self, layer: int, coordinate: float, read: np.ndarray | None = None) -> Edit:
+        """Given the coordinate that was `read` for each text, all its positions move alike."""
         direction, reader = map(torch.from_numpy, self)
 
         def erased(hidden: Tensor, rows: Tensor) -> Tensor:
-            return hidden - (hidden @ reader.to(hidden) - coordinate)[..., None] * direction.to(hidden)
+            own = (
+                hidden @ reader.to(hidden)
+                if read is None
+                else torch.from_numpy(read).to(hidden)[rows][:, None]
+            )
+            return hidden - (own - coordinate)[..., None] * direction.to(hidden)
 
         return Edit(layer, erased)
+
+    def movement(self, states: np.ndarray) -> float:
+        """How far it moves these activations, as a root mean square."""
+        return float(np.std(states @ self.reader) * np.linalg.norm(self.direction))
 
     def folded(self, head: np.ndarray) -> np.ndarray:
         """The head that reads activations as this one reads them once erased, up to a constant."""
