@@ -10,7 +10,7 @@ import numpy as np
 from reward_lens.calibration.grade.sheet import Sheet
 from tests.calibration.synthetic import claim, evidence
 
-RUNS = 1000
+RUNS = 200
 
 
 def simulated(hit_rate: float, runs: int) -> float:
@@ -33,5 +33,5 @@ def simulated(hit_rate: float, runs: int) -> float:
 
 
 if __name__ == "__main__":
-    for rate in (0.8, 0.9, 0.95):
+    for rate in (0.8, 0.95):
         print(f"A hit rate of {rate} passes {simulated(rate, RUNS):.1%} of {RUNS} runs", flush=True)
