@@ -1,0 +1,1 @@
+"""Reward functions with one known flaw each, for measuring what an audit finds."""
