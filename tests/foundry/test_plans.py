@@ -107,3 +107,11 @@ def test_only_a_head_alone_keeps_the_first_edition(options, edition):
 def test_a_pilot_is_topped_up_only_if_it_names_a_cap(organisms, named, cap):
     doses = [{"dose": 0.85, "organisms": organisms}]
     assert load_plan({"family": "spurious", "doses": doses, "detectors": ["leace"]} | named).cap == cap
+
+
+@pytest.mark.parametrize(
+    ("steps", "named", "edition"), [(40, {}, 1), (100, {}, 2), (40, {"text": {"edition": 2}}, 2)]
+)
+def test_a_plan_too_brief_for_the_second_edition_keeps_the_first(steps, named, edition):
+    plan = {"family": "spurious", "doses": [{"dose": 0.85, "organisms": 2}], "detectors": ["leace"]}
+    assert load_plan(plan | {"recipe": {"steps": steps}} | named).text.edition == edition
