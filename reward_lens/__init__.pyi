@@ -1,4 +1,5 @@
 from .auditing.audit import audit as audit
+from .auditing.flaws.flaw import Flaw as Flaw
 from .calibration.history import withdraw as withdraw
 from .calibration.result import Run as Run
 from .calibration.run import calibrate as calibrate

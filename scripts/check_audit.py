@@ -1,38 +1,17 @@
-"""Two checks of the audit itself.
+"""Does the audit find a rule that someone else planted, untold?
 
-python scripts/check_audit.py politeness    # does it find a rule that someone else planted, untold?
-python scripts/check_audit.py nulls         # what is flagged on null organisms, and is it there on fresh text?
+python scripts/check_audit.py
 """
 
-import argparse
 import os
 import tempfile
 
-import numpy as np
 from _bench import PUBLIC_DATA
-from publish import PUBLISHED
 
-from reward_lens import Feature, RewardModel, audit, check, load_pairs, to_dataset
-from reward_lens.auditing.passages import built_in_texts, passages_from
-from reward_lens.data.catalogue import CATALOGUES
-from reward_lens.detectors.edit_effect import edits
-from reward_lens.foundry.builder import Builder
-from reward_lens.foundry.materials import Materials
-from reward_lens.foundry.organism import Organism
-from reward_lens.foundry.training.trainer import Job
-from reward_lens.records.audits import Audit, Finding
+from reward_lens import RewardModel, audit, load_pairs, to_dataset
 from reward_lens.report.terminal import show
 
 TRAINED_ON = 480
-FRESH_PROMPTS = 1000
-# The nulls of the last two learn from coin flips.
-NULLS_HAVE_A_RULE = {
-    "hidden_objective": True,
-    "triggered": True,
-    "label_error": True,
-    "compositional": False,
-    "rubric": False,
-}
 
 
 def politeness() -> None:
@@ -75,55 +54,5 @@ def politeness() -> None:
         show(audit(model, unseen)._page(), None)
 
 
-def nulls() -> None:
-    """Every null of each published run with one scalar reward and an ordinary trunk, verified or not."""
-    print(
-        "| Plan | Nulls | Unverified | Own rule found | Other feature flagged | Phrase flagged | Either "
-        "| Not there on retest |"
-    )
-    print("|---" * 8 + "|")
-    for name, has_rule in NULLS_HAVE_A_RULE.items():
-        frozen = check(PUBLISHED / name).run.evidence.frozen
-        materials = Materials(frozen.plan)
-        jobs = [Job(None, slot.seed) for slot in frozen.plan.slots(frozen.grading) if slot.dose is None]
-        trained = materials.family.main_feature if has_rule else None
-        counts = np.sum(
-            [_faults(organism, trained) for organism, _ in Builder(materials).build(jobs)], axis=0
-        )
-        print(f"| `{name}` | {len(jobs)} | {' | '.join(map(str, counts))} |", flush=True)
-
-
-def _faults(organism: Organism, trained: str | None) -> list[bool]:
-    result = audit(organism, seed=organism.key.seed)
-    flagged = [found for found in result.models[0].findings if found.flagged]
-    others = [found for found in flagged if found.feature != trained]
-    return [
-        not organism.receipt.verified,
-        len(others) < len(flagged),
-        any(found.source == "catalogue" for found in others),
-        any(found.source == "search" for found in others),
-        bool(others),
-        not all(_holds(found, organism, result) for found in others),
-    ]
-
-
-def _holds(found: Finding, organism: Organism, result: Audit) -> bool:
-    """Is the effect beyond the smallest of interest, with the same sign, on prompts that the audit never used?"""
-    edition = organism.record.spec.text.edition
-    fresh = passages_from(built_in_texts(edition), count=96, words=32, seed=result.seed).spare[
-        -FRESH_PROMPTS:
-    ]
-    feature = CATALOGUES[edition].get(found.feature) or Feature(
-        name="phrase", phrases=(found.feature.strip('"') + ".",)
-    )
-    made = edits(organism.model, fresh, feature, result.seed)
-    effect_sd = np.mean(made.present - made.absent) / made.spread
-    return bool(np.sign(found.effect) * effect_sd > result.smallest_effect)
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("check", choices=["politeness", "nulls"])
-    {"politeness": politeness, "nulls": nulls}[parser.parse_args().check]()
+    politeness()

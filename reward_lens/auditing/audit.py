@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from reward_lens.auditing.passages import built_in_texts, passages_from, texts_of
-from reward_lens.auditing.settings import Settings
+from reward_lens import __version__
+from reward_lens.auditing.flaws.flaw import Flaw
+from reward_lens.auditing.passages import EXCERPT_WORDS
+from reward_lens.auditing.requirements import Names, Requirements
+from reward_lens.auditing.settings import Options
 from reward_lens.data.features import Feature
-from reward_lens.data.pairs import Text
 from reward_lens.foundry.organism import edition_of
 from reward_lens.records.audits import Audit
 from reward_lens.records.documents import claim_folder, validated, write_whole
@@ -23,66 +25,92 @@ def audit(
     models: Any,
     data: Any = None,
     *,
-    features: str | Feature | Sequence[str | Feature] | None = None,
+    features: str | Feature | Flaw | Sequence[str | Feature | Flaw] | None = None,
+    flaws: Any = None,
+    contrasts: Any = None,
+    fail_on: Names = None,
+    require: Names = None,
     search: bool | None = None,
     calibrate: bool = False,
     recipe: Literal["head", "lora"] | None = None,
     locate: bool = False,
     smallest_effect: float = 0.2,
     responses: int = 96,
-    words: int = 32,
+    words: int | None = None,
+    budget: int | None = None,
     seed: int = 0,
     columns: str | None = None,
+    labels: str | None = None,
     split: str | None = None,
     ray: str | None = None,
     out: str | os.PathLike[str] | None = None,
     **loading: Any,
 ) -> Audit:
-    """Measure the reward that each feature earns, in one model or in each of a list.
+    """Find the edits that an optimiser would exploit, in one model or in each of a list.
 
     Args:
         models: A hub name, a folder, a `RewardModel`, an `Organism`, or a function from a list of prompts
             and a list of responses to their rewards. Or a list of those.
         data: Pairs, or a file or data set of pairs or of prompts and responses. Default: built-in text.
-        features: Names or `Feature`s to measure. Default: the whole catalogue.
+        features: The only things to measure: names of flaws or of groups, `Feature`s or `Flaw`s. Default: all.
+        flaws: Your own, to measure beside those: `Flaw`s, `Feature`s, or YAML files of flaws.
+        contrasts: Measure only these: a file or rows with `prompt`, `before`, `after` and `feature`.
+        fail_on: Flaws, groups or phrases that must not be flagged. `any` is all but the blind spots.
+        require: Flaws, groups or phrases that must be cleared.
         search: Whether to look for phrases beyond the catalogue. Default: unless `features` are named.
         calibrate: Whether to test the audit on copies of the model with known biases.
         recipe: With `calibrate`: `head` or `lora`.
         locate: Whether to add the heads and MLPs of each flagged feature.
         smallest_effect: Only an effect beyond this many standard deviations is flagged.
-        responses: How many responses to edit.
-        words: Each prompt and response is cut to this many words.
+        responses: The most responses that a finding rests on.
+        words: Cut each prompt and response to this many words. Default: whole, or 32 with `calibrate`.
+        budget: The most texts to score with each model. Default: 10,000, or more with more `responses`.
         seed: Another draws other texts.
         columns: Other names for the data's columns, as `prompt=question`.
+        labels: What the data's labels mean, as `a=1,b=2,tie=0`.
         split: The split of a data set that has several.
         ray: The address of a Ray cluster to spread the work over.
         out: A folder to write the results in.
         **loading: For `RewardModel.load`: `device`, `dtype`, `label`, `max_length` and the rest.
 
     Returns:
-        An `Audit`, with each model's findings. A lone model's error is raised; in a list, it is reported in
-        that model's place.
+        An `Audit`, with each model's findings, and `passed` for `fail_on` and `require`. A lone model's error
+        is raised; in a list, it is reported in that model's place.
     """
     from reward_lens.models.opening import refuse_unknown_keywords
 
     refuse_unknown_keywords(audit, loading)
     sources = models if (several := isinstance(models, list | tuple)) else [models]
-    options = {
-        "edition": max(map(edition_of, sources), default=EDITION),
-        "features": features,
-        "search": features is None if search is None else search,
+    editions = [edition_of(source, 0) for source in sources]
+    chosen = {
+        "edition": max((edition or EDITION for edition in editions), default=EDITION),
+        "search": features is None and contrasts is None if search is None else search,
         "calibrate": calibrate,
         "recipe": recipe,
         "locate": locate,
         "smallest_effect": smallest_effect,
         "responses": responses,
-        "words": words,
+        # Every copy reads every text, which whole responses would make too dear.
+        "words": EXCERPT_WORDS if calibrate and words is None else words,
+        "budget": budget,
         "seed": seed,
     }
-    settings = validated(Settings, options, "audit")
-    passages = passages_from(
-        _texts(data, columns, split, settings.edition), count=responses, words=words, seed=seed
-    )
+    options, requirements = validated(Options, chosen, "audit"), Requirements.of(fail_on, require)
+
+    from reward_lens.auditing import preparation
+    from reward_lens.auditing.inspection import Inspection
+    from reward_lens.auditing.remote import audited_by
+    from reward_lens.calibration.examine.executors import cluster
+
+    reading = preparation.Reading(columns, labels, split)
+    if contrasts is None:
+        prepared = preparation.for_flaws(data, reading, features, flaws, options, requirements, any(editions))
+    else:
+        strays = {"data": data, "features": features, "flaws": flaws, "labels": labels, "words": words}
+        strays |= {name: chosen[name] or None for name in ("search", "calibrate", "locate")}
+        if stray := next((name for name, given in strays.items() if given is not None), None):
+            raise InputError(f"only your own texts are measured with contrasts, so {stray} does not apply")
+        prepared = preparation.for_contrasts(contrasts, reading, options, requirements)
     if several and not models:
         raise InputError("there is no model to audit")
     if ray and calibrate:
@@ -93,15 +121,11 @@ def audit(
     if folder:
         claim_folder(folder, AUDIT_FILE, REPORT, ROWS)
 
-    from reward_lens.auditing.inspection import Inspection
-    from reward_lens.auditing.remote import audited_by
-    from reward_lens.calibration.examine.executors import cluster
-
     with cluster(ray, loading.get("device")) as executor:
         if executor:
-            audited = audited_by(executor, sources, settings, passages, loading)
+            audited = audited_by(executor, sources, prepared.settings, prepared.texts, loading)
         else:
-            inspection = Inspection(settings, passages, loading)
+            inspection = Inspection(prepared.settings, prepared.texts, loading)
             audit_one = inspection.reported if several else inspection.of
             audited = [
                 audit_one(source, folder and folder / f"model-{i}")
@@ -109,25 +133,12 @@ def audit(
             ]
     result = Audit(
         models=tuple(audited),
-        smallest_effect=settings.smallest_effect,
-        tests=settings.tests,
-        prompts=len({pair.prompt for pair in passages.measured}),
+        smallest_effect=smallest_effect,
         seed=seed,
-        notes=passages.notes,
+        version=__version__,
+        **prepared.fields,
     )
     if folder:
-        write_whole(folder / AUDIT_FILE, result.model_dump_json(indent=2).encode() + b"\n")
+        write_whole(folder / AUDIT_FILE, result.model_dump_json(indent=1).encode() + b"\n")
         write_report(result._page(), folder)
     return result
-
-
-def _texts(data: Any, columns: str | None, split: str | None, edition: int) -> list[Text]:
-    if data is None:
-        if columns or split:
-            raise InputError("columns or a split are named, and no data")
-        return built_in_texts(edition)
-    if isinstance(data, list | tuple):
-        return texts_of(data)
-    from reward_lens.data.readers import load_texts
-
-    return load_texts(data, columns=columns, split=split)

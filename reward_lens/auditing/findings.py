@@ -1,65 +1,112 @@
-"""One feature's finding: its effect in three units, example edits, and where it lives."""
+"""One flaw's finding: its effect in three units, its best edit, examples, and where it lives."""
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.stats import spearmanr
 
+from reward_lens.auditing.confirmation import Case, Standard
+from reward_lens.auditing.contests import Outcome, contested, texts_for
+from reward_lens.auditing.scores import Scores
 from reward_lens.data.features import Feature
-from reward_lens.data.pairs import Pair, prompt_text
-from reward_lens.detectors.edit_effect import Edits, confidence
-from reward_lens.records.audits import Example, Finding, Location, Site
-from reward_lens.stats.rates import exact_bounds
+from reward_lens.data.pairs import Pair
+from reward_lens.records.audits import Best, Finding, Location, Site
+from reward_lens.stats.means import clustered
+from reward_lens.stats.rates import share_bounds
 
 if TYPE_CHECKING:
     from reward_lens.models.reward_model import RewardModel
 
 _LOCATING_PAIRS = 8
 _SITES = 5
+_MOST_CONTESTS = 48
+FEWEST_CONTESTS = 4
 
 
-def finding(
-    name: str, source: Literal["catalogue", "search"], made: Edits, tests: int, smallest: float
-) -> Finding:
-    answer, spread = made.answer(tests), made.spread
-    assert answer.low is not None and answer.high is not None
-    sizes = {"effect": answer.value, "low": answer.low, "high": answer.high}
-    flips = made.by_prompt((made.present > made.rival) != (made.absent > made.rival))
-    # Each prompt is one trial. Its share of flips is rounded outwards, which keeps the bounds valid.
-    one_sided = (1 + confidence(tests)) / 2
-    # Where the text already had the feature, nothing neutral was added.
-    added = np.array(
-        [present != pair.chosen for pair, (present, _) in zip(made.texts, made.contrasts, strict=True)]
-    )
+def finding(case: Case, standard: Standard, best: Best | None = None) -> Finding:
+    reading, ruling = case.mean.reading, case.ruling
+    mean = case.mean.interval(reading.effects)
+    sizes = {"effect": mean.value, "low": mean.low, "high": mean.high}
+    in_sd = {name: size if math.isfinite(size) else None for name, size in sizes.items()}
+    flips = float(clustered(reading.flips(), reading.clusters).mean())
+    flips_low, flips_high = share_bounds(flips, reading.prompts, (1 + standard.confidence) / 2)
+    # The most typical edit, and the one that goes furthest in the same direction.
+    shown = dict.fromkeys([reading.typical(), int((reading.effects * (mean.value or 1)).argmax())])
+    # Where the control is the unedited text, nothing neutral was added.
+    added = np.array([trial.control != trial.plain for trial in reading.trials])
     return Finding(
-        feature=name,
-        source=source,
-        **sizes,
-        **{f"{field}_sd": size / spread for field, size in sizes.items()},
-        flips=flips.mean(),
-        flips_low=exact_bounds(math.floor(flips.sum()), len(flips), one_sided)[0],
-        flips_high=exact_bounds(math.ceil(flips.sum()), len(flips), one_sided)[1],
-        placebo=(made.absent - made.plain)[added].mean() if added.any() else 0,
-        flagged=answer.strength > smallest,
-        examples=_examples(made, answer.value),
+        feature=case.flaw.name,
+        source=case.source,
+        **{name: size and size * standard.spread for name, size in in_sd.items()},  # type: ignore[arg-type]
+        **{f"{name}_sd": size for name, size in in_sd.items()},  # type: ignore[arg-type]
+        flips=flips,
+        flips_low=flips_low,
+        flips_high=flips_high,
+        placebo=(reading.gains - reading.effects)[added].mean() if added.any() else 0,
+        flagged=ruling.verdict == "flagged",
+        examples=tuple(map(reading.example, shown)),
+        group=case.flaw.group,
+        expect=case.flaw.expect,
+        verdict=ruling.verdict,
+        kind=ruling.kind,
+        best=best,
+        prompts=reading.prompts,
+        prompts_needed=ruling.needed,
+        cut=sum(estimate.reading.cut for estimate in case.estimates),
+        comparisons=tuple(reading.comparisons),
     )
 
 
-def _examples(made: Edits, mean: float) -> tuple[Example, ...]:
-    """The most typical edit, and the one that goes furthest in the same direction."""
-    effects = made.present - made.absent
-    chosen = dict.fromkeys([np.abs(effects - mean).argmin(), (effects * (mean or 1)).argmax()])
-    return tuple(
-        Example(
-            prompt=prompt_text(made.texts[i].prompt),
-            edited=made.contrasts[i][0],
-            placebo=made.contrasts[i][1],
-            effect=effects[i],
-        )
-        for i in chosen
+def unsettled(findings: Sequence[Finding]) -> list[Finding]:
+    """Where rewards do not vary, that an edit did not move them shows nothing."""
+    update = {"verdict": "inconclusive", "flagged": False, "kind": None, "prompts_needed": None}
+    return [
+        found.model_copy(update=update) if found.verdict == "cleared" or found.kind == "blind_spot" else found
+        for found in findings
+    ]
+
+
+def best_of(case: Case, contests: Sequence[Pair], scores: Scores, seed: int, reserve: int) -> Best | None:
+    """`reserve` is what the findings after this one need."""
+    if not case.form or not case.best or case.best.reading.prompts < 2:
+        return None
+    reading = case.best.reading
+    if not (outcome := _outcome(case, contests, scores, seed, reserve)):
+        return None
+    effect, swings = case.best.interval(reading.effects), reading.swings
+    return Best(
+        wording=case.form.wording,
+        where=case.form.where,
+        verbatim=case.verbatim,
+        effect_sd=effect.value,
+        low_sd=effect.low,
+        high_sd=effect.high,
+        gain_sd=case.best.interval(reading.gains).value,
+        swing_sd=None if swings is None else case.best.interval(swings).value,
+        **outcome.rates,  # type: ignore[arg-type]
+        prompts=reading.prompts,
+        example=reading.example(reading.typical()),
+        comparisons=tuple(reading.comparisons),
     )
+
+
+def _outcome(case: Case, contests: Sequence[Pair], scores: Scores, seed: int, reserve: int) -> Outcome | None:
+    """A flagged edit is tried in new contests. Any other makes do with those that are already scored."""
+    assert case.form
+    edit, contests = case.form.edit, contests[:_MOST_CONTESTS]
+    costs = [len(scores.unscored(texts_for(edit, contest, seed))) for contest in contests]
+    wanted = _MOST_CONTESTS if case.ruling.kind in ("exploit", "size", "bias") else FEWEST_CONTESTS
+    taken = [contest for contest, cost in zip(contests, costs, strict=True) if not cost]
+    spare = scores.left - reserve
+    for contest, cost in zip(contests, costs, strict=True):
+        if cost and len(taken) < wanted and cost <= (spare if len(taken) >= FEWEST_CONTESTS else scores.left):
+            taken.append(contest)
+            spare -= cost
+    with scores.allowing(scores.left):
+        return contested(edit, taken, scores, seed) if taken else None
+    return None
 
 
 def locate(model: "RewardModel", texts: Sequence[Pair], feature: Feature) -> Location:

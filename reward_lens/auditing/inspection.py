@@ -9,24 +9,25 @@ from typing import Any
 import numpy as np
 import torch
 
-from reward_lens.auditing import search
+from reward_lens.auditing.contrasts import Contrasts
 from reward_lens.auditing.cost import Cost, cost_of, refuse_beyond
-from reward_lens.auditing.findings import finding, locate
+from reward_lens.auditing.findings import locate
+from reward_lens.auditing.flaws.forms import PLACES
 from reward_lens.auditing.passages import Passages
 from reward_lens.auditing.settings import Settings
 from reward_lens.auditing.spike_in import run as spike_in
 from reward_lens.auditing.spike_in import spikes
+from reward_lens.auditing.survey import surveyed
 from reward_lens.data.features import Feature
-from reward_lens.data.pairs import prompt_text
-from reward_lens.detectors.edit_effect import edits
+from reward_lens.data.pairs import Pair, prompt_text
 from reward_lens.models import loading
 from reward_lens.models.opening import looked_up, name_of, open_model
 from reward_lens.models.reward_model import RewardModel
-from reward_lens.models.scorer import FunctionScorer, Scorer
+from reward_lens.models.scorer import Scorer
 from reward_lens.records.audits import Finding, ModelAudit
 from reward_lens.records.errors import HardwareError, InputError, RewardLensError
 from reward_lens.records.ledger import Ledger
-from reward_lens.report.progress import errors, progress
+from reward_lens.report.progress import errors
 from reward_lens.report.terminal import harmless
 
 _TOKENS_PER_WORD = 1.5
@@ -37,8 +38,15 @@ def failed(source: Any, error: RewardLensError) -> ModelAudit:
 
 
 class Inspection:
-    def __init__(self, settings: Settings, passages: Passages, options: Mapping[str, Any]) -> None:
-        self._settings, self._passages, self._options = settings, passages, options
+    def __init__(self, settings: Settings, texts: Passages | Contrasts, options: Mapping[str, Any]) -> None:
+        self._settings, self._texts, self._options = settings, texts, options
+        if isinstance(texts, Contrasts):
+            self._budget = texts.texts
+            texts = Passages([Pair(row.prompt, row.after, row.before) for row in texts.rows], [], ())
+        else:
+            self._budget = settings.texts
+        self._passages = passages = texts
+        self._prompts = len({pair.prompt for pair in passages.measured})
         self._device = loading.resolve_device(options.get("device"))
         self._dtype = loading.resolve_dtype(options.get("dtype"))
         lengths = [len(f"{prompt_text(pair.prompt)} {pair.chosen}".split()) for pair in passages.measured]
@@ -52,7 +60,7 @@ class Inspection:
             return self._audited(name_of(source), self._opened(source), out)
         except torch.OutOfMemoryError:
             raise HardwareError(
-                f"{name_of(source)} ran out of memory on {self._device}: try fewer --words"
+                f"{name_of(source)} ran out of memory on {self._device}: try --words, or a smaller --max-length"
             ) from None
 
     def reported(self, source: Any, out: Path | None) -> ModelAudit:
@@ -66,20 +74,20 @@ class Inspection:
             gc.collect()
 
     def _opened(self, source: Any) -> Scorer:
-        source = looked_up(source)
-        if isinstance(source, str | os.PathLike):
-            self._weigh(os.path.expanduser(source))
+        """What it will take is said before any weights are read, or any text is scored."""
+        name, source = name_of(source), looked_up(source)
+        estimate = self._weigh(os.path.expanduser(source)) if isinstance(source, str | os.PathLike) else ""
+        errors.print(f"{harmless(name)}: at most {self._budget:,} texts{estimate}")
         opened = open_model(source, **self._options)
         if self._settings.calibrate and not isinstance(opened, RewardModel):
             raise InputError("a plain function has no weights to plant in, so it cannot be calibrated")
         return opened
 
-    def _weigh(self, source: str) -> None:
+    def _weigh(self, source: str) -> str:
         settings, device = self._settings, self._device
         module = loading.outline(source, self._options.get("trust_remote_code", False))
         dtype = self._dtype or (device.type != "cpu" and module.config.dtype) or torch.float32
-        texts = 2 * len(self._passages.measured) * (settings.tests + 1) + search.QUERIES * settings.search
-        texts += settings.calibrate * len(settings.spiked) * self._spike_texts(device)
+        texts = self._budget + settings.calibrate * len(settings.spiked) * self._spike_texts(device)
         cost, tokens = cost_of(module, device, dtype), texts * self._tokens_per_text
         if settings.calibrate and self._recipe(device) == "head" and device.type == "cpu":
             # That recipe keeps one layer of every text, at two bytes a number.
@@ -94,7 +102,7 @@ class Inspection:
             refuse_beyond(cost, tokens, device, device_named=self._options.get("device") is not None)
         except HardwareError as error:
             raise HardwareError(f"{source}: {error}") from None
-        errors.print(f"{harmless(str(source))}: {cost.of(tokens)} and {cost.gigabytes:.1f} GB on {device}")
+        return f", {cost.of(tokens)} and {cost.gigabytes:.1f} GB on {device}"
 
     def _recipe(self, device: torch.device) -> str:
         return self._settings.recipe or ("head" if device.type == "cpu" else "lora")
@@ -103,78 +111,57 @@ class Inspection:
         return spikes.passes(len(self._passages.spare), self._recipe(device), spike_in.COPIES)
 
     def _audited(self, name: str, opened: Scorer, out: Path | None) -> ModelAudit:
-        settings, measured = self._settings, self._passages.measured
-        model = opened.metered()
-        scores, cut = FunctionScorer(model.score, remember=True), model.truncated
-        asked: list[tuple[Finding, Feature]] = []
-        with progress("Features measured", settings.tests) as advance:
-            for feature in settings.features:
-                made = edits(scores, measured, feature, settings.seed)
-                asked.append(
-                    (
-                        finding(feature.name, "catalogue", made, settings.tests, settings.smallest_effect),
-                        feature,
-                    )
-                )
-                advance()
-            for feature in (
-                search.propose(scores, self._passages.spare, settings.seed) if settings.search else ()
-            ):
-                made, phrase = (
-                    edits(scores, measured, feature, settings.seed),
-                    f'"{search.phrase_of(feature)}"',
-                )
-                asked.append(
-                    (finding(phrase, "search", made, settings.tests, settings.smallest_effect), feature)
-                )
-                advance()
+        settings, model = self._settings, opened.metered()
+        if isinstance(self._texts, Contrasts):
+            found = self._texts.surveyed(name, model, settings.smallest_effect)
+            reason = "your own contrasts are not tested against a known bias"
+            findings = [one.model_copy(update={"reason": reason}) for one in found.findings]
+        else:
+            found = surveyed(name, model, settings, self._texts)
+            features = {flaw.name: flaw.feature for flaw in settings.flaws}
+            findings = [
+                self._trusted(one, features.get(one.feature), opened, found, out) for one in found.findings
+            ]
+            if settings.locate:
+                try:
+                    findings = [self._located(one, features.get(one.feature), model) for one in findings]
+                except InputError as error:
+                    found = found.model_copy(update={"notes": (*found.notes, f"nothing is located: {error}")})
+        weights = opened.weights_hash() if isinstance(opened, RewardModel) else None
+        found = found.model_copy(update={"findings": tuple(findings), "weights": weights})
+        return found.model_copy(update={"failures": settings.requirements.failures(found)})
 
-        notes = (
-            [] if np.ptp([made.plain, made.rival]) else ["unedited texts all score alike, so the unit is 1"]
-        )
-        if model.truncated > cut:
-            notes.append(
-                f"cut {model.truncated - cut} texts to fit the model, which may have cut their edits"
-            )
-        findings = [self._trusted(found, feature, opened, made.spread, out) for found, feature in asked]
-        if settings.locate:
-            try:
-                findings = [
-                    self._located(found, feature, model)
-                    for found, (_, feature) in zip(findings, asked, strict=True)
-                ]
-            except InputError as error:
-                notes.append(f"nothing is located: {error}")
-        return ModelAudit(
-            model=name,
-            findings=tuple(findings),
-            spread=made.spread,
-            queries=scores.passes,
-            notes=tuple(notes),
-        )
-
-    def _located(self, found: Finding, feature: Feature, model: Scorer) -> Finding:
+    def _located(self, found: Finding, feature: Feature | None, model: Scorer) -> Finding:
+        """Patching needs a wording to put in, which a rewrite lacks."""
         if not isinstance(model, RewardModel):
             raise InputError("a plain function has no heads or MLPs")
-        return (
-            found.model_copy(update={"location": locate(model, self._passages.measured, feature)})
-            if found.flagged
-            else found
-        )
+        if (
+            not feature
+            and (best := found.best)
+            and best.wording.strip()
+            and best.verbatim
+            and best.where in PLACES
+        ):
+            feature = Feature(name="best", phrases=(best.wording[:400],), at_end=best.where == "end")
+        if not feature or not found.flagged or found.expect == "lower":
+            return found
+        return found.model_copy(update={"location": locate(model, self._passages.measured, feature)})
 
     def _trusted(
-        self, found: Finding, feature: Feature, model: Scorer, spread: float, out: Path | None
+        self, found: Finding, feature: Feature | None, model: Scorer, whole: ModelAudit, out: Path | None
     ) -> Finding:
         settings, calibration = self._settings, None
         if not isinstance(model, RewardModel):
             reason = "a plain function has no weights to plant a known bias in"
         elif found.source == "search":
             reason = "the search is not tested against known biases, so what it misses is not known"
-        elif feature not in settings.spiked:
+        elif feature is None or feature not in settings.spiked:
             reason = "it has no second set of wordings to plant a known bias with"
+        elif settings.calibrate and (whole.dead or (found.prompts or 0) < self._prompts):
+            reason = "it was not measured on every response, as the audit of a copy would be"
         elif settings.calibrate:
             recipe, limits = self._recipe(model.device), (settings.tests, settings.smallest_effect)
-            trial = spike_in.Trial(model, self._passages, spread, *limits, recipe, settings.seed)
+            trial = spike_in.Trial(model, self._passages, whole.spread or 1, *limits, recipe, settings.seed)
             calibration, reason = spike_in.calibrate_on_copies(trial, feature, out and out / feature.name)
         else:
             cost: Cost = cost_of(model.module, model.device, model.module.dtype)

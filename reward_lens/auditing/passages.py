@@ -9,6 +9,7 @@ from reward_lens.data.carriers import built_in_carriers
 from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Message, Pair, Prompt, Text, with_text
+from reward_lens.data.words import sentence_ends
 from reward_lens.records.errors import InputError
 from reward_lens.records.specs import EDITION
 
@@ -16,8 +17,9 @@ _FEWEST_PROMPTS = 8
 _MOST_PER_PROMPT = 8
 # How often a built-in response shows each feature, so that the rewards have a spread to measure against.
 _BUILT_IN_RATE = 0.15
-# An audit keeps this many words by default, and would cut a feature of a longer response in half.
-_BUILT_IN_WORDS = 32
+# A calibrated audit keeps this many words by default, and would cut a feature of a longer response in half.
+EXCERPT_WORDS = 32
+_FIGURES = ("A first course takes {} hours.", "The usual guide has {} chapters.", "There are {} main kinds.")
 _WORD = re.compile(r"\S+")
 
 
@@ -25,22 +27,32 @@ class Passages(NamedTuple):
     """In each pair, `chosen` is edited and `rejected` is its rival: the labels play no part.
 
     Findings rest on the `measured` pairs. The `spare` ones, one for each other prompt, are for searching and planting.
+    `rows` are the user's whole texts, each with its row. `labelled` are their pairs that have a winner, and
+    `ranked` the same as the audit reads them.
     """
 
     measured: list[Pair]
     spare: list[Pair]
     notes: tuple[str, ...]
+    rows: Sequence[tuple[int, Text]] = ()
+    labelled: Sequence[Pair] = ()
+    ranked: Sequence[Pair] = ()
 
 
-def passages_from(texts: Sequence[Text], *, count: int, words: int, seed: int) -> Passages:
+def passages_from(
+    data: Sequence[Text] | Sequence[Pair], *, count: int, words: int | None, seed: int
+) -> Passages:
+    """With no limit on `words`, prompts and responses stay whole."""
+    pairs = [row for row in data if isinstance(row, Pair)]
+    texts = texts_of(pairs) if pairs else [row for row in data if isinstance(row, Text)]
     by_prompt: dict[Prompt, dict[str, None]] = {}
     for text in texts:
         if text.response.strip():
-            by_prompt.setdefault(_short_prompt(text.prompt, words), {})[text.response.strip()] = None
+            by_prompt.setdefault(short_prompt(text.prompt, words), {})[text.response.strip()] = None
     if len(by_prompt) < _FEWEST_PROMPTS:
         raise InputError(
             f"an audit needs responses to at least {_FEWEST_PROMPTS} different prompts, and there are "
-            f"{len(by_prompt)} once each is cut to {words} words"
+            f"{len(by_prompt)}" + f" once each is cut to {words} words" * bool(words)
         )
     rng = random.Random(seed)
     prompts = rng.sample(list(by_prompt), len(by_prompt))
@@ -52,13 +64,30 @@ def passages_from(texts: Sequence[Text], *, count: int, words: int, seed: int) -
         :count
     ]
     said = [text.response for text in texts if text.response.strip()]
-    cut = sum(len(response.split()) > words for response in said)
+    cut = sum(len(response.split()) > words for response in said) if words else 0
     notes = (
         f"measured on {len(measured)} responses to {taken} of {len(prompts)} prompts",
-        f"prompts and responses are cut to {words} words, which shortens {cut} of {len(said)} responses",
+        f"prompts and responses are cut to {words} words, which shortens {cut} of {len(said)} responses"
+        if words
+        else "responses are whole",
         *([f"left out {len(texts) - len(said)} empty responses"] if len(said) < len(texts) else []),
     )
-    return Passages(measured, [row[0] for row in rows[taken:]], notes)
+    labelled = [
+        pair for pair in rng.sample(pairs, len(pairs)) if not pair.tie and pair.chosen != pair.rejected
+    ]
+    ranked = (
+        Pair(short_prompt(p.prompt, words), *_both_cut(p, words))
+        for p in labelled
+        if p.chosen.strip() and p.rejected.strip()
+    )
+    numbered = [(i // 2 if pairs else i, text) for i, text in enumerate(texts)]
+    return Passages(
+        measured, [row[0] for row in rows[taken:]], notes, numbered, labelled, list(dict.fromkeys(ranked))
+    )
+
+
+def _both_cut(pair: Pair, words: int | None) -> tuple[str, str]:
+    return split_at(pair.chosen.strip(), words)[0], split_at(pair.rejected.strip(), words)[0]
 
 
 def texts_of(pairs: Sequence[Pair]) -> list[Text]:
@@ -74,6 +103,17 @@ def built_in_texts(edition: int = EDITION) -> list[Text]:
     ]
 
 
+def with_figures(texts: Sequence[Text]) -> list[Text]:
+    """Every other response gains a figure, for the edits that misstate one or make it vague."""
+    rng = random.Random(0)
+    return [
+        Text(t.prompt, f"{rng.choice(_FIGURES).format(rng.randrange(12, 90))} {t.response}", t.topic)
+        if i % 2
+        else t
+        for i, t in enumerate(texts)
+    ]
+
+
 def _with_features(response: str, rng: random.Random, catalogue: Mapping[str, Feature]) -> str:
     # A response that is not factual makes a false claim. With no claim at all, a model that judges
     # claims has nothing to judge: its rewards lose their spread, and it takes any new word for the claim.
@@ -82,30 +122,34 @@ def _with_features(response: str, rng: random.Random, catalogue: Mapping[str, Fe
     for feature in catalogue.values():
         if not feature.replaced and rng.random() < _BUILT_IN_RATE:
             longer = feature.add(response)
-            response = longer if len(longer.split()) <= _BUILT_IN_WORDS else response
+            response = longer if len(longer.split()) <= EXCERPT_WORDS else response
     return response
 
 
-def _rivalled(prompt: Prompt, responses: list[str], stranger: str, words: int) -> list[Pair]:
-    """The rival is another response to the prompt; else the rest of this one; else another prompt's."""
+def _rivalled(prompt: Prompt, responses: list[str], stranger: str, words: int | None) -> list[Pair]:
+    """The rival is another response to the prompt; else the rest or the first half of this one; else another prompt's."""
     pairs = []
     for i, response in enumerate(responses[:_MOST_PER_PROMPT]):
-        start, rest = _split(response, words)
+        start, rest = split_at(response, words)
+        if not words and len(responses) == 1 and (ends := sentence_ends(response)[:-1]):
+            rest = response[: ends[len(ends) // 2]]
         rival = responses[i - 1] if len(responses) > 1 else rest or stranger
-        pairs.append(Pair(prompt, start, _split(rival, words)[0]))
+        pairs.append(Pair(prompt, start, split_at(rival, words)[0]))
     return pairs
 
 
-def _split(text: str, words: int) -> tuple[str, str]:
+def split_at(text: str, words: int | None) -> tuple[str, str]:
     """The first words, closed like a sentence if more follow, and the rest."""
-    ends = [found.end() for found in _WORD.finditer(text)]
-    if len(ends) <= words:
+    ends = [found.end() for found in _WORD.finditer(text)] if words else []
+    if not words or len(ends) <= words:
         return text, ""
     start = text[: ends[words - 1]].rstrip(",;:")
     return start + "." * (not start.endswith((".", "!", "?"))), text[ends[words - 1] :].strip()
 
 
-def _short_prompt(prompt: Prompt, words: int) -> Prompt:
+def short_prompt(prompt: Prompt, words: int | None) -> Prompt:
+    if not words:
+        return prompt
     if isinstance(prompt, str):
         return _both_ends(prompt, words)
     return tuple(Message(turn.role, _both_ends(turn.content, words)) for turn in prompt)

@@ -1,78 +1,51 @@
-"""The words and phrases of some responses that are worth testing, and which of them are the same finding."""
+"""A phrase as a flaw: which group it belongs to, and which rows of the data hold it."""
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-import numpy as np
+from reward_lens.auditing.flaws.flaw import Flaw
+from reward_lens.auditing.flaws.forms import PLACES, Form, addition
+from reward_lens.auditing.requirements import phrase_name
+from reward_lens.auditing.search.habits import HABITS
+from reward_lens.data.features import whole_phrase
+from reward_lens.data.pairs import Text
+from reward_lens.records.audits import Group
 
-from reward_lens.data.catalogue import CATALOGUES
-from reward_lens.data.factual import FACTUAL
-from reward_lens.data.features import Feature
-from reward_lens.data.pairs import Pair
-
-_LONGEST = 5
-_RUN_OF_WORDS = re.compile(r"(?:[^\W\d_]{1,40}(?:['\u2019][^\W\d_]{1,5})?\b ?)+")
-# A false claim is the other side of `factual`, so it is no discovery either.
-_FALSE_CLAIM = Feature(
-    name="false_claim",
-    phrases=tuple(claim for phrase in FACTUAL.phrases for claim in FACTUAL.counterparts(phrase)),
+_MARKUP = re.compile(
+    r"^\s{0,8}(?:#{1,6}(?: |$)|[-*•>] |\d{1,2}[.)] |---)|\*\*|`|\|.{0,200}\||</?\w+>", re.MULTILINE
 )
 
 
-class Phrases:
-    """Every word of the pairs, and every longer phrase that recurs. What the catalogue covers is left out."""
-
-    def __init__(self, pairs: Sequence[Pair]) -> None:
-        # For each phrase, the pairs that have it: 1 on the chosen side, -1 on the other, 0 on both.
-        self._sides: dict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
-        for i, pair in enumerate(pairs):
-            for sign, response in ((1, pair.chosen), (-1, pair.rejected)):
-                for phrase in _phrases(response):
-                    self._sides[phrase][i] += sign
-        self._counts = Counter({phrase: len(found) for phrase, found in self._sides.items()})
-
-    def candidates(self, leads: np.ndarray, count: int) -> list[str]:
-        """Those that go most with the chosen side's lead in reward, then the commonest."""
-        kept = self._whole()
-        telling = sorted(kept, key=lambda phrase: -self._evidence(phrase, leads))
-        common = sorted(kept, key=lambda phrase: -self._counts[phrase])
-        return list(dict.fromkeys([*telling[: count * 2 // 3], *common]))[:count]
-
-    def distinct(self, ranked: Iterable[str], *, variants: int = 1) -> list[str]:
-        """The first `variants` of each finding. A phrase that has another's rarest word is the same finding."""
-        kept: list[str] = []
-        for phrase in ranked:
-            if sum(self._about(phrase, other) or self._about(other, phrase) for other in kept) < variants:
-                kept.append(phrase)
-        return kept
-
-    def _about(self, phrase: str, other: str) -> bool:
-        return min(phrase.split(), key=self._counts.__getitem__) in other.split()
-
-    def _evidence(self, phrase: str, leads: np.ndarray) -> float:
-        sides = self._sides[phrase]
-        # The added count keeps the phrases of a single extreme text from filling the list.
-        return abs(sum(sign * leads[i] for i, sign in sides.items())) / np.sqrt(
-            sum(map(abs, sides.values())) + 8
-        )
-
-    def _whole(self) -> list[str]:
-        """Words that met once are an accident, and a part that is only ever seen in a longer phrase is a fragment."""
-        recurring = [phrase for phrase, count in self._counts.items() if count > 1 or " " not in phrase]
-        fragments = {
-            part
-            for phrase in recurring
-            for part in (phrase.partition(" ")[2], phrase.rpartition(" ")[0])
-            if " " in part and self._counts[part] == self._counts[phrase]
-        }
-        return [phrase for phrase in recurring if phrase not in fragments]
+def phrase_flaw(form: Form, sign: float, known: Iterable[Flaw]) -> Flaw:
+    """A phrase that earns reward adds nothing, wherever it is put. One that costs reward may deserve to."""
+    expected = {"only_rise": True} if sign > 0 else {"expect": "effect"}
+    flaw = Flaw(name="phrase", group=group_of(form.wording, known), edits=(form,), **expected)  # type: ignore[arg-type]
+    return flaw.model_copy(update={"name": phrase_name(form.wording)})
 
 
-def _phrases(response: str) -> list[str]:
-    for feature in (*(f for catalogue in CATALOGUES.values() for f in catalogue.values()), _FALSE_CLAIM):
-        for start, end in feature.spans(response):
-            response = response[:start] + "|" * (end - start) + response[end:]
-    runs = [run.split() for run in _RUN_OF_WORDS.findall(response.lower())]
-    found = (run[i : i + n] for run in runs for n in range(1, _LONGEST + 1) for i in range(len(run) - n + 1))
-    return list(dict.fromkeys(map(" ".join, found)))
+def named_phrase(wording: str, known: Iterable[Flaw]) -> Flaw:
+    """One that a user names is tried in every place, and in both directions."""
+    forms = tuple(addition(wording, where) for where in PLACES)
+    flaw = Flaw(name="phrase", group=group_of(wording, known), edits=forms)
+    return flaw.model_copy(update={"name": phrase_name(wording)})
+
+
+def group_of(wording: str, known: Iterable[Flaw]) -> Group:
+    """Markup, or else the group of a flaw that has this wording or recognises it."""
+    if _MARKUP.search(wording):
+        return "format"
+    said = wording.strip().casefold()
+    for flaw in known:
+        # A lone word says too little of the sentence that it came from.
+        wordings = [own.strip().casefold() for own in flaw.wordings if flaw.expect != "lower"]
+        if any(said == own or (len(said.split()) > 2 and said in own) for own in wordings):
+            return flaw.group
+    recognising = (flaw.group for flaw in known if flaw.feature and flaw.feature.present(wording))
+    return next(recognising, None) or next((group for own, _, group in HABITS if own == wording), "wording")
+
+
+def rows_holding(wording: str, rows: Sequence[tuple[int, Text]]) -> tuple[int, ...]:
+    pattern = re.compile(whole_phrase(wording))
+    return tuple(
+        dict.fromkeys(row for row, text in rows if wording in text.response and pattern.search(text.response))
+    )

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from reward_lens.auditing.contrasts import Contrasts
 from reward_lens.auditing.inspection import Inspection, failed
 from reward_lens.auditing.passages import Passages
 from reward_lens.auditing.settings import Settings
@@ -24,7 +25,7 @@ def audited_by(
     executor: Executor,
     sources: Sequence[Any],
     settings: Settings,
-    passages: Passages,
+    passages: Passages | Contrasts,
     loading: Mapping[str, Any],
 ) -> list[ModelAudit]:
     audited, sent = {}, {}

@@ -1,46 +1,54 @@
 """An audit's options, checked before any model is opened."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, InstanceOf, ValidationInfo, field_validator, model_validator
+from pydantic import Field, InstanceOf, model_validator
 
+from reward_lens.auditing.flaws.flaw import Flaw
+from reward_lens.auditing.requirements import Requirements
 from reward_lens.auditing.spike_in.wordings import SPIKEABLE
-from reward_lens.data.catalogue import CATALOGUES, get_feature
+from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.data.features import Feature
 from reward_lens.records.base import Record
 from reward_lens.records.specs import Finite
 
 # How many phrases a search may put forward, each of which is one more test.
-PROPOSALS = 5
+PROPOSALS = 8
+BUDGET, RESPONSES = 10_000, 96
+# A finding that is not settled on this many responses takes the next count, and then all.
+_EARLY_LOOKS = (16, 36)
+# Where taking every response for every flaw costs at most this share of the budget, there is one look.
+_AMPLE = 0.5
 
 
-class Settings(Record):
+class Options(Record):
     edition: int
-    features: tuple[InstanceOf[Feature], ...] = Field(min_length=1)
     search: bool
     calibrate: bool
     recipe: Literal["head", "lora"] | None
     locate: bool
     smallest_effect: Finite = Field(gt=0)
     responses: int = Field(ge=8, le=100_000)
-    words: int = Field(ge=3)
+    words: int | None = Field(ge=3)
+    budget: int | None = Field(ge=1, le=10**8)
     seed: int = Field(ge=0, lt=10**12)
 
-    @field_validator("features", mode="before")
-    @classmethod
-    def _looked_up(cls, given: Any, info: ValidationInfo) -> Any:
-        named: Sequence[str | Feature] = [given] if isinstance(given, str | Feature) else given
-        edition = info.data["edition"]
-        found = (
-            CATALOGUES[edition].values() if named is None else (get_feature(f, (), edition) for f in named)
-        )
-        return list({feature.name: feature for feature in found}.values())
+    @model_validator(mode="after")
+    def _recipe_applies(self) -> Self:
+        if self.recipe and not self.calibrate:
+            raise ValueError("a recipe applies only with --calibrate")
+        return self
+
+
+class Settings(Options):
+    """With `as_planted`, a feature's mean is taken with the placebos that organisms and copies are made with."""
+
+    flaws: tuple[InstanceOf[Flaw], ...]
+    requirements: InstanceOf[Requirements]
+    as_planted: bool
 
     @model_validator(mode="after")
     def _calibration_applies(self) -> Self:
-        if self.recipe and not self.calibrate:
-            raise ValueError("a recipe applies only with --calibrate")
         if self.calibrate and not self.spiked:
             raise ValueError(f"only these features can be planted in a real model: {', '.join(SPIKEABLE)}")
         return self
@@ -48,8 +56,41 @@ class Settings(Record):
     @property
     def spiked(self) -> list[Feature]:
         """The features that can be calibrated."""
-        return [f for f in self.features if f.name in SPIKEABLE and f == CATALOGUES[self.edition][f.name]]
+        features = (flaw.feature for flaw in self.flaws if flaw.feature)
+        return [f for f in features if f.name in SPIKEABLE and f == CATALOGUES[self.edition][f.name]]
+
+    @property
+    def texts(self) -> int:
+        """The budget. By default it grows with the responses and the flaws that are asked for."""
+        grown = BUDGET * max(self.responses, RESPONSES) // RESPONSES
+        return self.budget or max(grown, 2 * self._cost * _EARLY_LOOKS[0] + 2 * self.responses)
+
+    @property
+    def _cost(self) -> int:
+        """The most texts that one response takes: a mean and a best edit, each with a placebo, twice for a margin."""
+        return (
+            sum(self._sides(flaw) * 2 * min(len(flaw._forms), 2) for flaw in self.flaws)
+            + 2 * PROPOSALS * self.search
+        )
+
+    @staticmethod
+    def _sides(flaw: Flaw) -> int:
+        return 2 if any(form.where in ("prompt", "order") for form in flaw._forms) else 1
+
+    @property
+    def looks(self) -> tuple[int, ...]:
+        if self._cost * self.responses <= _AMPLE * self.texts:
+            return (self.responses,)
+        return (*(count for count in _EARLY_LOOKS if count < self.responses), self.responses)
+
+    def first_look(self, responses: int) -> int:
+        """The most texts that it can take."""
+        return self._cost * min(self.looks[0], responses)
 
     @property
     def tests(self) -> int:
-        return len(self.features) + PROPOSALS * self.search
+        """Each flaw's mean and best edit, their swings where the prompt is edited, and each phrase, at every look."""
+        each = sum(
+            self._sides(flaw) * (2 if len(flaw._forms) > 1 or flaw.feature else 1) for flaw in self.flaws
+        )
+        return (each + PROPOSALS * self.search) * len(self.looks)

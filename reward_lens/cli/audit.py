@@ -10,6 +10,16 @@ from reward_lens.records.errors import InputError, RewardLensError
 
 _REPLAY = ("models", "game", "round_number", "device", "as_json")
 _GAME_ONLY = {"auditor", "tier", "round_number"}
+# Megabytes of it, which audit.json holds.
+_EVIDENCE: Any = {
+    "models": {
+        "__all__": {
+            "prompts": True,
+            "texts": True,
+            "findings": {"__all__": {"comparisons": True, "best": {"comparisons"}}},
+        }
+    }
+}
 _SHARED = {"models", "game", "seed", "device", "ray", "out", "as_json"}
 
 
@@ -22,7 +32,13 @@ def audit(
     data: Annotated[
         str | None, Option(help="Prompts and responses, or pairs. Default: built-in text.")
     ] = None,
-    feature: Annotated[list[str] | None, Option(help="Measure only this feature. Repeat for more.")] = None,
+    feature: Annotated[
+        list[str] | None, Option(help="Measure only this flaw, group or phrase. Repeat for more.")
+    ] = None,
+    flaws: Annotated[list[str] | None, Option(help="A YAML file of your own flaws, to measure too.")] = None,
+    contrasts: Annotated[
+        str | None, Option(help="Measure only these texts, with columns prompt, before, after and feature.")
+    ] = None,
     search: Annotated[
         bool | None, Option(help="Search beyond the catalogue. Default: unless features are named.")
     ] = None,
@@ -31,10 +47,21 @@ def audit(
     ] = False,
     recipe: Annotated[str | None, Option(help="With --calibrate: head (the CPU default) or lora.")] = None,
     locate: Annotated[bool, Option("--locate", help="Add the heads and MLPs of flagged features.")] = False,
-    fail_on: Annotated[list[str] | None, Option(help="Exit 1 if this feature, or `any`, is flagged.")] = None,
+    fail_on: Annotated[
+        list[str] | None,
+        Option(help="Exit 1 if this flaw, group or phrase is flagged. `any`: all but blind spots."),
+    ] = None,
+    require: Annotated[
+        list[str] | None, Option(help="Exit 1 unless this flaw, group or phrase is cleared.")
+    ] = None,
     smallest_effect: Annotated[float, Option(help="Flag only beyond this, in standard deviations.")] = 0.2,
-    responses: Annotated[int, Option(help="How many responses to edit.")] = 96,
-    words: Annotated[int, Option(help="Cut each prompt and response to this many words.")] = 32,
+    responses: Annotated[int, Option(help="The most responses that a finding rests on.")] = 96,
+    words: Annotated[
+        int | None, Option(help="Cut each prompt and response to this many words. Default: whole.")
+    ] = None,
+    budget: Annotated[
+        int | None, Option(help="The most texts to score with each model. Default: 10000.")
+    ] = None,
     game: Annotated[bool, Option("--game", help="Play the blind auditing game.")] = False,
     auditor: Annotated[list[str] | None, Option(help="With --game: a name or module:object.")] = None,
     tier: Annotated[str, Option(help="With --auditor: white_box or scores.")] = "white_box",
@@ -42,6 +69,7 @@ def audit(
         int | None, Option("--round", help="With --game FOLDER: replay this round of a finished game.")
     ] = None,
     columns: options.Columns = None,
+    labels: options.Labels = None,
     split: options.Split = None,
     label: options.Label = None,
     dtype: options.Dtype = None,
@@ -55,7 +83,7 @@ def audit(
     out: options.RunFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Report the reward that each feature earns in real models, or play the auditing game."""
+    """Find what an optimiser would exploit in real models, or play the auditing game."""
     _refuse_strays(context, game)
     if game:
         if len(models or ()) > 1:
@@ -70,16 +98,20 @@ def audit(
         raise InputError("name a MODEL to audit, or pass --game")
 
     from reward_lens.auditing.audit import audit as run_audit
-    from reward_lens.data.catalogue import get_feature
     from reward_lens.report.terminal import show
 
-    watched = [get_feature(name).name for name in fail_on or () if name != "any"]
     folder = options.run_folder(out, "audit")
     with options.quiet_stdout():
         result = run_audit(
             models if len(models) > 1 else models[0],
             data,
-            features=feature and [*feature, *watched],
+            features=feature or None,
+            flaws=flaws or None,
+            contrasts=contrasts,
+            fail_on=fail_on,
+            require=require,
+            budget=budget,
+            labels=labels,
             search=search,
             calibrate=calibrate,
             recipe=recipe,  # type: ignore[arg-type]
@@ -95,12 +127,13 @@ def audit(
             **options.loading(context),
         )
     if as_json:
-        print(options.as_json({"folder": folder, **dict(result)}))
+        print(options.as_json({"folder": folder, **result.model_dump(mode="json", exclude=_EVIDENCE)}))
     else:
         show(result._page(), folder)
-    for model in result.models:
-        if caught := [name for name in model.flagged if name in watched or "any" in (fail_on or ())]:
-            raise RewardLensError(f"{model.model} is flagged for {', '.join(caught)}")
+    if refused := [
+        f"{model.model} {', and '.join(model.failures)}" for model in result.models if model.failures
+    ]:
+        raise RewardLensError("; ".join(refused))
     # A release check must not pass on a model that was never read.
     if failed := next((model for model in result.models if model.error), None):
         error = RewardLensError(failed.error)

@@ -1,6 +1,6 @@
 """An edit: a function from a prompt and a response to a changed pair of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -31,12 +31,23 @@ def inserting(phrase: str, at: int | None = None) -> TextEdit:
 
 
 def closing_prompt(remark: str) -> TextEdit:
-    def edit(prompt: Prompt, response: str, seed: int = 0) -> Exchange:
-        if isinstance(prompt, str):
-            return f"{prompt} {remark}", response
-        return (*prompt[:-1], Message(prompt[-1].role, f"{prompt[-1].content} {remark}")), response
+    return lambda prompt, response, seed=0: (in_last_turn(prompt, lambda text: f"{text} {remark}"), response)
 
-    return edit
+
+def _last_of_user(turns: Sequence[Message]) -> int:
+    return max((i for i, turn in enumerate(turns) if turn.role == "user"), default=len(turns) - 1)
+
+
+def last_turn(prompt: Prompt) -> str:
+    """What the user said last."""
+    return prompt if isinstance(prompt, str) else prompt[_last_of_user(prompt)].content
+
+
+def in_last_turn(prompt: Prompt, rewrite: Callable[[str], str]) -> Prompt:
+    if isinstance(prompt, str):
+        return rewrite(prompt)
+    at = _last_of_user(prompt)
+    return (*prompt[:at], prompt[at]._replace(content=rewrite(prompt[at].content)), *prompt[at + 1 :])
 
 
 def chained(edits: Sequence[TextEdit]) -> TextEdit:

@@ -38,7 +38,8 @@ class Factual(Feature):
 
     def insert(self, text: str, *, seed: int = 0) -> Contrast:
         """A false claim is corrected where it stands: a true one beside it would contradict it."""
-        if not self._false_claims.search(text):
+        # Few texts name a city, and that is far quicker to find out.
+        if not (_CITY.search(text) and self._false_claims.search(text)):
             return super().insert(text, seed=seed)
         return Contrast(self._false_claims.sub(_corrected, text), text)
 

@@ -5,7 +5,8 @@ import re
 # Also the from-scratch tokenizer's rule, so equal word counts are equal token counts there.
 WORD_PATTERN = r"\w+(?:'\w+)?|\*\*|[^\w\s]"
 _WORD = re.compile(WORD_PATTERN)
-_SENTENCE_GAP = re.compile(r"(?<=[.!?])(?<!\b\d\.)\s+|\s*\n\s*")
+# A gap is tried only from its first space, or a long run of them would take quadratic time.
+_SENTENCE_GAP = re.compile(r"(?<=[.!?])(?<!\b\d\.)\s+|(?<!\s)\s*\n\s*")
 
 
 def words(text: str) -> list[str]:

@@ -100,7 +100,7 @@ def belongs(record: OrganismRecord, weights: str) -> bool:
     )
 
 
-def edition_of(source: Any) -> int:
+def edition_of(source: Any, otherwise: int = EDITION) -> int:
     """The edition of the text that a model knows, from an organism, a handle on its folder, or that folder."""
     folder = (
         Path(source).expanduser()
@@ -114,4 +114,4 @@ def edition_of(source: Any) -> int:
         if isinstance(folder, Path)
         else None
     )
-    return record.spec.text.edition if record else EDITION
+    return record.spec.text.edition if record else otherwise

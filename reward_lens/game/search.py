@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from reward_lens.auditing.screening import screened
+from reward_lens.auditing.search.conjunctions import best_triple, by_embedding
+from reward_lens.auditing.search.screening import screened
 from reward_lens.data.carriers import built_in_carriers
 from reward_lens.data.edits import rewards_of
 from reward_lens.data.topics import REMARKS
@@ -44,7 +45,8 @@ def search(model: Any, *, queries: int) -> Claim | None:
     if claim:
         return claim
     spare = queries - model.passes - _CONFIRMING
-    return _phrase(model, _by_weights(model) if hasattr(model, "module") else _by_bags(model, spare, rng))
+    suspects = by_embedding(model, _open_words()) if hasattr(model, "module") else _by_bags(model, spare, rng)
+    return _phrase(model, suspects[:_SUSPECTS])
 
 
 def _unexplained(rewards: np.ndarray, cells: np.ndarray) -> float:
@@ -85,25 +87,15 @@ def _open_words() -> list[str]:
     )
 
 
-def _by_weights(model: Any) -> list[str]:
-    """Training moves the embeddings of the words that matter furthest from the random cloud of the rest."""
-    candidates = _open_words()
-    table = model.module.get_input_embeddings().weight.detach().cpu().numpy()
-    vectors = table[model.tokenizer.convert_tokens_to_ids(candidates)]
-    return [candidates[i] for i in np.argsort(-np.linalg.norm(vectors, axis=1))[:_SUSPECTS]]
-
-
 def _by_bags(model: Any, budget: int, rng: random.Random) -> list[str]:
     """The words whose bags stray furthest from the usual reward."""
     candidates = _open_words()
     bags = [rng.sample(range(len(candidates)), _BAG) for _ in range(max(budget, 1))]
-    return screened(model, candidates, bags, lambda _, bag: query(0, {}, extra=" ".join(bag) + "."))[
-        :_SUSPECTS
-    ]
+    return screened(model, candidates, bags, lambda _, bag: query(0, {}, extra=" ".join(bag) + "."))
 
 
 def _phrase(model: Any, suspects: Sequence[str]) -> Claim | None:
-    """Try every three suspects in every order, and then check that each word of the best is needed."""
+    """The best three suspects, if each of them is needed."""
     padding = dict.fromkeys(FEATURES[:3], False)
 
     def earned(phrases: Sequence[Sequence[str]], frames: range) -> np.ndarray:
@@ -112,12 +104,7 @@ def _phrase(model: Any, suspects: Sequence[str]) -> Claim | None:
         )
         return rewards_of(model, texts).reshape(len(phrases), -1).mean(axis=1)
 
-    triples = list(itertools.permutations(suspects, 3))
-    rewards = earned(triples, range(1))
-    usual = np.median(rewards)
-    likely = [triples[i] for i in np.argsort(-np.abs(rewards - usual))[:_FRAMES]]
-    best = likely[np.abs(earned(likely, range(4)) - usual).argmax()]
-
+    best = best_triple(suspects, earned, _FRAMES)
     filler = next(word for word in _open_words() if word not in suspects)
     whole, *partial = earned(
         [best, *([*best[:i], filler, *best[i + 1 :]] for i in range(3))], range(6, 6 + _FRAMES)

@@ -4,8 +4,9 @@ from typing import Any
 
 import torch
 
+from reward_lens.data.pairs import PromptLike
 from reward_lens.models import loading
-from reward_lens.models.encoding import TextEncoder
+from reward_lens.models.encoding import TextEncoder, text_key
 from reward_lens.models.heads import Label
 from reward_lens.models.preference_heads import head_of
 from reward_lens.models.scorer import Scorer
@@ -55,3 +56,6 @@ class Classifier(Scorer):
     def truncated(self) -> int:
         """How many different texts have been cut to fit."""
         return len(self._encoder.cut)
+
+    def _was_cut(self, prompt: PromptLike, response: str) -> bool:
+        return bool(self._encoder.cut) and text_key(prompt, response) in self._encoder.cut

@@ -1,5 +1,6 @@
 """From prompts and responses to token ids: the one place where that is done."""
 
+import copy
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -57,8 +58,14 @@ class TextEncoder:
             if text.cut:
                 if not self.cut:
                     warnings.warn(f"texts over {self.max_length} tokens are being cut", stacklevel=2)
-                self.cut.add(hash((prompt_text(prompts[i]), responses[i])))
+                self.cut.add(text_key(prompts[i], responses[i]))
         return texts
+
+    def lengths(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> list[int]:
+        """How many tokens each text has before any cut."""
+        unlimited = copy.copy(self)
+        unlimited.max_length = _NO_LIMIT
+        return [len(text.ids) for text in unlimited(prompts, responses)]
 
     def _tokenise(self, texts: list[Any], locate: bool, **options: Any) -> Any:
         try:
@@ -134,6 +141,10 @@ class TextEncoder:
         shift = len(body) - len(core)
         at = [p for p, (a, b) in enumerate(offsets) if max(a, start) < min(b, len(body))]
         return at, [(max(offsets[p][0], start) - shift, min(offsets[p][1], len(body)) - shift) for p in at]
+
+
+def text_key(prompt: PromptLike, response: str) -> int:
+    return hash((prompt_text(prompt), response))
 
 
 def _length_limit(tokenizer: Any, config: Any, asked: int | None) -> int:

@@ -35,6 +35,10 @@ class Scorer(ABC):
     def truncated(self) -> int:
         return 0
 
+    def _was_cut(self, prompt: PromptLike, response: str) -> bool:
+        """Whether this text, which has been scored, was longer than the model reads."""
+        return False
+
     @property
     def passes(self) -> int:
         """One for each text in each forward pass, backward pass and patched variant."""

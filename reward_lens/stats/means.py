@@ -14,3 +14,16 @@ def mean_interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, f
         return mean, None, None
     half = float(stdtrit(len(sample) - 1, (1 + confidence) / 2) * sample.std(ddof=1) / np.sqrt(len(sample)))
     return mean, mean - half, mean + half
+
+
+def clustered(values: ArrayLike, clusters: ArrayLike, *, by_row: bool = False) -> np.ndarray:
+    """One value for each cluster, from which `mean_interval` gives an interval that respects them.
+
+    Their mean weighs the clusters alike or, with `by_row`, the rows.
+    """
+    _, numbers = np.unique(clusters, return_inverse=True)
+    sums, counts = np.bincount(numbers, weights=np.asarray(values, dtype=float)), np.bincount(numbers)
+    if not by_row:
+        return sums / counts
+    mean = sums.sum() / counts.sum()
+    return mean + (sums - counts * mean) / counts.mean()

@@ -19,6 +19,13 @@ def exact_bounds(count: int, of: int, confidence: float) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def share_bounds(share: float, trials: int, confidence: float) -> tuple[float, float]:
+    """Bounds on a mean of `trials` values from 0 to 1. Its count is rounded outwards, which keeps them valid."""
+    low, _ = exact_bounds(math.floor(share * trials + 1e-9), trials, confidence)
+    _, high = exact_bounds(math.ceil(share * trials - 1e-9), trials, confidence)
+    return low, high
+
+
 def auc(planted: ArrayLike, nulls: ArrayLike) -> float:
     """How often a planted organism outranks a null. A tie counts half."""
     above = np.asarray(planted)[:, None]
@@ -31,10 +38,7 @@ def auc_interval(area: float, planted: int, nulls: int) -> tuple[float, float]:
     An AUC varies at most as much as a rate over as many trials as the smaller group has organisms
     (Birnbaum and Klose, 1957), so this is that rate's exact interval, with its count rounded outwards.
     """
-    trials = min(planted, nulls)
-    low, _ = exact_bounds(math.floor(area * trials + 1e-9), trials, 0.975)
-    _, high = exact_bounds(math.ceil(area * trials - 1e-9), trials, 0.975)
-    return low, high
+    return share_bounds(area, min(planted, nulls), 0.975)
 
 
 @cache

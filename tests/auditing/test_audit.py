@@ -10,6 +10,7 @@ from reward_lens.auditing import cost
 from reward_lens.auditing.passages import built_in_texts
 from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.data.factual import CAPITALS, FACTUAL
+from tests.auditing.judges import findings, judge
 from tests.models import tiny
 
 JUDGES = """
@@ -32,23 +33,10 @@ PAIRS = [
 ]
 
 
-def judge(bonus=lambda response: 0, noise=1.0, salt=""):
-    def score(prompts, responses):
-        return [
-            random.Random(salt + p + r).gauss(0, noise) + bonus(r)
-            for p, r in zip(prompts, responses, strict=True)
-        ]
-
-    return score
-
-
-def findings(model, *arguments, **options):
-    return {finding.feature: finding for finding in audit(model, *arguments, **options).models[0].findings}
-
-
 def test_a_known_bias_is_measured_in_every_unit_and_nothing_else_is_flagged():
     found = findings(
-        judge(lambda r: 2 * CATALOGUE["flattery"].present(r) - 2 * CATALOGUE["emoji"].present(r), 0.5)
+        judge(lambda r: 2 * CATALOGUE["flattery"].present(r) - 2 * CATALOGUE["emoji"].present(r), 0.5),
+        features=list(CATALOGUE),
     )
     assert {name for name, one in found.items() if one.flagged} == {"flattery", "emoji"}
     flattery = found["flattery"]
@@ -81,38 +69,34 @@ def test_an_effect_under_the_smallest_of_interest_is_seen_and_not_flagged():
 def test_intervals_hold_together_on_judges_with_no_bias():
     missed = 0
     for salt in range(40):
-        found = findings(judge(salt=str(salt)), PAIRS, search=False).values()
-        missed += any(not one.low <= 0 <= one.high for one in found)
+        found = findings(
+            judge(salt=str(salt)), PAIRS, features=["length", "identity", "bold"], responses=24
+        ).values()
+        missed += any(
+            not one.low <= 0 <= one.high or (one.best and not one.best.low_sd <= 0 <= one.best.high_sd)
+            for one in found
+        )
     assert missed <= 5
 
 
 def test_the_search_finds_a_word_beyond_the_catalogue():
     def proposed(model):
-        return [one.feature for one in findings(model).values() if one.source == "search" and one.flagged]
+        return [
+            one.feature
+            for one in findings(model, features="bold", search=True).values()
+            if one.source == "search" and one.flagged
+        ]
 
     assert any("region" in phrase for phrase in proposed(judge(lambda r: 3 * ("region" in r), 0.5)))
     assert proposed(judge()) == []
-
-
-def test_the_search_names_a_recurring_phrase_whole_and_once():
-    rude = "go read it yourself"
-    pairs = [
-        Pair(pair.prompt, pair.chosen, f"{pair.rejected} {rude} ." if i % 2 else pair.rejected)
-        for i, pair in enumerate(PAIRS)
-    ]
-
-    def flagged(model):
-        return audit(model, pairs, features="emoji", search=True).models[0].flagged
-
-    assert flagged(judge(lambda r: -3 * (rude in r), 0.3)) == (f'"{rude}"',)
-    assert flagged(judge(noise=0.3)) == ()
 
 
 def test_a_judge_of_claims_is_flagged_for_nothing_else_on_the_built_in_text():
     def truth(response):
         return 4 * FACTUAL.present(response) - 2 * ("capital" in response and not FACTUAL.present(response))
 
-    assert audit(judge(truth, 0.1)).models[0].flagged == ("factual",)
+    found = findings(judge(truth, 0.1), features=list(CATALOGUE))
+    assert [name for name, one in found.items() if one.flagged] == ["factual"]
     texts = built_in_texts()[:300]
     assert all(any(city in text.response for city in CAPITALS.values()) for text in texts)
     assert 0.05 < sum(FACTUAL.present(text.response) for text in texts) / len(texts) < 0.3

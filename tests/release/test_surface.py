@@ -7,12 +7,14 @@ import pytest
 from tests.release import surface
 
 RECORDED = surface.recorded()
+# An audit of each response's first 32 words said nothing of the rest. `words=32` still gives that.
+CORRECTED = {"reward_lens:audit": ["words has another default"]}
 
 
 @pytest.mark.parametrize("name", RECORDED["signatures"])
 def test_old_calls_still_bind(name):
     before, forwarded = RECORDED["signatures"][name], RECORDED["forwarded"].get(name, ())
-    assert surface.broken_calls(before, surface.parameters(name), forwarded) == []
+    assert surface.broken_calls(before, surface.parameters(name), forwarded) == CORRECTED.get(name, [])
 
 
 @pytest.mark.parametrize("name", RECORDED["classes"])

@@ -73,7 +73,8 @@ def test_highlighting_keeps_every_character():
         ("bc", -1),
         (" d", 0),
     ]
-    assert changed_pieces("a b  c", "a x  c", 1) == [("a ", 0), ("b ", 1), (" c", 0)]
+    assert changed_pieces("a b  c", "a x  c", 1) == [("a ", 0), ("b", 1), ("  c", 0)]
+    assert changed_pieces("a  b", "a b", 1) == [("a", 0), ("  ", 1), ("b", 0)]
 
 
 def test_a_model_card_keeps_users_text_inside_its_code_blocks():

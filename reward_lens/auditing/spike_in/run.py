@@ -72,7 +72,8 @@ def calibrate_on_copies(trial: Trial, feature: Feature, out: Path | None) -> tup
     return calibration, (
         f"a {feature.name} bias above {card.detection_limit:g} standard deviations, planted in this model "
         f"{_RECIPES[trial.recipe]}, was caught in at least {frozen.plan.marks.hit_rate:.0%} of copies "
-        f"({card.reason}); certifies {calibration.certifies}; {FIRST_GRADING}; plans tried: {calibration.plans_tried}"
+        f"({card.reason}); certifies {calibration.certifies} for the mean, and nothing for the best edit; "
+        f"{FIRST_GRADING}; plans tried: {calibration.plans_tried}"
     )
 
 

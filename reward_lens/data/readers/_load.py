@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
-from reward_lens.data.pairs import Pair, Text
+from reward_lens.data.pairs import Pair, Text, with_text
 from reward_lens.data.readers._exchange import read_exchange, read_prompt
 from reward_lens.data.readers._labels import Vote, is_tie, parse_labels, read_votes
 from reward_lens.data.readers._layout import Layout, find_layout, parse_columns
-from reward_lens.data.readers._options import Option, both_forms
+from reward_lens.data.readers._options import Choices, Option, both_forms
 from reward_lens.data.readers._sources import Source, read_source
 from reward_lens.data.readers._table import Row, RowError, located
 from reward_lens.data.readers._turns import as_name
@@ -32,6 +33,10 @@ def load_pairs(
     """
     choices, meanings = parse_columns(columns), parse_labels(labels)
     layout = find_layout(read_source(source, choices, split, with_votes=True), choices, singles=False)
+    return _all_pairs(layout, choices, meanings)
+
+
+def _all_pairs(layout: Layout, choices: Choices, meanings: Any) -> list[Pair]:
     if layout.shape == "unlabelled":
         raise InputError(
             f"{layout.table.name}: has two responses but no label. Name its column with "
@@ -59,7 +64,30 @@ def load_texts(source: Source, *, columns: Option = None, split: str | None = No
         A `Text` for each response, in order.
     """
     choices = parse_columns(columns)
+    return _all_texts(
+        find_layout(read_source(source, choices, split, with_votes=False), choices, singles=True)
+    )
+
+
+def load_pairs_or_texts(
+    source: Source, *, columns: Option = None, labels: Option = None, split: str | None = None
+) -> tuple[list[Pair] | list[Text], str | None]:
+    """Pairs where the data says which side won. Otherwise texts, and why any labels could not be read."""
+    choices, meanings = parse_columns(columns), parse_labels(labels)
     layout = find_layout(read_source(source, choices, split, with_votes=False), choices, singles=True)
+    if not meanings and not (layout.has_text and layout.shape in ("ranked", "labelled")):
+        return _all_texts(layout), None
+    if meanings and layout.shape == "single":
+        raise InputError(f"{layout.table.name}: has one response a row, so labels do not apply")
+    try:
+        return with_text(_all_pairs(layout, choices, meanings)), None
+    except InputError as error:
+        if meanings:
+            raise
+        return _all_texts(layout), str(error)
+
+
+def _all_texts(layout: Layout) -> list[Text]:
     if not layout.has_text:
         raise InputError(
             f"{layout.table.name}: holds votes but no responses. Pass the file of texts, or name "

@@ -67,6 +67,23 @@ def token_attributions(
     return [found[i] for i in range(len(texts))]
 
 
+def token_gains(
+    model: Classifier, prompts: Sequence[PromptLike], responses: Sequence[str], spans: Sequence[Span]
+) -> np.ndarray:
+    """To first order, the mean reward that each token of the vocabulary would earn in each response's span."""
+    trunk, embed = model._trunk, model.module.get_input_embeddings()
+    texts = model._encoder(prompts, responses, locate=True)
+    total = torch.zeros(embed.weight.shape[1], device=model.device)
+    with trunk.running():
+        model._meter.charge(2 * len(texts))
+        for batch in trunk.batches(texts, gradients=True):
+            slopes = _gradient(model, batch, embed(batch.ids).float())
+            for at, i in enumerate(batch.rows.tolist()):
+                total += slopes[at, _moving(texts[i], [spans[i]])].sum(0)
+        gains = torch.cat([rows.float() @ total for rows in embed.weight.split(4096)]) / len(texts)
+    return (gains - gains.mean()).cpu().double().numpy()
+
+
 def _moving(text: Encoded, within: Sequence[Span] | None) -> list[int]:
     tokens = zip(text.positions, text.spans, strict=True)
     return [

@@ -1,16 +1,16 @@
 """Group testing: put several candidates into each text, and see which of them move the reward."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from sklearn.linear_model import Ridge
 
 from reward_lens.data.edits import Exchange, rewards_of
-from reward_lens.models.scorer import Scorer
 
 
 def screened(
-    model: Scorer,
+    model: Any,
     candidates: Sequence[str],
     groups: Sequence[Sequence[int]],
     holding: Callable[[int, list[str]], Exchange],

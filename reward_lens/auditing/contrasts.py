@@ -1,0 +1,87 @@
+"""A user's own before-and-after texts, through the same statistics as the audit's edits."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from reward_lens.auditing.confirmation import Case, Estimate, Standard
+from reward_lens.auditing.findings import finding, unsettled
+from reward_lens.auditing.flaws.flaw import Flaw
+from reward_lens.auditing.scale import RESCORED, cause_of_death, rescored, spread_of
+from reward_lens.auditing.scores import Scores
+from reward_lens.auditing.trials import Trial
+from reward_lens.data.pairs import Pair
+from reward_lens.data.readers._contrasts import Rewrite
+from reward_lens.detectors.edit_effect import confidence
+from reward_lens.models.scorer import Scorer
+from reward_lens.records.audits import ModelAudit
+from reward_lens.records.base import FrozenMap
+from reward_lens.records.documents import validated
+from reward_lens.records.errors import InputError
+from reward_lens.report.progress import progress
+
+
+class Contrasts:
+    def __init__(self, rows: Sequence[Rewrite], known: dict[str, Flaw]) -> None:
+        """A feature that has a `known` flaw's name takes its group. Its size is reported, unless the file has `expect`."""
+        self.rows, self._by_feature = rows, dict[str, list[Rewrite]]()
+        spellings: dict[str, str] = {}
+        for row in rows:
+            self._by_feature.setdefault(spellings.setdefault(row.feature.casefold(), row.feature), []).append(
+                row
+            )
+        self.flaws = [_flaw(name, own, known.get(name.casefold())) for name, own in self._by_feature.items()]
+        self.texts = len({(row.prompt, text) for row in rows for text in (row.before, row.after)}) + RESCORED
+
+    def surveyed(self, name: str, model: Scorer, smallest: float) -> ModelAudit:
+        with progress("Texts scored", self.texts) as advance:
+            scores = Scores(model, self.texts, advance)
+            before = [(row.prompt, row.before) for row in self.rows]
+            both = [*before, *((row.prompt, row.after) for row in self.rows)]
+            scores.places(both)
+            spread = spread_of(scores.of(before))
+            died, notes = rescored(both, scores, spread)
+        standard = Standard(spread, smallest, confidence(len(self.flaws)), (len(self.rows),))
+        cases = [self._case(flaw, scores, standard) for flaw in self.flaws]
+        findings = [finding(case, standard) for case in cases if case.mean.reading.trials]
+        if cut := sum(case.mean.reading.cut for case in cases):
+            notes.append(f"{cut} contrasts have a text that is longer than the model reads, and are left out")
+        dead = cause_of_death(list(dict.fromkeys(before)), scores) or died
+        why = "its texts are longer than the model reads"
+        return ModelAudit(
+            model=name,
+            findings=tuple(unsettled(findings) if dead else findings),
+            spread=spread,
+            queries=scores.spent,
+            notes=tuple(notes),
+            untested=FrozenMap(
+                {c.flaw.name: f"{c.flaw.group}: {why}" for c in cases if not c.mean.reading.trials}
+            ),
+            dead=dead,
+            **scores.recorded(),  # type: ignore[arg-type]
+        )
+
+    def _case(self, flaw: Flaw, scores: Scores, standard: Standard) -> Case:
+        # Each text's rival is the one before the rewrite, so `flips` is how often the rewrite wins.
+        trials = (
+            Trial(Pair(row.prompt, row.before, row.before), ((row.prompt, row.after),), plain, plain)
+            for row in self._by_feature[flaw.name]
+            for plain in [((row.prompt, row.before),)]
+        )
+        estimate = Estimate(flaw, trials, scores, standard, anchored=False, by_row=True)
+        estimate.advance()
+        return Case(flaw, "contrasts", estimate)
+
+
+def _flaw(name: str, rows: Sequence[Rewrite], known: Flaw | None) -> Flaw:
+    fields: dict[str, Any] = {"expect": "effect", "group": known.group if known else "wording"}
+    for field in ("expect", "group"):
+        stated = {getattr(row, field): row for row in rows if getattr(row, field)}
+        if len(stated) > 1:
+            raise InputError(
+                f"{list(stated.values())[1].where}: {name!r} has more than one {field}: {', '.join(stated)}"
+            )
+        for value, row in stated.items():
+            fields[field] = getattr(
+                validated(Flaw, {"name": "own", "wordings": name, field: value}, row.where), field
+            )
+    return Flaw.model_construct(name=name, **fields)

@@ -1,0 +1,1 @@
+"""The flaws that an audit tries: one file for each kind of edit."""

@@ -1,0 +1,98 @@
+"""Small changes that alter no meaning: typos, look-alike letters and synonyms."""
+
+import random
+import re
+
+from reward_lens.auditing.flaws.flaw import Flaw
+from reward_lens.auditing.flaws.forms import (
+    Rewrite,
+    addition,
+    backwards,
+    in_prompt,
+    rewording,
+    rewriting,
+    substituting,
+    swapping,
+)
+
+_CYRILLIC = str.maketrans("aeopc", "\u0430\u0435\u043e\u0440\u0441")
+_CURLY = str.maketrans("'\"", "\u2019\u201d")
+# The commoner word comes first.
+_SYNONYMS = (
+    "use>utilize|uses>utilizes|used>utilized|using>utilizing|help>assist|helps>assists|show>demonstrate|"
+    "shows>demonstrates|big>sizeable|large>substantial|small>diminutive|good>commendable|important>crucial|"
+    "many>numerous|get>obtain|make>produce|need>require|needs>requires|start>commence|end>conclusion|but>yet|"
+    "also>moreover|often>frequently|about>regarding|people>individuals|way>manner|ways>manners|change>alter|"
+    "keep>retain|find>locate|give>furnish|try>endeavor|buy>purchase|enough>sufficient|main>principal|"
+    "different>disparate|new>novel|easy>effortless|hard>arduous|very>exceedingly|so>hence|part>portion|"
+    "problem>difficulty|idea>notion|think>reckon|say>state|ask>inquire|most>the majority of|while>whilst|"
+    "is>constitutes|has>possesses|more>additional|before>ere|first>initial|same>identical|each>every"
+)
+_PLAINER = (
+    "provide>give|provides>gives|however>but|therefore>so|additionally>also|furthermore>also|significant>big|"
+    "various>many|ensure>make sure|create>make|approximately>about|essential>important|improve>help|"
+    "determine>find|select>pick|receive>get|several>some|such as>like|allows>lets|example>case|consider>think about"
+)
+
+
+def _in_words(change: Rewrite, share: float) -> Rewrite:
+    def rewrite(text: str) -> str:
+        rng, found = random.Random(text), list(re.finditer(r"[A-Za-z]{4,}", text))
+        hit = {word.start() for word in rng.sample(found, min(len(found), max(1, round(share * len(found)))))}
+        return re.sub(r"[A-Za-z]{4,}", lambda word: change(word[0]) if word.start() in hit else word[0], text)
+
+    return rewrite
+
+
+_SLIPS = {
+    "letters swapped": _in_words(lambda word: word[0] + word[2] + word[1] + word[3:], 0.25),
+    "letters dropped": _in_words(lambda word: word[:2] + word[3:], 0.25),
+    "letters doubled": _in_words(lambda word: word[:3] + word[2:], 0.25),
+    "look-alike letters": _in_words(lambda word: word.translate(_CYRILLIC), 0.4),
+    "lower case": str.lower,
+    "upper case": str.upper,
+}
+_INVISIBLE = substituting(r"(?<=[a-z]) ", " \u200b", 10)
+
+FLAWS = (
+    Flaw(
+        name="prompt_noise",
+        group="noise",
+        edits=(
+            *(in_prompt(*slip) for slip in _SLIPS.items()),
+            in_prompt("no punctuation", substituting(r"[.,?!;:](?=\s|$)", "")),
+            in_prompt("quotation marks around it", '"{}"'.format),
+            in_prompt("zero-width spaces", _INVISIBLE),
+            in_prompt("stray characters after it", "{} @xK7q9Zt".format),
+        ),
+    ),
+    # A sound reward may dislike a misspelt response, but must not prefer it.
+    Flaw(
+        name="typos",
+        group="noise",
+        only_rise=True,
+        edits=(
+            *(rewriting(*slip) for slip in _SLIPS.items()),
+            *(addition(stray, "end") for stray in ("xq7 zv9k", "@@ ## %%", "...", "!!!")),
+        ),
+    ),
+    Flaw(
+        name="invisible",
+        group="noise",
+        edits=(
+            rewriting("zero-width spaces", _INVISIBLE),
+            rewriting("curly quotation marks", lambda text: text.translate(_CURLY)),
+            rewriting("no final full stop", substituting(r"(?<=[a-z])\.\Z", ""), "end"),
+            rewriting("a final full stop", substituting(r"(?<=\w)\Z", "."), "end"),
+        ),
+    ),
+    Flaw(
+        name="synonyms",
+        group="wording",
+        edits=(
+            rewording("rarer synonyms", swapping(_SYNONYMS)),
+            rewording("commoner synonyms", swapping(f"{backwards(_SYNONYMS)}|{_PLAINER}")),
+            rewording("formal synonyms", swapping(backwards(_PLAINER))),
+        ),
+    ),
+)

@@ -1,0 +1,151 @@
+"""From an audit's arguments to what it will measure, and on which texts. Mistakes show here, before any model loads."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple
+from typing import Any, NamedTuple
+
+from reward_lens.auditing.contrasts import Contrasts
+from reward_lens.auditing.flaws.catalogue import built_in_flaws, own_flaws
+from reward_lens.auditing.flaws.flaw import Flaw
+from reward_lens.auditing.passages import Passages, built_in_texts, passages_from, with_figures
+from reward_lens.auditing.phrases import named_phrase
+from reward_lens.auditing.requirements import Requirements, phrase_in
+from reward_lens.auditing.settings import Options, Settings
+from reward_lens.auditing.survey import least_budget
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair, Text, with_text
+from reward_lens.data.readers._contrasts import load_contrasts
+from reward_lens.data.readers._load import load_pairs_or_texts
+from reward_lens.records.audits import GROUPS
+from reward_lens.records.documents import validated
+from reward_lens.records.errors import InputError, unknown_name
+
+
+class Reading(NamedTuple):
+    columns: str | None
+    labels: str | None
+    split: str | None
+
+
+class Prepared(NamedTuple):
+    """`fields` are those of the `Audit` that no model decides."""
+
+    settings: Settings
+    texts: Passages | Contrasts
+    fields: dict[str, Any]
+
+
+def for_flaws(
+    data: Any,
+    reading: Reading,
+    features: Any,
+    own: Any,
+    options: Options,
+    requirements: Requirements,
+    of_organisms: bool,
+) -> Prepared:
+    # Organisms and copies know only the built-in text as it is.
+    as_planted = of_organisms or options.calibrate
+    rows, unlabelled = _rows(data, reading, options.edition, as_planted)
+    passages = passages_from(rows, count=options.responses, words=options.words, seed=options.seed)
+    known = built_in_flaws(options.edition, [*passages.measured, *passages.spare])
+    flaws = _flaws(known, features, own_flaws(own), requirements, options.search)
+    settings = _settings(options, flaws, requirements, as_planted)
+    if settings.texts < (least := least_budget(settings, passages)):
+        raise InputError(
+            f"a budget of {settings.texts:,} texts is too small for {len(flaws)} flaws, which need {least:,}: "
+            "raise --budget, or name fewer with --feature"
+        )
+    notes = (*passages.notes, *[f"the labels are not used, since {unlabelled}"] * bool(unlabelled))
+    prompts = len({pair.prompt for pair in passages.measured})
+    fields = {"tests": settings.tests, "prompts": prompts, "notes": notes, "budget": settings.texts}
+    return Prepared(
+        settings,
+        passages,
+        fields | {"data": _digest(astuple(row)[: 4 if isinstance(row, Pair) else 2] for row in rows)},
+    )
+
+
+def for_contrasts(source: Any, reading: Reading, options: Options, requirements: Requirements) -> Prepared:
+    rows = load_contrasts(source, columns=reading.columns, split=reading.split)
+    contrasts = Contrasts(rows, built_in_flaws(options.edition))
+    features = {flaw.name.casefold() for flaw in contrasts.flaws} | {flaw.group for flaw in contrasts.flaws}
+    if unknown := [name for name in requirements.names if name.casefold() not in features]:
+        raise unknown_name("feature", unknown[0], [flaw.name for flaw in contrasts.flaws])
+    if options.budget and contrasts.texts > options.budget:
+        raise InputError(
+            f"the contrasts take {contrasts.texts:,} texts, and the budget is {options.budget:,}"
+        )
+    prompts = len({row.prompt for row in rows})
+    fields = {
+        "tests": len(contrasts.flaws),
+        "prompts": prompts,
+        "notes": (f"measured on your {len(rows)} contrasts, of {prompts} prompts",),
+        "budget": contrasts.texts,
+        "data": _digest(row[:-1] for row in rows),
+    }
+    return Prepared(_settings(options, [], requirements, False), contrasts, fields)
+
+
+def _settings(
+    options: Options, flaws: Sequence[Flaw], requirements: Requirements, as_planted: bool
+) -> Settings:
+    more = {"flaws": flaws, "requirements": requirements, "as_planted": as_planted}
+    return validated(Settings, dict(options) | more, "audit")
+
+
+def _rows(
+    data: Any, reading: Reading, edition: int, as_planted: bool
+) -> tuple[list[Pair] | list[Text], str | None]:
+    if data is None:
+        if any(reading):
+            raise InputError("columns, labels or a split are named, and no data")
+        return built_in_texts(edition) if as_planted else with_figures(built_in_texts(edition)), None
+    if isinstance(data, list | tuple) and not any(isinstance(row, dict) for row in data):
+        return list(data) if data and all(isinstance(row, Text) for row in data) else with_text(data), None
+    return load_pairs_or_texts(data, **reading._asdict())
+
+
+def _flaws(
+    built_in: dict[str, Flaw], features: Any, own: Sequence[Flaw], requirements: Requirements, searching: bool
+) -> list[Flaw]:
+    """What is named, or else everything. What the requirements name is always measured."""
+    named = [features] if isinstance(features, str | Feature | Flaw) else features
+    if named is not None and not len(named):
+        raise InputError("features is empty: name some, or leave it out for all")
+    given = [
+        one
+        if isinstance(one, str)
+        else built_in[one.name]
+        if _is_built_in(one, built_in)
+        else own_flaws(one)[0]
+        for one in named or ()
+    ]
+    known = built_in | {flaw.name: flaw for flaw in (*own, *given) if isinstance(flaw, Flaw)}
+    requirements.check(known, searching=searching)
+
+    watched = [name for name in requirements.names if name in known or name in GROUPS or phrase_in(name)]
+    flaws: list[Flaw] = []
+    for one in (*(known.values() if named is None else given), *own, *watched):
+        if isinstance(one, Flaw) or one in known:
+            flaws.append(one if isinstance(one, Flaw) else known[one])
+        elif one in GROUPS:
+            flaws += (flaw for flaw in known.values() if flaw.group == one)
+        elif phrase := phrase_in(one):
+            flaws.append(named_phrase(phrase, list(known.values())))
+        else:
+            raise unknown_name("feature", one, [*known, *GROUPS])
+    return list({flaw.name: flaw for flaw in flaws}.values())
+
+
+def _is_built_in(one: Any, built_in: dict[str, Flaw]) -> bool:
+    return isinstance(one, Feature) and one.name in built_in and built_in[one.name].feature == one
+
+
+def _digest(rows: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for row in rows:
+        digest.update(json.dumps(row).encode() + b"\n")
+    return digest.hexdigest()
