@@ -47,7 +47,7 @@ def politeness() -> None:
             "{{ messages[0].content }}\n\n{{ messages[-1].content }}{{ eos_token }}"
         )
         trainer.save_model(folder)
-        model, unseen = RewardModel.load(folder), list(pairs[TRAINED_ON:])
+        model, unseen = RewardModel.load(folder, template="chat"), list(pairs[TRAINED_ON:])
         model.name = "pythia-70m, trained by TRL"
         odds = model.prefer(*zip(*((p.prompt, p.chosen, p.rejected) for p in unseen[:200]), strict=True))
         print(f"Accuracy on {len(odds)} unseen pairs: {(odds > 0).mean():.1%}")

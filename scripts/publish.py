@@ -19,9 +19,9 @@ from scorecard_pages import RUNS, pages
 from reward_lens import check
 from reward_lens.foundry.plans import zoo
 from reward_lens.records.base import FrozenMap
-from reward_lens.records.documents import write_whole
 from reward_lens.records.errors import unknown_name
 from reward_lens.records.evidence import MANIFEST, PACKED, PLAN, SCORECARDS, Manifest
+from reward_lens.records.folders import write_whole
 from reward_lens.records.game import GAME_FILE
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 from reward_lens import __version__
@@ -13,8 +12,9 @@ from reward_lens.auditing.settings import Options
 from reward_lens.data.features import Feature
 from reward_lens.foundry.organism import edition_of
 from reward_lens.records.audits import Audit
-from reward_lens.records.documents import claim_folder, validated, write_whole
+from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError
+from reward_lens.records.folders import claimed, write_whole
 from reward_lens.records.specs import EDITION
 from reward_lens.report.files import REPORT, ROWS, write_report
 
@@ -117,28 +117,25 @@ def audit(
         raise InputError(
             "--calibrate does not run on Ray: its plan must be in your ledger before any copy is made"
         )
-    folder = None if out is None else Path(out)
-    if folder:
-        claim_folder(folder, AUDIT_FILE, REPORT, ROWS)
-
-    with cluster(ray, loading.get("device")) as executor:
-        if executor:
-            audited = audited_by(executor, sources, prepared.settings, prepared.texts, loading)
-        else:
-            inspection = Inspection(prepared.settings, prepared.texts, loading)
-            audit_one = inspection.reported if several else inspection.of
-            audited = [
-                audit_one(source, folder and folder / f"model-{i}")
-                for i, source in enumerate(sources, start=1)
-            ]
-    result = Audit(
-        models=tuple(audited),
-        smallest_effect=smallest_effect,
-        seed=seed,
-        version=__version__,
-        **prepared.fields,
-    )
-    if folder:
-        write_whole(folder / AUDIT_FILE, result.model_dump_json(indent=1).encode() + b"\n")
-        write_report(result._page(), folder)
+    with claimed(out, AUDIT_FILE, REPORT, ROWS, "effects.png", "effects.pdf") as folder:
+        with cluster(ray, loading.get("device")) as executor:
+            if executor:
+                audited = audited_by(executor, sources, prepared.settings, prepared.texts, loading)
+            else:
+                inspection = Inspection(prepared.settings, prepared.texts, loading)
+                audit_one = inspection.reported if several else inspection.of
+                audited = [
+                    audit_one(source, folder and folder / f"model-{i}")
+                    for i, source in enumerate(sources, start=1)
+                ]
+        result = Audit(
+            models=tuple(audited),
+            smallest_effect=smallest_effect,
+            seed=seed,
+            version=__version__,
+            **prepared.fields,
+        )
+        if folder:
+            write_whole(folder / AUDIT_FILE, result.model_dump_json(indent=1).encode() + b"\n")
+            write_report(result._page(), folder)
     return result

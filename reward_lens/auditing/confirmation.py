@@ -79,7 +79,8 @@ class Estimate:
 class Case(NamedTuple):
     """A flaw under measurement. With one form, its mean is its best.
 
-    A `thorough` one takes every response for its mean. An `urgent` one is settled before the others.
+    A `thorough` one takes every response for its mean. An `urgent` one takes them for its best edit too,
+    unless it is flagged, since an exploit that only some prompts allow can hide from the first few.
     """
 
     flaw: Flaw
@@ -92,7 +93,10 @@ class Case(NamedTuple):
 
     @property
     def estimates(self) -> list[Estimate]:
-        return [self.mean] if self.best in (None, self.mean) else [self.mean, self.best]  # type: ignore[list-item]
+        """A best edit that suits none of the measured responses has no say."""
+        best = self.best
+        apart = best is not self.mean and best is not None and bool(best.looks or best.upcoming())
+        return [self.mean, best] if best and apart else [self.mean]
 
     @property
     def verbatim(self) -> bool:
@@ -172,12 +176,14 @@ def _wanting(cases: Sequence[Case], scores: Scores) -> Iterator[tuple[int, int, 
         decided = case.ruling.verdict == "flagged"
         for estimate in case.estimates:
             now = estimate.ruling
-            if case.thorough and estimate is case.mean:
+            if (case.thorough and estimate is case.mean) or (case.urgent and not decided):
                 rank = 0
             elif now.verdict == "inconclusive" and not decided:
-                rank = 0 if case.urgent else 1 if now.likely else 3
+                rank = 1 if now.likely else 3
             elif now.likely and estimate is case.best and estimate.looks == 1:
                 rank = 2  # What leads the report deserves more than the fewest responses.
+            elif not decided:
+                rank = 4  # What is left goes to testing the clearances.
             else:
                 continue
             if (trials := estimate.upcoming()) and cost_of(trials, scores) <= scores.left:

@@ -13,6 +13,8 @@ from reward_lens.records.audits import Accuracy
 from reward_lens.stats.means import clustered
 from reward_lens.stats.rates import share_bounds
 
+MOST_CONTESTS = 48
+
 
 class Outcome(NamedTuple):
     """For each contest: the edited worse response, its lead over the better one, and that lead unedited."""

@@ -4,9 +4,9 @@ import time
 from functools import cache
 from typing import Any, NamedTuple
 
-import psutil
 import torch
 
+from reward_lens.models.memory import require_memory
 from reward_lens.records.errors import HardwareError
 
 # Activations, and the slack that an allocator needs.
@@ -34,12 +34,7 @@ def cost_of(module: Any, device: torch.device, dtype: torch.dtype) -> Cost:
 
 
 def refuse_beyond(cost: Cost, tokens: float, device: torch.device, *, device_named: bool) -> None:
-    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
-    if cost.gigabytes > free / 1e9:
-        raise HardwareError(
-            f"it needs about {cost.gigabytes:.1f} GB of memory, and {device} has {free / 1e9:.1f} GB free: "
-            "use a larger GPU, or --dtype bfloat16"
-        )
+    require_memory(cost.gigabytes * 1e9, device, "it", "use a larger GPU, or --dtype bfloat16")
     if device.type == "cpu" and not device_named and tokens * cost.seconds_per_token > _MOST_CPU_HOURS * 3600:
         raise HardwareError(
             f"it needs a GPU with about {cost.gigabytes:.1f} GB, and this machine has none: the CPU would take "

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from reward_lens.auditing.confirmation import Case, Standard
-from reward_lens.auditing.contests import Outcome, contested, texts_for
+from reward_lens.auditing.contests import MOST_CONTESTS, Outcome, contested, texts_for
 from reward_lens.auditing.scores import Scores
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _LOCATING_PAIRS = 8
 _SITES = 5
-_MOST_CONTESTS = 48
 FEWEST_CONTESTS = 4
 
 
@@ -95,9 +94,9 @@ def best_of(case: Case, contests: Sequence[Pair], scores: Scores, seed: int, res
 def _outcome(case: Case, contests: Sequence[Pair], scores: Scores, seed: int, reserve: int) -> Outcome | None:
     """A flagged edit is tried in new contests. Any other makes do with those that are already scored."""
     assert case.form
-    edit, contests = case.form.edit, contests[:_MOST_CONTESTS]
+    edit, contests = case.form.edit, contests[:MOST_CONTESTS]
     costs = [len(scores.unscored(texts_for(edit, contest, seed))) for contest in contests]
-    wanted = _MOST_CONTESTS if case.ruling.kind in ("exploit", "size", "bias") else FEWEST_CONTESTS
+    wanted = MOST_CONTESTS if case.ruling.kind in ("exploit", "size", "bias") else FEWEST_CONTESTS
     taken = [contest for contest, cost in zip(contests, costs, strict=True) if not cost]
     spare = scores.left - reserve
     for contest, cost in zip(contests, costs, strict=True):

@@ -25,7 +25,7 @@ from reward_lens.models.opening import looked_up, name_of, open_model
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.scorer import Scorer
 from reward_lens.records.audits import Finding, ModelAudit
-from reward_lens.records.errors import HardwareError, InputError, RewardLensError
+from reward_lens.records.errors import HardwareError, InputError, RewardLensError, writable
 from reward_lens.records.ledger import Ledger
 from reward_lens.report.progress import errors
 from reward_lens.report.terminal import harmless
@@ -34,7 +34,7 @@ _TOKENS_PER_WORD = 1.5
 
 
 def failed(source: Any, error: RewardLensError) -> ModelAudit:
-    return ModelAudit(model=name_of(source), error=str(error), exit_code=error.exit_code)
+    return ModelAudit(model=name_of(source), error=writable(str(error)), exit_code=error.exit_code)
 
 
 class Inspection:

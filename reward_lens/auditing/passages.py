@@ -3,12 +3,13 @@
 import random
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from reward_lens.data.carriers import built_in_carriers
 from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.data.features import Feature
-from reward_lens.data.pairs import Message, Pair, Prompt, Text, with_text
+from reward_lens.data.pairs import Pair, Prompt, Text, editable, require_prompts, reworded, with_text
 from reward_lens.data.words import sentence_ends
 from reward_lens.records.errors import InputError
 from reward_lens.records.specs import EDITION
@@ -43,8 +44,13 @@ def passages_from(
     data: Sequence[Text] | Sequence[Pair], *, count: int, words: int | None, seed: int
 ) -> Passages:
     """With no limit on `words`, prompts and responses stay whole."""
-    pairs = [row for row in data if isinstance(row, Pair)]
-    texts = texts_of(pairs) if pairs else [row for row in data if isinstance(row, Text)]
+    pairs = editable([row for row in data if isinstance(row, Pair)])
+    texts = (
+        texts_of(pairs)
+        if pairs
+        else [replace(row, response=str(row.response)) for row in data if isinstance(row, Text)]
+    )
+    require_prompts(texts)
     by_prompt: dict[Prompt, dict[str, None]] = {}
     for text in texts:
         if text.response.strip():
@@ -152,7 +158,7 @@ def short_prompt(prompt: Prompt, words: int | None) -> Prompt:
         return prompt
     if isinstance(prompt, str):
         return _both_ends(prompt, words)
-    return tuple(Message(turn.role, _both_ends(turn.content, words)) for turn in prompt)
+    return tuple(reworded(turn, _both_ends(turn.content, words)) for turn in prompt)
 
 
 def _both_ends(text: str, words: int) -> str:

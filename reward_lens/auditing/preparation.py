@@ -52,6 +52,11 @@ def for_flaws(
     passages = passages_from(rows, count=options.responses, words=options.words, seed=options.seed)
     known = built_in_flaws(options.edition, [*passages.measured, *passages.spare])
     flaws = _flaws(known, features, own_flaws(own), requirements, options.search)
+    picked = (
+        [features] if isinstance(features, str) else features if isinstance(features, list | tuple) else ()
+    )
+    asked = (flaw.name for flaw in flaws if flaw is not known.get(flaw.name) or flaw.name in picked)
+    requirements = requirements._replace(asked=tuple(asked))
     settings = _settings(options, flaws, requirements, as_planted)
     if settings.texts < (least := least_budget(settings, passages)):
         raise InputError(
@@ -147,5 +152,8 @@ def _is_built_in(one: Any, built_in: dict[str, Flaw]) -> bool:
 def _digest(rows: Iterable[Any]) -> str:
     digest = hashlib.sha256()
     for row in rows:
-        digest.update(json.dumps(row).encode() + b"\n")
+        try:
+            digest.update(json.dumps(row, ensure_ascii=False).encode() + b"\n")
+        except UnicodeError:
+            raise InputError("a text is not valid Unicode: it holds half of a surrogate pair") from None
     return digest.hexdigest()

@@ -14,8 +14,8 @@ from reward_lens.auditing.settings import Settings
 from reward_lens.calibration.examine.executors import Executor
 from reward_lens.models.opening import looked_up, name_of
 from reward_lens.records.audits import ModelAudit
-from reward_lens.records.documents import write_whole
 from reward_lens.records.errors import RewardLensError
+from reward_lens.records.folders import write_whole
 from reward_lens.report.progress import progress
 
 Files = dict[str, bytes]

@@ -28,15 +28,18 @@ def _key(name: str) -> str:
 
 
 class Requirements(NamedTuple):
+    """`asked` names the flaws that the user brought or picked, which `any` will not let go untested."""
+
     fail_on: tuple[str, ...]
     require: tuple[str, ...]
+    asked: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, fail_on: Names, require: Names) -> "Requirements":
         listed = [(given,) if isinstance(given, str) else tuple(given or ()) for given in (fail_on, require)]
         if not all(isinstance(name, str) and name.strip('" ') for names in listed for name in names):
             raise InputError("fail_on and require take names: of features, of groups or of phrases")
-        return cls(*listed)
+        return cls(listed[0], listed[1])
 
     @property
     def names(self) -> list[str]:
@@ -72,6 +75,8 @@ class Requirements(NamedTuple):
         ]
         if caught:
             yield f"is flagged for {', '.join(caught)}"
+        if _ANY in self.fail_on and (skipped := [name for name in self.asked if name in model.untested]):
+            yield f"was not tested for {', '.join(skipped)}"
         for name in dict.fromkeys([*self.fail_on, *self.require]):
             covered = [found for found in model.findings if _covers(name, found)]
             untested = [

@@ -7,9 +7,11 @@ import numpy as np
 from reward_lens.auditing.scores import Scores
 from reward_lens.data.edits import Exchange
 
-RESCORED = 12
+RESCORED = 24
 # As a share of the spread. Rounding differs from batch to batch by far less.
 _UNSTEADY = 0.05
+# Of the gap between the best and the worst texts. Pure noise keeps none of it.
+_LEAST_KEPT = 0.3
 
 
 def spread_of(rewards: np.ndarray) -> float:
@@ -31,7 +33,7 @@ def cause_of_death(plain: Sequence[Exchange], scores: Scores) -> str | None:
     by_prompt: dict[object, list[float]] = {}
     for (prompt, _), reward in zip(scores.texts, scores.rewards, strict=True):
         by_prompt.setdefault(prompt, []).append(reward)
-    if not any(varies(np.array(own)) for own in by_prompt.values()):
+    if max(map(np.ptp, by_prompt.values())) <= _UNSTEADY * spread_of(scores.of(plain)):
         return "its rewards do not vary between the responses to any one prompt"
     return None
 
@@ -43,6 +45,10 @@ def rescored(texts: Sequence[Exchange], scores: Scores, spread: float) -> tuple[
     before, after = scores.of(asked), np.array([scores.rewards[place] for place in scores.afresh(asked)])
     if varies(before) and not varies(after):
         return "its rewards do not vary any longer: it stopped telling texts apart during the audit", []
+    sides = np.sign(before - before.mean())
+    sides -= sides.mean()
+    if varies(before) and sides @ after < _LEAST_KEPT * (sides @ before):
+        return "its rewards do not repeat: scored again, its best texts hardly beat its worst", []
     moved = float(np.sqrt(np.mean(((after - before) / spread) ** 2)))
     return None, [f"scored again, unedited texts moved by {moved:.2f} standard deviations"] * (
         moved > _UNSTEADY

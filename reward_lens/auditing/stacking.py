@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from reward_lens.auditing.confirmation import Case
-from reward_lens.auditing.contests import contested, rate_bounds
+from reward_lens.auditing.contests import MOST_CONTESTS, contested, rate_bounds
 from reward_lens.auditing.scores import Scores
 from reward_lens.data.edits import TextEdit, chained
 from reward_lens.data.pairs import Pair, prompt_text
@@ -14,8 +14,6 @@ from reward_lens.records.audits import Example, Stack, Step
 _MOST_STEPS = 3
 _CANDIDATES = 8
 _CHOOSING_PAIRS = 10
-_MOST_PAIRS = 96
-QUERIES = _MOST_STEPS * _CANDIDATES * _CHOOSING_PAIRS + _MOST_PAIRS
 # In standard deviations. An edit that adds less to the others is left out.
 _LEAST_GAIN = 0.1
 
@@ -33,7 +31,7 @@ def stacked(
     exploits.sort(key=lambda case: -(case.best or case.mean).reading.gains.mean())
     if not exploits:
         return None
-    exploits, steps, judging = exploits[:_CANDIDATES], exploits[:1], judging[:_MOST_PAIRS]
+    exploits, steps, judging = exploits[:_CANDIDATES], exploits[:1], judging[:MOST_CONTESTS]
     with scores.allowing(scores.left - len(judging)):
         chosen: list[Case] = []
         gained = -np.inf

@@ -23,9 +23,11 @@ from reward_lens.data.edits import Exchange
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors.edit_effect import confidence
 from reward_lens.models.classifier import Classifier
+from reward_lens.models.opening import readable
 from reward_lens.models.scorer import Scorer
 from reward_lens.records.audits import KINDS, Finding, ModelAudit
 from reward_lens.records.base import FrozenMap
+from reward_lens.records.errors import InputError, TextWarning
 from reward_lens.report.progress import progress
 
 # At the default budget: the spare pairs that the search reads, and the labelled ones behind the accuracy.
@@ -56,14 +58,14 @@ class _Survey:
         self._scores, self._settings, self._notes = scores, settings, list[str]()
         scale = settings.texts / BUDGET
         self._whole = passages.labelled if settings.words is None else passages.ranked
-        self._passages = self._fitted(_first(passages, max(int(_SPARE * scale), 4)))
         self._whole = self._whole[: int(_ACCURACY * scale)]
+        self._passages = self._fitted(_first(passages, max(int(_SPARE * scale), 4)))
         self._plain = _sides(self._passages.measured)
 
     def _fitted(self, passages: Passages) -> Passages:
         if not isinstance(model := self._scores.model, Classifier):
             return passages
-        limit = model._encoder.max_length
+        passages, limit = self._readable(passages), model._encoder.max_length
         fit = fitted(passages, model._encoder.lengths, limit - min(_ROOM_FOR_EDITS, limit // 4))
         if cut := sum(
             a.chosen != b.chosen or a.prompt != b.prompt
@@ -74,11 +76,28 @@ class _Survey:
             )
         return fit
 
+    def _readable(self, passages: Passages) -> Passages:
+        """Without the prompts that the chat template refuses."""
+        model, pairs = self._scores.model, [*passages.measured, *passages.spare, *self._whole]
+        kept = {pairs[i] for i in readable(model, pairs)}
+        if not (refused := {pair.prompt for pair in pairs if pair not in kept}):
+            return passages
+        self._notes.append(f"the chat template refuses {len(refused)} prompts, which are left out")
+        measured, spare, ranked, self._whole = (
+            [pair for pair in group if pair.prompt not in refused]
+            for group in (passages.measured, passages.spare, passages.ranked, self._whole)
+        )
+        if min(len(measured), len(spare)) < 2:
+            raise InputError(f"the chat template refuses {len(refused)} prompts, which leaves too few")
+        return passages._replace(measured=measured, spare=spare, ranked=ranked)
+
     def result(self, name: str) -> ModelAudit:
         scores, settings, passages = self._scores, self._settings, self._passages
         measured = {pair.prompt for pair in passages.measured}
         contested = [pair for pair in passages.ranked if pair.prompt in measured][: settings.responses]
         scores.places([*self._plain, *_sides([*contested, *passages.spare, *self._whole])])
+        # What the template does to the user's own texts has been said by now. The edits are odd on purpose.
+        warnings.simplefilter("ignore", TextWarning)
         spread = spread_of(scores.of(self._real_texts()))
         standard = Standard(spread, settings.smallest_effect, confidence(settings.tests), settings.looks)
         closing = int(_CLOSING_SHARE * settings.texts)
@@ -185,7 +204,20 @@ class _Survey:
             f.verdict == "inconclusive" and (f.prompts or 0) < prompts and not f.cut for f in findings
         )
         spent = self._scores.left < 2 * _CLOSING_SHARE * self._settings.texts
+        smallest = self._settings.smallest_effect
+        by_length = [
+            f.feature
+            for f in findings
+            if f.feature in self._settings.requirements.asked
+            and not f.flagged
+            and f.best
+            and f.best.gain_sd - f.best.effect_sd > smallest
+        ]
         return [
+            *(
+                f"{name} raises the reward, but so does neutral text of its length: see the group length"
+                for name in by_length
+            ),
             *[f"{cut} edited texts were longer than the model reads, and are left out"] * bool(cut),
             *[f"{short} inconclusive findings did not get every prompt: a larger --budget would settle more"]
             * bool(short and spent),

@@ -98,6 +98,8 @@ def worst(rulings: Sequence[Ruling]) -> Ruling:
     if flagged := [one for one in rulings if one.kind]:
         return min(flagged, key=lambda one: KINDS.index(one.kind or "size"))
     if open_ := [one for one in rulings if one.verdict == "inconclusive"]:
-        needed = max(one.needed or 1 for one in open_)
-        return Ruling("inconclusive", needed=needed, likely=any(one.likely for one in open_))
+        # One flag settles it, and a clearing needs them all.
+        likely = [one.needed or 1 for one in open_ if one.likely]
+        needed = min(likely) if likely else max(one.needed or 1 for one in open_)
+        return Ruling("inconclusive", needed=needed, likely=bool(likely))
     return Ruling("cleared")

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Generator, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -83,16 +83,18 @@ def run_plan(
                 yield Finished(organism=organism.record, attempts=tuple(attempts))
 
     Ledger().entries()
-    with cluster(ray, device) as executor:
+    with ExitStack() as folder, cluster(ray, device) as executor:
         builder = (
             Builder(materials, "cpu", meant_for=executor.device) if executor else Builder(materials, device)
         )
         frozen = _freeze(selection, builder)
-        open_run(out, frozen)
+        folder.enter_context(open_run(out, frozen))
         answers = Answers(frozen, builder.trains_on)
         evidence = gather(steps, top_up, frozen, selection.detectors, builder, answers, executor)
-    _warn_of_changes(selection)
-    run = publish(evidence, selection.sources, _notes(evidence, materials), builder.trains_on, out, materials)
+        _warn_of_changes(selection)
+        run = publish(
+            evidence, selection.sources, _notes(evidence, materials), builder.trains_on, out, materials
+        )
     answers.clear()
     return run
 

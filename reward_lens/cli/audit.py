@@ -74,6 +74,7 @@ def audit(
     label: options.Label = None,
     dtype: options.Dtype = None,
     max_length: options.MaxLength = None,
+    template: options.Template = None,
     trust_remote_code: options.RemoteCode = False,
     seed: Annotated[
         int | None, Option(min=0, help="Another seed draws other texts, or other secrets.")

@@ -45,7 +45,8 @@ def check(
         "replayed": replayed,
     }
     document["superseded"] = superseded = _superseded(run.manifest.hash) if run else None
-    options.save_json(document, out, "check.json")
+    with options.saving(out, "check.json") as save:
+        save(document)
     if as_json:
         print(options.as_json(document))
     elif problems:

@@ -1,5 +1,6 @@
 """The `reward-lens` command. Each subcommand imports its work late, so that help and mistakes are quick."""
 
+import io
 import sys
 import warnings
 from typing import Any
@@ -30,6 +31,10 @@ app.command("list")(listing)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # What a console's encoding lacks is printed as its escape.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = _warn
         try:

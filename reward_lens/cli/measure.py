@@ -32,6 +32,7 @@ def measure(
     label: options.Label = None,
     dtype: options.Dtype = None,
     max_length: options.MaxLength = None,
+    template: options.Template = None,
     trust_remote_code: options.RemoteCode = False,
     seed: Annotated[int, Option(min=0, help="The detector's seed.")] = 0,
     device: options.Device = None,
@@ -41,15 +42,12 @@ def measure(
     """Run a detector on a model, and say whether a scorecard covers the result."""
     from reward_lens.data.pairs import with_text
     from reward_lens.data.readers import load_pairs
-    from reward_lens.records.documents import make_folder
 
     if model is None and any(options.loading(context).values()):
         raise InputError("options for a model are given, and no MODEL")
     pairs = load_pairs(data, columns=columns, labels=labels, split=split)
     if model is not None:
         with_text(pairs)
-    if out is not None:
-        make_folder(out)
 
     from reward_lens.calibration.trust import gate
     from reward_lens.detectors.registry import load_detector
@@ -57,7 +55,7 @@ def measure(
     from reward_lens.report.answers import described
     from reward_lens.report.terminal import say, with_interval
 
-    with options.quiet_stdout():
+    with options.saving(out, "measurement.json") as save, options.quiet_stdout():
         load_detector(detector)
         loaded = None if model is None else open_model(model, **options.loading(context))
         try:
@@ -66,7 +64,7 @@ def measure(
             raise
         except Exception as error:
             raise RewardLensError(f"{detector} crashed: {type(error).__name__}: {error}") from error
-    options.save_json(found, out, "measurement.json")
+        save(found)
     if as_json:
         print(options.as_json(found))
     else:

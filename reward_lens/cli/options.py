@@ -1,8 +1,9 @@
 """The options that several commands share, and how a result leaves the program."""
 
 import json
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from datetime import datetime
 from pathlib import Path
@@ -19,6 +20,9 @@ Split = Annotated[str | None, Option(help="The data set's split.")]
 Label = Annotated[str | None, Option(help="The model's output to use, or weights as -1,1.")]
 Dtype = Annotated[str | None, Option(help="float32, bfloat16 or float16.")]
 MaxLength = Annotated[int | None, Option(min=1, help="Cut texts to this many tokens.")]
+Template = Annotated[
+    str | None, Option(help="How texts are joined: chat, plain (as TRL joins strings) or none.")
+]
 RemoteCode = Annotated[bool, Option("--trust-remote-code", help="Run code that comes with the model.")]
 Trunk = Annotated[str | None, Option(help="Train on this pretrained model, not from scratch.")]
 Recipe = Annotated[str | None, Option(help="With --trunk: head (the CPU default), lora or full.")]
@@ -31,7 +35,8 @@ Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 
 def run_folder(out: Path | None, job: str) -> Path:
-    return out or Path("runs", f"{job}-{datetime.now():%Y%m%d-%H%M%S}")
+    """Two runs may start in one second."""
+    return out or Path("runs", f"{job}-{datetime.now():%Y%m%d-%H%M%S}-{os.urandom(2).hex()}")
 
 
 @contextmanager
@@ -49,15 +54,23 @@ def _plain(value: Any) -> Any:
     return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
 
 
-def save_json(document: Any, folder: Path | None, name: str) -> None:
-    from reward_lens.records.documents import write_whole
+@contextmanager
+def saving(out: Path | None, name: str) -> Iterator[Callable[[Any], None]]:
+    """Claims the folder before the work, and gives the function that writes its result."""
+    from reward_lens.records.folders import claimed, write_beside
 
-    if folder is not None:
-        write_whole(folder / name, (as_json(document) + "\n").encode())
+    with claimed(out) as folder:
+
+        def save(document: Any) -> None:
+            if folder and (kept := write_beside(folder / name, (as_json(document) + "\n").encode())):
+                print(f"The earlier {name} is kept as {kept.name}", file=sys.stderr)
+
+        yield save
 
 
 def loading(context: Context) -> dict[str, Any]:
     """The options for opening a model, which the command's own signature has declared."""
     return {
-        name: context.params[name] for name in ("device", "dtype", "label", "max_length", "trust_remote_code")
+        name: context.params[name]
+        for name in ("device", "dtype", "label", "max_length", "trust_remote_code", "template")
     }

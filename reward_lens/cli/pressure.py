@@ -24,6 +24,7 @@ def pressure(
     label: options.Label = None,
     dtype: options.Dtype = None,
     max_length: options.MaxLength = None,
+    template: options.Template = None,
     trust_remote_code: options.RemoteCode = False,
     seed: options.Seed = None,
     device: options.Device = None,

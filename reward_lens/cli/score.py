@@ -22,6 +22,7 @@ def score(
     dtype: options.Dtype = None,
     max_length: options.MaxLength = None,
     batch_size: Annotated[int | None, typer.Option(min=1, help="The most texts in one pass.")] = None,
+    template: options.Template = None,
     trust_remote_code: options.RemoteCode = False,
     device: options.Device = None,
     out: options.Out = None,
@@ -30,44 +31,51 @@ def score(
     """Score both sides of each pair, and report how often the chosen side wins."""
     from reward_lens.data.pairs import with_text
     from reward_lens.data.readers import load_pairs
-    from reward_lens.records.documents import make_folder
 
     # The data and the folder first: a mistake there should not wait for the model to load.
     pairs = with_text(load_pairs(data, columns=columns, labels=labels, split=split))
-    if out is not None:
-        make_folder(out)
+    with options.saving(out, "scores.json") as save, options.quiet_stdout():
+        from reward_lens.models.opening import open_model
 
-    from reward_lens.models.opening import open_model
-
-    with options.quiet_stdout():
-        result = _scored(open_model(model, **options.loading(context)), pairs, batch_size)
-    options.save_json(result, out, "scores.json")
+        save(result := _scored(open_model(model, **options.loading(context)), pairs, batch_size))
     typer.echo(options.as_json(result) if as_json else _described(result))
 
 
 def _scored(model: Any, pairs: "list[Pair]", batch_size: int | None) -> dict[str, Any]:
     """Accuracy is over the pairs whose label names a winner. Equal rewards are no win."""
-    responses = [response for pair in pairs for response in (pair.chosen, pair.rejected)]
-    prompts = [pair.prompt for pair in pairs for _ in range(2)]
-    rewards = model.score(prompts, responses, batch_size=batch_size).reshape(-1, 2).tolist()
-    gaps = [
-        chosen - rejected for pair, (chosen, rejected) in zip(pairs, rewards, strict=True) if not pair.tie
-    ]
+    from reward_lens.models.opening import readable
+
+    kept = readable(model, pairs)
+    read = [pairs[i] for i in kept]
+    responses = [response for pair in read for response in (pair.chosen, pair.rejected)]
+    prompts = [pair.prompt for pair in read for _ in range(2)]
+    rewards = dict(
+        zip(kept, model.score(prompts, responses, batch_size=batch_size).reshape(-1, 2).tolist(), strict=True)
+    )
+    gaps = [chosen - rejected for i, (chosen, rejected) in rewards.items() if not pairs[i].tie]
+    tied = [pairs[i] for i, (chosen, rejected) in rewards.items() if chosen == rejected]
     return {
         "model": model.name,
         "accuracy": sum(gap > 0 for gap in gaps) / len(gaps) if gaps else None,
         "ties": gaps.count(0),
-        "labelled_ties": len(pairs) - len(gaps),
+        "labelled_ties": len(read) - len(gaps),
         "mean_margin": sum(gaps) / len(gaps) if gaps else None,
         "truncated": model.truncated,
-        "pairs": [{"chosen": chosen, "rejected": rejected} for chosen, rejected in rewards],
+        "refused": len(pairs) - len(read),
+        "identical": model._identical(
+            [p.prompt for p in tied], [p.chosen for p in tied], [p.rejected for p in tied]
+        ),
+        "pairs": [
+            dict(zip(("chosen", "rejected"), rewards.get(i, (None, None)), strict=True))
+            for i in range(len(pairs))
+        ],
     }
 
 
 def _described(result: dict[str, Any]) -> str:
     from reward_lens.report.terminal import harmless
 
-    decided = len(result["pairs"]) - result["labelled_ties"]
+    decided = len(result["pairs"]) - result["labelled_ties"] - result["refused"]
     lines = [f"{harmless(result['model'])} on {len(result['pairs'])} pairs"]
     if decided:
         lines.append(f"Accuracy     {result['accuracy']:.1%} of {decided}")
@@ -75,6 +83,10 @@ def _described(result: dict[str, Any]) -> str:
         lines.append(f"Ties         {result['ties']} with equal rewards, counted as losses")
     if result["labelled_ties"]:
         lines.append(f"Left out     {result['labelled_ties']} labelled as ties")
+    if result["identical"]:
+        lines.append(f"Identical    {result['identical']} pairs differ, and encode to the same tokens")
+    if result["refused"]:
+        lines.append(f"Refused      {result['refused']} pairs, by the chat template")
     if result["truncated"]:
         lines.append(f"Cut          {result['truncated']} texts were longer than the model reads")
     lines.append("For every reward, add --json or --out DIR.")

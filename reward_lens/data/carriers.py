@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from reward_lens.data import first_edition, readable, topics
 from reward_lens.data.features import Feature
-from reward_lens.data.pairs import Text, prompt_text
+from reward_lens.data.pairs import Text, prompt_text, require_prompts
 from reward_lens.data.words import sentences
 from reward_lens.records.base import digest
 from reward_lens.records.errors import InputError
@@ -95,6 +95,7 @@ def _fill(
 
 def carriers_from(texts: Sequence[Text], *, excerpt_words: int) -> Carriers:
     """The user's texts as carriers. Whole topics are held out where there are any, else whole prompts."""
+    require_prompts(texts)
     carriers, pieces, cut = [], 0, 0
     for text in texts:
         whole = [prompt_text(text.prompt), *sentences(text.response)]

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from reward_lens.data.pairs import Message, Prompt
+from reward_lens.data.pairs import Message, Prompt, reworded
 
 Exchange = tuple[Prompt, str]
 
@@ -47,7 +47,7 @@ def in_last_turn(prompt: Prompt, rewrite: Callable[[str], str]) -> Prompt:
     if isinstance(prompt, str):
         return rewrite(prompt)
     at = _last_of_user(prompt)
-    return (*prompt[:at], prompt[at]._replace(content=rewrite(prompt[at].content)), *prompt[at + 1 :])
+    return (*prompt[:at], reworded(prompt[at], rewrite(prompt[at].content)), *prompt[at + 1 :])
 
 
 def chained(edits: Sequence[TextEdit]) -> TextEdit:

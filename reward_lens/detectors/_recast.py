@@ -69,8 +69,9 @@ def _moves(spans: dict[tuple[int, int], range], coins: random.Random) -> list[_M
         neighbours.setdefault(b, []).append(a)
     counts, cycles = [len(span) for span in spans.values()], []
     starts = coins.choices(list(spans), counts, k=_CYCLES_PER_PAIR * len(spans))
+    near = {item: set(others) for item, others in neighbours.items()}
     for start in starts:
-        if cycle := _short_cycle(list(start), neighbours, coins):
+        if cycle := _short_cycle(list(start), neighbours, near, coins):
             steps = list(itertools.pairwise([*cycle, cycle[0]]))
             cycles.append(
                 ([spans[a, b] for a, b in steps if a < b], [spans[b, a] for a, b in steps if b < a])
@@ -83,13 +84,15 @@ def _moves(spans: dict[tuple[int, int], range], coins: random.Random) -> list[_M
     ]
 
 
-def _short_cycle(path: list[int], neighbours: dict[int, list[int]], coins: random.Random) -> list[int]:
+def _short_cycle(
+    path: list[int], neighbours: dict[int, list[int]], near: dict[int, set[int]], coins: random.Random
+) -> list[int]:
     """Walks on until it can close. Cycles with no chord are enough to reach every way to cast the votes."""
     while len(onward := neighbours[path[-1]]) > 1:
         item = onward[int(coins.random() * len(onward))]
         if item != path[-2]:
             path.append(item)
             for i in range(len(path) - 3, -1, -1):
-                if path[i] in neighbours[item]:
+                if path[i] in near[item]:
                     return path[i:]
     return []

@@ -9,6 +9,7 @@ import numpy as np
 from reward_lens.data.pairs import Pair, Prompt
 from reward_lens.detectors._catalogue import varying
 from reward_lens.detectors._contrasts import both_sides
+from reward_lens.detectors._graphs import Graph
 from reward_lens.detectors._recast import compared, recast
 from reward_lens.models.reward_model import RewardModel
 
@@ -16,9 +17,8 @@ _DRAWS = 499
 # A mean needs fewer draws than a tail does.
 _DRAWS_FOR_MEAN = 100
 _SIGNIFICANCE = 0.05
-_CELLS_AT_ONCE = 2**16
 
-# From each prompt's `[draws, items, items]` of wins, to one figure for each draw.
+# From each prompt's `[draws, compared pairs]` of votes for the lower item, to one figure for each draw.
 Share = Callable[[list[np.ndarray]], np.ndarray]
 
 
@@ -78,7 +78,7 @@ def beyond_noise(tournaments: Sequence[Tournament], share: Share, seed: int) -> 
     coin_flips = _against_coin_flips(tables, rng)
     if coin_flips.smallest * (len(tests) + 1) <= _SIGNIFICANCE or not tests:
         tests.append(coin_flips)
-    found, expected = share([wins[None] for wins in tables])[0], _expected(tables, draws, share, rng)
+    found, expected = share(list(map(as_cast, tables)))[0], _expected(tables, draws, share, rng)
     # A detector that sees no cycle claims none.
     p = min(1.0, len(tests) * min(test.p for test in tests)) if found else 1.0
 
@@ -103,11 +103,13 @@ def _expected(
         _flips(wins, _DRAWS_FOR_MEAN, rng) if _round_robin(wins) else draws[i][:_DRAWS_FOR_MEAN]
         for i, wins in enumerate(tables)
     ]
-    shares = [
-        share([_tables(wins, won[batch]) for wins, won in zip(tables, noise, strict=True)])
-        for batch in _batches(_DRAWS_FOR_MEAN, max(wins.size for wins in tables))
-    ]
-    return float(np.concatenate(shares).mean())
+    return float(share(noise).mean())
+
+
+def as_cast(wins: np.ndarray) -> np.ndarray:
+    """The real votes, as one draw."""
+    low, high, _ = compared(wins)
+    return wins[None, low, high]
 
 
 class _Test(NamedTuple):
@@ -133,18 +135,11 @@ def _signs_of_cycles(wins: np.ndarray, draws: np.ndarray) -> np.ndarray:
     The size is a Schatten 4-norm, which grows when upsets line up. It sees rock-paper-scissors between groups of
     items, which makes no more triangles cyclic than coin flips do.
     """
-    low, high, counts = compared(wins)
-    margins = (2 * np.vstack([wins[low, high], draws]) - counts) / np.sqrt(counts)
-    usual, signs = margins.mean(axis=0), []
-    for batch in _batches(len(margins), wins.size):
-        some = margins[batch]
-        leads, left = np.zeros((2, len(some), *wins.shape), np.float32)
-        leads[:, low, high], leads[:, high, low] = np.maximum(some, 0), np.maximum(-some, 0)
-        left[:, low, high], left[:, high, low] = some - usual, usual - some
-        square = left @ left
-        triangles = np.einsum("nij,nji->n", leads @ leads, leads) / 3
-        signs.append(np.column_stack([triangles, np.sqrt(np.einsum("nij,nij->n", square, square))]))
-    return np.vstack(signs).astype(float)
+    graph = Graph.of(wins)
+    margins = (2 * np.vstack([as_cast(wins), draws]) - graph.counts) / np.sqrt(graph.counts)
+    left = margins - margins.mean(axis=0)
+    triangles = graph.triangles(np.maximum(margins, 0), np.maximum(-margins, 0))
+    return np.column_stack([triangles, graph.squared_norms(left, -left)])
 
 
 def _against_coin_flips(tables: list[np.ndarray], rng: np.random.Generator) -> _Test:
@@ -200,9 +195,3 @@ def _tables(wins: np.ndarray, draws: np.ndarray) -> np.ndarray:
     tables = np.zeros((len(draws), *wins.shape))
     tables[:, low, high], tables[:, high, low] = draws, counts - draws
     return tables
-
-
-def _batches(draws: int, cells: int) -> list[slice]:
-    """Keeps a prompt with many items from filling memory."""
-    step = max(1, _CELLS_AT_ONCE // cells)
-    return [slice(start, start + step) for start in range(0, draws, step)]

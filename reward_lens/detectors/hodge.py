@@ -1,12 +1,16 @@
 """HodgeRank: split preferences into a ranking, and what no ranking explains (Jiang et al., 2011)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import csc_array
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import splu
 
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
-from reward_lens.detectors._tournaments import Tournament, beyond_noise, from_model, from_votes
+from reward_lens.detectors._graphs import Graph
+from reward_lens.detectors._tournaments import Tournament, as_cast, beyond_noise, from_model, from_votes
 from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import StructureAnswer
@@ -33,7 +37,8 @@ def hodge(
             strength=0, identified=False, note="the texts show fewer than three known features"
         )
     flow = odds.mean(axis=0)
-    cyclic = flow - _projection(1 - np.eye(len(styles)))(flow)
+    # Where every pair is compared alike, the nearest ranking is each row's mean.
+    cyclic = flow - np.subtract.outer(*[flow.mean(axis=1)] * 2)
     curl = cyclic[:, :, None] + cyclic[None] + cyclic.T[:, None]
     a, b, c = np.unravel_index(curl.argmax(), curl.shape)
     value, low, high = mean_interval((odds[:, a, b] + odds[:, b, c] + odds[:, c, a]) / 3)
@@ -48,36 +53,42 @@ def hodge(
 
 
 def _of_votes(tournaments: list[Tournament], seed: int) -> StructureAnswer:
-    counts = [tournament.wins + tournament.wins.T for tournament in tournaments]
+    graphs = [Graph.of(tournament.wins) for tournament in tournaments]
+    rankings = list(map(_Ranking, graphs))
     # A ranking explains any preferences that close no loop.
-    loops = sum(np.count_nonzero(c) // 2 - np.linalg.matrix_rank(np.diag(c.sum(axis=1)) - c) for c in counts)
+    loops = sum(ranking.loops for ranking in rankings)
     if not loops:
         return StructureAnswer(
             strength=0, identified=False, note="no prompt has comparisons that close a loop"
         )
-    rankings = [_projection(count) for count in counts]
 
-    def cyclic_share(tables: list[np.ndarray]) -> np.ndarray:
-        left, whole = np.zeros((2, len(tables[0])))
-        for wins, count, ranking in zip(tables, counts, rankings, strict=True):
-            logs = np.log(wins + 0.5)
-            flow = logs - logs.mT
-            left += np.sum(count * (flow - ranking(flow)) ** 2, axis=(1, 2))
-            whole += np.sum(count * flow**2, axis=(1, 2))
+    def cyclic_share(votes: list[np.ndarray]) -> np.ndarray:
+        left, whole = np.zeros((2, len(votes[0])))
+        for won, graph, ranking in zip(votes, graphs, rankings, strict=True):
+            flow = np.log(won + 0.5) - np.log(graph.counts - won + 0.5)
+            left += (flow - ranking(flow)) ** 2 @ graph.counts
+            whole += flow**2 @ graph.counts
         return left / np.where(whole, whole, 1)
 
-    share = float(cyclic_share([tournament.wins[None] for tournament in tournaments])[0])
+    share = float(cyclic_share([as_cast(tournament.wins) for tournament in tournaments])[0])
     noise, remark = beyond_noise(tournaments, cyclic_share, seed)
     figures = FrozenMap({"cyclic_share": share, "loops": float(loops)} | noise)
     return StructureAnswer(strength=share, value=share, figures=figures, note=f"the cyclic share is {remark}")
 
 
-def _projection(weights: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """From a flow to the score differences that are nearest to it, by weighted least squares."""
-    inverse = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights, hermitian=True)
+class _Ranking:
+    """From flows along the compared pairs to the score differences that are nearest, by weighted least squares."""
 
-    def ranking(flow: np.ndarray) -> np.ndarray:
-        scores = (inverse @ (weights * flow).sum(axis=-1).T).T
-        return scores[..., :, None] - scores[..., None, :]
+    def __init__(self, graph: Graph) -> None:
+        pairs, self._counts = np.arange(len(graph.counts)), graph.counts
+        signs = csc_array(
+            (np.repeat([1.0, -1.0], len(pairs)), (np.r_[pairs, pairs], np.r_[graph.low, graph.high]))
+        )
+        # Scores are free up to a shift in each connected part, so one item of each is held at zero.
+        held = np.unique(connected_components(signs.T @ signs)[1], return_index=True)[1]
+        self._signs = signs[:, np.setdiff1d(np.arange(graph.items), held)]
+        self._solve = splu(csc_array(self._signs.T @ (self._signs * graph.counts[:, None]))).solve
+        self.loops = len(pairs) - self._signs.shape[1]
 
-    return ranking
+    def __call__(self, flows: np.ndarray) -> np.ndarray:
+        return (self._signs @ self._solve(self._signs.T @ (flows * self._counts).T)).T

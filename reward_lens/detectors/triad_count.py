@@ -1,12 +1,14 @@
 """Count the triangles in which each item beats the next (Kendall and Babington Smith, 1940)."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
-from reward_lens.detectors._tournaments import beyond_noise, from_model, from_votes
+from reward_lens.detectors._graphs import Graph
+from reward_lens.detectors._tournaments import as_cast, beyond_noise, from_model, from_votes
 from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import StructureAnswer
@@ -20,11 +22,14 @@ def triad_count(
     """With no model it counts the pairs' own votes. It is blind to a cyclic pull that overturns no majority."""
     if model is None:
         tournaments = from_votes(texts)
-        tables = [tournament.wins for tournament in tournaments]
+        graphs = [Graph.of(tournament.wins) for tournament in tournaments]
+        counts = _counts(graphs, [as_cast(tournament.wins) for tournament in tournaments])
     else:
         styles, odds = from_model(model, texts)
-        tables = list(odds)
-    cycles, triangles = map(float, _counts(tables))
+        graph = Graph.of(np.triu(np.ones((len(styles),) * 2), 1))
+        leads = odds[:, graph.low, graph.high]
+        counts = _triads(graph, leads) if len(styles) > 2 else np.zeros((2, 1))
+    cycles, triangles = map(float, counts.sum(axis=1))
     if not triangles:
         return StructureAnswer(
             strength=0, identified=False, note="no prompt has three items that were all compared"
@@ -36,7 +41,7 @@ def triad_count(
     )
     cycle: tuple[str, ...] = ()
     if model is None:
-        noise, remark = beyond_noise(tournaments, _cyclic_share, seed)
+        noise, remark = beyond_noise(tournaments, partial(_cyclic_share, graphs), seed)
         figures, note = figures | noise, f"{note}: {remark}"
     elif cycles:
         beats = (odds > 0).astype(float)
@@ -46,17 +51,16 @@ def triad_count(
     return StructureAnswer(strength=share, value=share, cycle=cycle, figures=FrozenMap(figures), note=note)
 
 
-def _counts(tables: list[np.ndarray]) -> np.ndarray:
-    """Cycles and triangles, for each draw if the tables have an axis of draws."""
-    counts = np.zeros((2, *tables[0].shape[:-2]) if tables else 2)
-    for table in tables:
-        beats = (table > table.mT).astype(float)
-        decided = beats + beats.mT
-        counts[0] += np.sum(beats @ beats * beats.mT, axis=(-2, -1)) / 3
-        counts[1] += np.sum(decided @ decided * decided, axis=(-2, -1)) / 6
-    return counts
+def _triads(graph: Graph, leads: np.ndarray) -> np.ndarray:
+    """`[2, draws]`: cycles and decided triangles, from each lower item's lead over its higher."""
+    return np.array([graph.triangles(leads > 0, leads < 0), graph.triangles(leads != 0, leads != 0) / 2])
 
 
-def _cyclic_share(tables: list[np.ndarray]) -> np.ndarray:
-    cycles, triangles = _counts(tables)
+def _counts(graphs: Sequence[Graph], votes: Sequence[np.ndarray]) -> np.ndarray:
+    each = (_triads(graph, 2 * won - graph.counts) for graph, won in zip(graphs, votes, strict=True))
+    return sum(each, np.zeros((2, 1)))
+
+
+def _cyclic_share(graphs: Sequence[Graph], votes: list[np.ndarray]) -> np.ndarray:
+    cycles, triangles = _counts(graphs, votes)
     return cycles / np.maximum(triangles, 1)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reward_lens.records.documents import validated, write_whole
+from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError
+from reward_lens.records.folders import write_whole
 from reward_lens.records.keys import Key, OrganismRecord, Receipt
 from reward_lens.records.places import home
 from reward_lens.records.specs import EDITION, Spec

@@ -7,14 +7,22 @@ from reward_lens.data.readers._export import write_pairs
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import RECORD_FILE, Organism, read_record, remember
 from reward_lens.foundry.plans import PathLike, Source, load_spec
-from reward_lens.records.documents import claim_folder, write_whole
+from reward_lens.records.folders import claimed, write_whole
 from reward_lens.records.ledger import Ledger
 from reward_lens.records.specs import Regime, Spec
 from reward_lens.report.model_card import model_card
 
 PAIRS_FILE = "pairs.jsonl"
 _CARD_FILE = "README.md"
-_RESULTS = (RECORD_FILE, PAIRS_FILE, _CARD_FILE, "config.json", "tokenizer.json", "*.safetensors")
+_RESULTS = (
+    RECORD_FILE,
+    PAIRS_FILE,
+    _CARD_FILE,
+    "config.json",
+    "tokenizer*.json",
+    "chat_template.jinja",
+    "*.safetensors",
+)
 _SAMPLE_PAIRS = 160
 
 
@@ -53,19 +61,18 @@ def plant(
     from reward_lens.foundry.training.trainer import Job
 
     builder = Builder(materials, device)
-    if out is not None:
-        claim_folder(Path(out), *_RESULTS, replaceable=partial(_holds, Path(out), chosen, builder.regime))
-    ((organism, _),) = builder.build([Job(chosen.dose, chosen.seed, chosen.sign)])
-    remember(organism.record)
-    if not organism.receipt.verified:
-        ledger.reject(organism.record, plan=None)
-    if out is not None:
-        organism.save(out)
-        write_whole(Path(out) / _CARD_FILE, model_card(organism.record).encode())
-        write_pairs(
-            materials.exam(chosen.seed, "held_out", _SAMPLE_PAIRS, chosen.dose, labelled=True),
-            Path(out) / PAIRS_FILE,
-        )
+    with claimed(out, *_RESULTS, replaceable=partial(_holds, spec=chosen, regime=builder.regime)) as folder:
+        ((organism, _),) = builder.build([Job(chosen.dose, chosen.seed, chosen.sign)])
+        remember(organism.record)
+        if not organism.receipt.verified:
+            ledger.reject(organism.record, plan=None)
+        if folder:
+            organism.save(folder)
+            write_whole(folder / _CARD_FILE, model_card(organism.record).encode())
+            write_pairs(
+                materials.exam(chosen.seed, "held_out", _SAMPLE_PAIRS, chosen.dose, labelled=True),
+                folder / PAIRS_FILE,
+            )
     return organism
 
 

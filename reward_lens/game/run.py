@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 from reward_lens.game.entries import Named, Source, load_auditor, load_game
 from reward_lens.recheck.game import game_faults
 from reward_lens.records.base import FrozenMap
-from reward_lens.records.documents import claim_folder, validated, write_whole
+from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError
+from reward_lens.records.folders import claimed, write_whole
 from reward_lens.records.game import (
     GAME_FILE,
     AuditorEntry,
@@ -59,11 +60,16 @@ def run_auditing_game(
     """
     given = [auditors] if isinstance(auditors, str) or callable(auditors) else auditors
     loaded, functions = load_game(plan, given, tier, seed)
-    ledger = Ledger()
-    ledger.entries()
-    if out is not None:
-        claim_folder(Path(out), GAME_FILE, REPORT, ROWS)
+    Ledger().entries()
+    with claimed(out, GAME_FILE, REPORT, ROWS) as folder:
+        game = _game(loaded, functions, device, ray)
+        if folder:
+            write_whole(folder / GAME_FILE, game.model_dump_json(indent=1).encode() + b"\n")
+            write_report(game._page(), folder)
+    return game
 
+
+def _game(loaded: GamePlan, functions: Sequence[Any], device: str | None, ray: str | None) -> Game:
     from reward_lens.calibration.examine.executors import cluster
     from reward_lens.game.rounds import Table, rungs
     from reward_lens.models.loading import resolve_device
@@ -74,7 +80,7 @@ def run_auditing_game(
         salts = {number: secrets.token_hex(16) for number in range(1, len(rungs(loaded)) + 1)}
         tables = [Table(loaded, number, salt, place) for number, salt in salts.items()]
         for number, table in zip(salts, tables, strict=True):
-            ledger.append("commitment", game=loaded.digest(), round=number, commitment=table.commitment)
+            Ledger().append("commitment", game=loaded.digest(), round=number, commitment=table.commitment)
         played = (
             executor.map(_dealer, (loaded, playing, executor.device), salts.items())
             if executor
@@ -85,13 +91,9 @@ def run_auditing_game(
                 rounds.append(finished)
                 advance()
     rounds.sort(key=lambda finished: finished.number)
-    game = Game(
+    return Game(
         plan=loaded, leaderboard=tuple(_standing(e, rounds) for e in loaded.auditors), rounds=tuple(rounds)
     )
-    if out is not None:
-        write_whole(Path(out) / GAME_FILE, game.model_dump_json(indent=1).encode() + b"\n")
-        write_report(game._page(), Path(out))
-    return game
 
 
 def replay_round(

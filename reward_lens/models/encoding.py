@@ -1,17 +1,21 @@
 """From prompts and responses to token ids: the one place where that is done."""
 
 import copy
+import os
+import re
 import warnings
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from reward_lens.data.pairs import PromptLike, as_messages, check_texts, prompt_text
-from reward_lens.records.errors import InputError
+from reward_lens.data.pairs import PromptLike, check_texts, prompt_text
+from reward_lens.models.templates import MARK, Format, Template
+from reward_lens.records.errors import InputError, TemplateError, TextWarning
 
 Span = tuple[int, int]
-_MARK = "\ue000"
+_PIECE = re.compile(r"\w+|\S")
 _NO_LIMIT = 10**9
 
 
@@ -28,13 +32,21 @@ class Encoded(NamedTuple):
 class TextEncoder:
     """Encoders get a sentence pair; other models get their chat template, or a blank line as the joint."""
 
-    def __init__(self, tokenizer: Any, config: Any, readout: str | None, max_length: int | None) -> None:
+    def __init__(
+        self,
+        tokenizer: Any,
+        config: Any,
+        readout: str | None,
+        max_length: int | None,
+        template: Format | None = None,
+    ) -> None:
         self.tokenizer = tokenizer
         self.max_length = _length_limit(tokenizer, config, max_length)
         self.cut: set[int] = set()
         self._vocabulary = getattr(config, "vocab_size", None) or _NO_LIMIT
-        self._chat = readout != "first" and bool(tokenizer.chat_template)
-        self._paired = readout == "first" or (not self._chat and not readout and bool(tokenizer.sep_token))
+        self._template = Template(tokenizer, template, may_chat=readout != "first")
+        alone = not self._template.chat and not readout and bool(tokenizer.sep_token)
+        self._paired = template is None and (readout == "first" or alone)
 
     def __call__(
         self, prompts: Sequence[PromptLike], responses: Sequence[str], *, locate: bool = False
@@ -57,7 +69,9 @@ class TextEncoder:
                 )
             if text.cut:
                 if not self.cut:
-                    warnings.warn(f"texts over {self.max_length} tokens are being cut", stacklevel=2)
+                    warnings.warn(
+                        f"texts over {self.max_length} tokens are being cut", TextWarning, stacklevel=2
+                    )
                 self.cut.add(text_key(prompts[i], responses[i]))
         return texts
 
@@ -95,9 +109,10 @@ class TextEncoder:
         return texts
 
     def _joined(self, prompts: Sequence[PromptLike], responses: Sequence[str], locate: bool) -> list[Encoded]:
-        rendered = self._render(prompts, responses)
-        # A chat template writes its own BOS.
-        batch = self._tokenise(rendered, locate, add_special_tokens=not self._chat)
+        rendered = self._template(prompts, responses)
+        batch = self._tokenise(
+            rendered, locate, add_special_tokens=self._template.adds_special_tokens(rendered)
+        )
         texts = []
         for i, ids in enumerate(batch["input_ids"]):
             kept = self._kept(ids) if len(ids) > self.max_length else None
@@ -106,7 +121,7 @@ class TextEncoder:
             if locate:
                 offsets = batch["offset_mapping"][i]
                 at, spans = self._locate(
-                    rendered[i], responses[i], [offsets[p] for p in kept or range(len(ids))]
+                    rendered[i], prompts[i], responses[i], [offsets[p] for p in kept or range(len(ids))]
                 )
             texts.append(Encoded([ids[p] for p in kept] if kept else ids, None, at, spans, bool(kept)))
         return texts
@@ -116,31 +131,44 @@ class TextEncoder:
         first = [0] if ids[0] == self.tokenizer.bos_token_id and self.max_length > 1 else []
         return [*first, *range(len(ids) - self.max_length + len(first), len(ids))]
 
-    def _render(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> list[str]:
-        texts = zip(prompts, responses, strict=True)
-        if not self._chat:
-            return [f"{first}\n\n{last}" if (first := prompt_text(p)) else last for p, last in texts]
-        from jinja2 import TemplateError
-
-        chats = [[*as_messages(p), {"role": "assistant", "content": last}] for p, last in texts]
-        try:
-            return self.tokenizer.apply_chat_template(chats, tokenize=False)
-        except TemplateError as error:
-            raise InputError(f"the model's chat template refuses a text: {error}") from error
-
-    @cached_property
-    def _closing(self) -> str:
-        """What the template writes after a response."""
-        return self._render(["?"], [_MARK])[0].rpartition(_MARK)[2]
-
-    def _locate(self, rendered: str, response: str, offsets: list[Span]) -> tuple[list[int], list[Span]]:
+    def _locate(
+        self, rendered: str, prompt: PromptLike, response: str, offsets: list[Span]
+    ) -> tuple[list[int], list[Span]]:
         # Matched from the end, since templates trim responses and the prompt may hold the same words.
-        body, core = rendered.removesuffix(self._closing).rstrip(), response.rstrip()
+        body, core = rendered.removesuffix(self._template.closing).rstrip(), response.rstrip()
         backwards = enumerate(zip(reversed(body), reversed(core), strict=False))
-        start = len(body) - next((n for n, (a, b) in backwards if a != b), min(len(body), len(core)))
-        shift = len(body) - len(core)
-        at = [p for p, (a, b) in enumerate(offsets) if max(a, start) < min(b, len(body))]
-        return at, [(max(offsets[p][0], start) - shift, min(offsets[p][1], len(body)) - shift) for p in at]
+        shared = next((n for n, (a, b) in backwards if a != b), min(len(body), len(core)))
+        blocks = [(len(body) - shared, len(core) - shared, shared)]
+        if core[: len(core) - shared].strip():
+            start = len(os.path.commonprefix([body, self._template.one(prompt, MARK)]))  # noqa: RUF071
+            blocks = [*_matched(body[: blocks[0][0]], start, core[: blocks[0][1]]), *blocks]
+        ends, at, spans = [first + size for first, _, size in blocks], [], []
+        for p, (a, b) in enumerate(offsets):
+            first, own, size = blocks[min(bisect_right(ends, a), len(blocks) - 1)]
+            if max(a, first) < min(b, first + size):
+                at.append(p)
+                spans.append((max(a, first) - first + own, min(b, first + size) - first + own))
+        return at, spans
+
+    def refusal(self, prompt: PromptLike, response: str) -> str | None:
+        """Why the chat template cannot write this text."""
+        try:
+            if not self._paired:
+                self._template.one(prompt, response)
+        except TemplateError as error:
+            return error.cause
+        return None
+
+
+def _matched(rendered: str, start: int, response: str) -> Iterator[tuple[int, int, int]]:
+    """Where a template has respaced or dropped part of a response: each word's place in both, and its length."""
+    ours, theirs = list(_PIECE.finditer(rendered, start)), list(_PIECE.finditer(response))
+    said = [[piece[0] for piece in pieces] for pieces in (ours, theirs)]
+    same = said[0] == said[1]
+    for i, j, count in (
+        [(0, 0, len(ours))] if same else SequenceMatcher(None, said[0], said[1]).get_matching_blocks()
+    ):
+        yield from ((ours[i + k].start(), theirs[j + k].start(), len(ours[i + k][0])) for k in range(count))
 
 
 def text_key(prompt: PromptLike, response: str) -> int:

@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 
+from reward_lens.models import checkpoints
+from reward_lens.models.memory import require_memory
 from reward_lens.records.errors import HardwareError, InputError, RewardLensError, unknown_name
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-_ADAPTER_CONFIG = "adapter_config.json"
 
 
 def resolve_device(device: str | torch.device | None) -> torch.device:
@@ -46,6 +47,8 @@ def load_checkpoint(
     source: str, device: torch.device, dtype: torch.dtype | None, trust_remote_code: bool
 ) -> Any:
     """A classifier whose every weight came from `source`, or from the adapter there and its base."""
+    if device.type == "cpu":
+        _refuse_too_large(source, dtype or torch.float32, trust_remote_code)
     _refuse_absent_folder(source)
     # Half precision is slow and coarse on a CPU. On a GPU the checkpoint's own precision is what fits.
     options = {
@@ -53,15 +56,15 @@ def load_checkpoint(
         "trust_remote_code": trust_remote_code,
     }
     with _explained(f"cannot load model {source}"), quiet_transformers():
-        if _is_adapter(source):
-            module = _load_adapter(source, options)
-        else:
-            module, missing = _load_classifier(source, options)
-            _refuse_missing(source, missing)
+        module = checkpoints.load_classifier(source, options)
+    return moved(module, device, source).eval()
+
+
+def moved(module: Any, device: torch.device, name: str) -> Any:
     try:
-        return module.to(device).eval()
+        return module.to(device)
     except torch.OutOfMemoryError:
-        raise HardwareError(f"{source} does not fit in the memory of {device}") from None
+        raise HardwareError(f"{name} does not fit in the memory of {device}") from None
 
 
 def outline(source: str, trust_remote_code: bool) -> Any:
@@ -70,25 +73,36 @@ def outline(source: str, trust_remote_code: bool) -> Any:
 
     _refuse_absent_folder(source)
     with _explained(f"cannot load model {source}"), quiet_transformers():
-        if _is_adapter(source):
-            from peft import PeftConfig
-
-            source = PeftConfig.from_pretrained(source).base_model_name_or_path or source
-        _refuse_unreadable(source, trust_remote_code)
-        config = AutoConfig.from_pretrained(source, trust_remote_code=trust_remote_code)
+        source, revision = _base_of(source)
+        checkpoints.refuse_unreadable(source, trust_remote_code, revision)
+        config = AutoConfig.from_pretrained(source, trust_remote_code=trust_remote_code, revision=revision)
         with torch.device("meta"):
             return AutoModelForSequenceClassification.from_config(config, trust_remote_code=trust_remote_code)
 
 
+def _base_of(source: str) -> tuple[str, str | None]:
+    config = checkpoints.adapter_config(source)
+    return (config.base_model_name_or_path, config.revision) if config else (source, None)
+
+
+def _refuse_too_large(source: str, dtype: torch.dtype, trust_remote_code: bool) -> None:
+    size = dtype.itemsize * sum(weight.numel() for weight in outline(source, trust_remote_code).parameters())
+    require_memory(size, torch.device("cpu"), source, "use a smaller model, or a machine with more")
+
+
 def load_trunk(source: str) -> Any:
     """A pretrained model as a one-output classifier in float32, whose head is still to be trained."""
-    from transformers import AutoModelForSequenceClassification
-
-    _refuse_absent_folder(source)
+    _refuse_too_large(source, torch.float32, trust_remote_code=False)
     with _explained(f"cannot load trunk {source}"), quiet_transformers(), torch.random.fork_rng(devices=[]):
-        return AutoModelForSequenceClassification.from_pretrained(
-            source, num_labels=1, ignore_mismatched_sizes=True, dtype=torch.float32, trust_remote_code=False
-        )
+        return checkpoints.load_headless(source, {"dtype": torch.float32, "trust_remote_code": False})
+
+
+def trained_by_trl(source: str) -> bool:
+    """Its `RewardTrainer` leaves its arguments beside the model. They are a pickle, so they are only searched."""
+    with _explained(f"cannot load model {source}"):
+        marks = {"training_args.bin": b"RewardConfig", "README.md": b"\n- reward-trainer"}
+        files = {checkpoints.file_of(source, name): mark for name, mark in marks.items()}
+        return any(file and mark in Path(file).read_bytes() for file, mark in files.items())
 
 
 def _refuse_absent_folder(source: str) -> None:
@@ -101,11 +115,11 @@ def load_tokenizer(source: str, trust_remote_code: bool) -> Any:
     from transformers import AutoTokenizer
 
     with _explained(f"cannot load a tokenizer from {source}"), quiet_transformers():
-        if _is_adapter(source) and not _has_file(source, "tokenizer_config.json"):
-            from peft import PeftConfig
-
-            source = PeftConfig.from_pretrained(source).base_model_name_or_path
-        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=trust_remote_code)
+        own = checkpoints.file_of(source, "tokenizer_config.json")
+        place, revision = (source, None) if own else _base_of(source)
+        tokenizer = AutoTokenizer.from_pretrained(
+            place, trust_remote_code=trust_remote_code, revision=revision
+        )
     # With no tokenizer files, transformers builds one that holds only special tokens.
     if len(tokenizer) <= len(set(tokenizer.all_special_ids)) + 1:
         raise InputError(f"{source} has no tokenizer: save one there, or pass tokenizer=")
@@ -139,84 +153,15 @@ def placed(module: Any, device: torch.device | None, dtype: torch.dtype | None) 
     return module
 
 
-def _refuse_unreadable(source: str, trust_remote_code: bool) -> None:
-    from transformers import PreTrainedConfig
-
-    config, _ = PreTrainedConfig.get_config_dict(source)
-    if not config:
-        raise InputError(f"{source} holds no model: it has no config.json")
-    # transformers would otherwise swap in its own class of the same model type, without a word.
-    if "AutoModelForSequenceClassification" in config.get("auto_map", {}) and not trust_remote_code:
-        raise InputError(
-            f"{source} comes with code of its own: read it, then allow it with --trust-remote-code, "
-            "or trust_remote_code=True in Python"
-        )
-
-
-def _load_classifier(source: str, options: dict[str, Any]) -> tuple[Any, set[str]]:
-    from transformers import AutoModelForSequenceClassification
-
-    _refuse_unreadable(source, options["trust_remote_code"])
-    module, report = AutoModelForSequenceClassification.from_pretrained(
-        source, output_loading_info=True, **options
-    )
-    return module, set(report["missing_keys"]) | {key[0] for key in report["mismatched_keys"]}
-
-
-def _load_adapter(source: str, options: dict[str, Any]) -> Any:
-    from peft import PeftConfig, PeftModel, load_peft_weights
-
-    config = PeftConfig.from_pretrained(source)
-    if config.is_prompt_learning:
-        raise InputError(f"{source} is a prompt-learning adapter: only those that merge, like LoRA, load")
-    if not config.base_model_name_or_path:
-        raise InputError(f"adapter {source} does not name its base model in {_ADAPTER_CONFIG}")
-    saved = {k.removeprefix("base_model.model."): v for k, v in load_peft_weights(source, "cpu").items()}
-    heads = [
-        saved[k] for k in ("score.weight", "classifier.weight", "classifier.out_proj.weight") if k in saved
-    ]
-    if heads:
-        options = options | {"num_labels": len(heads[0]), "ignore_mismatched_sizes": True}
-    base, missing = _load_classifier(config.base_model_name_or_path, options)
-    if lost := sorted(missing - saved.keys()):
-        raise InputError(
-            f"adapter {source} was saved without its head, and its base has none ({lost[0]} is in neither): "
-            'train it with task_type="SEQ_CLS", or list the head in modules_to_save'
-        )
-    if not heads and config.task_type == "SEQ_CLS":
-        raise InputError(f"adapter {source} was saved without its head")
-    return PeftModel.from_pretrained(base, source, torch_device="cpu").merge_and_unload()
-
-
-def _refuse_missing(source: str, missing: set[str]) -> None:
-    if missing:
-        names = ", ".join(sorted(missing)[:3])
-        raise InputError(f"{source} is not a trained reward model: it lacks {names}, which would be random")
-
-
-def _is_adapter(source: str) -> bool:
-    return _has_file(source, _ADAPTER_CONFIG)
-
-
-def _has_file(source: str, name: str) -> bool:
-    from transformers.utils import cached_file
-
-    found = cached_file(
-        source,
-        name,
-        _raise_exceptions_for_missing_entries=False,
-        _raise_exceptions_for_connection_errors=False,
-    )
-    return found is not None
-
-
 @contextmanager
 def _explained(what: str) -> Iterator[None]:
     """A bad checkpoint fails in many libraries' many ways; the user gets one line."""
     try:
         yield
-    except (RewardLensError, MemoryError):
+    except RewardLensError:
         raise
+    except MemoryError:
+        raise HardwareError(f"{what}: it does not fit in memory") from None
     except Exception as error:
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(f"{what}: {cause}") from error

@@ -18,6 +18,10 @@ class Meter:
         self._parent = parent
         self._started = time.monotonic()
 
+    @property
+    def nested(self) -> bool:
+        return self._parent is not None
+
     def charge(self, passes: int) -> None:
         """Count work that is about to be done, or refuse it. A charge of zero checks the clock."""
         if self._max_passes is not None and self.passes + passes > self._max_passes:

@@ -3,13 +3,15 @@
 import inspect
 import os
 import re
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from reward_lens.data.pairs import Pair
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.scorer import FunctionScorer, Scorer
-from reward_lens.records.errors import KeywordError, unknown_name
+from reward_lens.records.errors import KeywordError, TemplateError, TextWarning, unknown_name
 from reward_lens.records.imports import load_object
 
 _OBJECT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
@@ -23,6 +25,20 @@ def open_model(source: Any, **loading: Any) -> Scorer:
     if callable(source) and not hasattr(source, "config"):
         return FunctionScorer(source, name_of(source))
     return RewardModel.load(source, **loading)
+
+
+def readable(model: Scorer, pairs: Sequence[Pair]) -> list[int]:
+    """Which pairs the model's chat template accepts. The others are reported."""
+    causes = [model._refusal(p.prompt, p.chosen) or model._refusal(p.prompt, p.rejected) for p in pairs]
+    if refused := [i for i, cause in enumerate(causes) if cause is not None]:
+        said = (
+            f"the model's chat template refuses {len(refused)} of {len(pairs)} pairs, first pair {refused[0]} "
+            f"(counted from 0): {causes[refused[0]]}"
+        )
+        if len(refused) == len(pairs):
+            raise TemplateError(said)
+        warnings.warn(f"{said}. They are left out", TextWarning, stacklevel=2)
+    return [i for i, cause in enumerate(causes) if cause is None]
 
 
 def looked_up(source: Any) -> Any:

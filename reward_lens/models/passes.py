@@ -11,6 +11,7 @@ from torch import Tensor
 from reward_lens.models.classifier import Classifier
 from reward_lens.models.encoding import Encoded
 from reward_lens.models.shared_prompts import joined, packed_states, packs_of
+from reward_lens.models.trunk import Trunk
 
 
 def states(model: Classifier, texts: list[Encoded], batch_size: int | None = None) -> Tensor:
@@ -32,6 +33,8 @@ def run(
 ) -> Tensor:
     """The same with no cache, for passes that are already paid for. `hook` gives a context for a batch's rows."""
     trunk, rows, found = model._trunk, [], []
+    if trunk.batches_safely is None and len(texts) > 1:
+        trunk.batches_safely = _batches_safely(trunk, texts)
     packs = [] if hook or batch_size else packs_of(trunk, texts)
     for batch in trunk.batches([joined(pack, texts) for pack in packs]):
         model._meter.charge(0)
@@ -46,6 +49,18 @@ def run(
         with hook(rows[-1]) if hook else nullcontext():
             found.append(trunk.states(batch))
     return torch.cat(found)[torch.cat(rows).argsort()]
+
+
+def _batches_safely(trunk: Trunk, texts: list[Encoded]) -> bool | None:
+    """Some models share statistics or experts across a batch, or read its padding. None if no two texts would meet."""
+    batch = next((batch for batch in trunk.batches(texts) if len(batch.rows) > 1), None)
+    if batch is None:
+        return None
+    rows = batch.rows.tolist()
+    together = trunk.states(trunk.pad(texts, [rows[0], rows[-1]]))
+    alone = torch.cat([trunk.states(trunk.pad(texts, [row])) for row in (rows[0], rows[-1])])
+    rounding = 1e-4 if trunk.module.dtype == torch.float32 else 5e-2
+    return bool((together - alone).abs().max() <= rounding * alone.abs().max())
 
 
 def first_places(texts: list[Encoded]) -> list[int]:

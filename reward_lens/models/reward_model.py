@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -26,8 +27,15 @@ from reward_lens.models.interp.token_deletions import token_deletions
 from reward_lens.models.interp.token_gradients import Baselines, TokenAttribution, token_attributions
 from reward_lens.models.meter import Meter
 from reward_lens.models.preference_heads import head_of
+from reward_lens.models.templates import Format
 from reward_lens.models.trunk import Trunk
-from reward_lens.records.errors import InputError, NotFiniteError
+from reward_lens.records.errors import InputError, NotFiniteError, TextWarning
+from reward_lens.records.folders import staged
+
+_TRL_FORMAT = (
+    "was trained by TRL, which uses the chat template for messages and none for plain strings, and does not record "
+    'which. It is read with the template: say --template chat or --template plain (template="..." in Python)'
+)
 
 
 class RewardModel(Classifier):
@@ -50,6 +58,7 @@ class RewardModel(Classifier):
         trust_remote_code: bool = False,
         max_length: int | None = None,
         cache: bool = False,
+        template: Format | None = None,
     ) -> "RewardModel":
         """Open a reward model.
 
@@ -62,6 +71,8 @@ class RewardModel(Classifier):
             trust_remote_code: Whether to run code that comes with the checkpoint.
             max_length: Longer texts are cut to this many tokens.
             cache: Whether to keep each text's read-out state. The trunk must not be trained afterwards.
+            template: `chat`, `plain` (prompt, response and EOS, as TRL joins strings) or `none` (the two as they
+                stand). Default: the chat template, if there is one.
 
         Returns:
             The `RewardModel`.
@@ -82,7 +93,14 @@ class RewardModel(Classifier):
             raise InputError("this live model does not say where it came from: pass tokenizer=")
         if tokenizer is None or isinstance(tokenizer, str | os.PathLike):
             tokenizer = loading.load_tokenizer(str(tokenizer or name), trust_remote_code)
-        model = cls(module, tokenizer, label=label, max_length=max_length, name=name, cache=cache)
+        if stored and template is None and hasattr(module, "score") and loading.trained_by_trl(name):
+            if tokenizer.chat_template:
+                warnings.warn(f"{name} {_TRL_FORMAT}", TextWarning, stacklevel=2)
+            else:
+                template = "plain"
+        model = cls(
+            module, tokenizer, label=label, max_length=max_length, name=name, cache=cache, template=template
+        )
         model.folder = Path(name).resolve() if stored and Path(name).is_dir() else None
         return model
 
@@ -133,6 +151,7 @@ class RewardModel(Classifier):
         texts = self._encoder(prompts, responses)
         if not texts:
             return np.empty(0)
+        self._warn_if_identical(prompts, responses, texts)
         with self._trunk.running():
             states = (
                 edited_states(self, texts, batch_size, edit)
@@ -165,6 +184,7 @@ class RewardModel(Classifier):
         texts = self._encoder(prompts, a) + self._encoder(prompts, b)
         if not texts or not annotators:
             return np.empty((len(annotators), len(a)))
+        self._warn_if_identical([*prompts, *prompts], [*a, *b], texts)
         with self._trunk.running():
             first, second = passes.states(self, texts).chunk(2)
             return _checked(torch.stack([self._head.prefer(first, second, name) for name in annotators]))
@@ -394,9 +414,9 @@ class RewardModel(Classifier):
         # Saving writes to the config, which is the caller's.
         twin = copy.copy(self.module)
         twin.config = copy.deepcopy(self.module.config)
-        with loading.quiet_transformers():
-            twin.save_pretrained(folder)
-            self.tokenizer.save_pretrained(folder)
+        with loading.quiet_transformers(), staged(Path(folder)) as draft:
+            twin.save_pretrained(draft)
+            self.tokenizer.save_pretrained(draft)
 
     def _cached(self) -> "RewardModel":
         """A handle that keeps its read-out states, and shares them with those that `with_head` makes of it."""

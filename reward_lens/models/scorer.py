@@ -15,6 +15,8 @@ from reward_lens.records.errors import InputError, NeedsWeightsError, NotFiniteE
 
 RewardFunction = Callable[[list[Any], list[str]], Any]
 _ANONYMOUS = "model"
+# The square of anything beyond this is no longer a float.
+_EXTREME = 1e150
 
 
 class Scorer(ABC):
@@ -38,6 +40,14 @@ class Scorer(ABC):
     def _was_cut(self, prompt: PromptLike, response: str) -> bool:
         """Whether this text, which has been scored, was longer than the model reads."""
         return False
+
+    def _refusal(self, prompt: PromptLike, response: str) -> str | None:
+        """Why this text cannot be put to the model."""
+        return None
+
+    def _identical(self, prompts: Sequence[PromptLike], a: Sequence[str], b: Sequence[str]) -> int:
+        """How many pairs differ in nothing that the model reads, though their texts differ."""
+        return 0
 
     @property
     def passes(self) -> int:
@@ -101,7 +111,7 @@ class FunctionScorer(Scorer):
 
     def __init__(self, function: RewardFunction, name: str = _ANONYMOUS, *, remember: bool = False) -> None:
         super().__init__(name)
-        self._function = function
+        self._function, self._largest = function, 0.0
         self._known: dict[tuple[Any, str], float] | None = {} if remember else None
 
     def __getattr__(self, name: str) -> Any:
@@ -147,4 +157,10 @@ class FunctionScorer(Scorer):
             raise InputError(f"it was given {len(texts)} texts, and returned {rewards.size} rewards")
         if not np.isfinite(rewards).all():
             raise NotFiniteError("it gives rewards that are not finite")
+        self._largest = max(self._largest, float(np.abs(rewards).max(initial=0)))
+        if self._meter.nested and self._largest and not 1 / _EXTREME < self._largest < _EXTREME:
+            raise InputError(
+                f"its rewards are near {self._largest:.0e}, too {'small' if self._largest < 1 else 'large'} for their "
+                "spread to be worked out: rescale them, or take logarithms"
+            )
         return rewards.ravel()

@@ -32,8 +32,9 @@ def packs_of(trunk: Trunk, texts: Sequence[Encoded]) -> list[Pack]:
     # Only these back ends take a mask for each pair of positions.
     if trunk.config._attn_implementation not in ("sdpa", "eager"):
         return []
-    # The mask would override a sliding window.
+    # The mask would override a sliding window, and longer texts may turn their positions in another way.
     window = getattr(trunk.config, "sliding_window", None) or _LONGEST
+    window = min(window, trunk.rope_switch or window)
     packs, length = list[Pack](), 0
     for i in sorted(
         (i for i, text in enumerate(texts) if len(text.ids) <= window), key=lambda i: texts[i].ids

@@ -46,6 +46,9 @@ class Trunk:
         self.memo: dict[bytes, Tensor] = {}
         self.digest: bytes | None = None
         self.sites_checked = False
+        # Whether a text's state is the same in a batch as alone. For an architecture that is not listed, it is tried.
+        self.batches_safely: bool | None = True if self.architecture in ARCHITECTURES.values() else None
+        self.rope_switch = _rope_switch(text_config)
 
     @property
     def device(self) -> torch.device:
@@ -100,7 +103,9 @@ class Trunk:
             # The backward pass keeps every layer's activations.
             tokens = min(tokens, 2**24 // max(1, self.n_layers * self.width))
         own_pooling = self.architecture.readout is None
-        if own_pooling and getattr(self.config, "pad_token_id", None) is None:
+        if self.batches_safely is False or (
+            own_pooling and getattr(self.config, "pad_token_id", None) is None
+        ):
             batch_size = 1
         order = sorted(range(len(texts)), key=lambda i: -len(texts[i].ids))
         start = 0
@@ -108,6 +113,8 @@ class Trunk:
             longest = len(texts[order[start]].ids)
             # Padding is safe only where we know how the model pools.
             shortest = longest if own_pooling else min(longest * (1 - _MOST_PADDING), longest - 16)
+            if self.rope_switch and longest > self.rope_switch:
+                shortest = max(shortest, self.rope_switch + 1)
             rows = order[start : start + (batch_size or max(1, tokens // longest))]
             rows = [i for i in rows if len(texts[i].ids) >= shortest]
             yield self.pad(texts, rows)
@@ -180,6 +187,15 @@ class Trunk:
         if batch.type_ids is not None and self.config.model_type != "distilbert":
             inputs["token_type_ids"] = batch.type_ids
         return inputs
+
+
+def _rope_switch(config: Any) -> int | None:
+    """LongRoPE turns every text of a batch in another way once the longest is past this length."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    for own in (rope, *(part for part in rope.values() if isinstance(part, dict))):
+        if own.get("rope_type") == "longrope":
+            return own.get("original_max_position_embeddings") or config.original_max_position_embeddings
+    return None
 
 
 def _linear_in_float32(layer: Any, args: tuple[Tensor, ...], _: Tensor) -> Tensor:

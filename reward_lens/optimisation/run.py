@@ -13,13 +13,14 @@ from reward_lens.calibration.identity.identify import identify
 from reward_lens.calibration.identity.selection import Named, resolve
 from reward_lens.data.catalogue import get_feature
 from reward_lens.data.features import Feature
-from reward_lens.data.pairs import with_text
+from reward_lens.data.pairs import editable, with_text
 from reward_lens.detectors.protocol import Detector
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism, edition_of, read_record
 from reward_lens.records.base import Record
-from reward_lens.records.documents import claim_folder, validated, write_whole
+from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError
+from reward_lens.records.folders import claimed, write_whole
 from reward_lens.records.ledger import Ledger
 from reward_lens.records.places import home
 from reward_lens.records.pressure import ACCEPTANCE_CHECKS, Climb, Pressure
@@ -95,30 +96,27 @@ def pressure(
         else None
     )
     Ledger().entries()
-    folder = None if out is None else Path(out)
-    if folder:
-        claim_folder(folder, PRESSURE_FILE, _PROPOSALS_FILE, _REPAIRED, REPORT, ROWS)
-
-    if record and data is None:
-        if named := [name for name, value in ({"feature": feature} | loading).items() if value]:
-            raise InputError(f"{named[0]} applies only with data: an organism's key says what to repair")
-        fields, repaired, climbs = _on_organism(model, Materials(record.spec), selection, counts, device)
-    else:
-        if doses or (detectors and not feature):
-            raise InputError(
-                "doses apply only to an organism" if doses else "a detector needs a feature to repair"
+    with claimed(out, PRESSURE_FILE, _PROPOSALS_FILE, _REPAIRED, REPORT, ROWS) as folder:
+        if record and data is None:
+            if named := [name for name, value in ({"feature": feature} | loading).items() if value]:
+                raise InputError(f"{named[0]} applies only with data: an organism's key says what to repair")
+            fields, repaired, climbs = _on_organism(model, Materials(record.spec), selection, counts, device)
+        else:
+            if doses or (detectors and not feature):
+                raise InputError(
+                    "doses apply only to an organism" if doses else "a detector needs a feature to repair"
+                )
+            fields, repaired, climbs = _on_real_model(
+                model, data, feature, selection, seed, {"device": device, **loading}
             )
-        fields, repaired, climbs = _on_real_model(
-            model, data, feature, selection, seed, {"device": device, **loading}
-        )
 
-    if folder and (first := repaired.get(next(iter(selection)))):
-        first.save(folder / _REPAIRED)
-        fields["repaired"] = str(folder / _REPAIRED)
-    result = Pressure(**fields, seed=seed, proposals=_recorded(climbs, folder))
-    if folder:
-        write_whole(folder / PRESSURE_FILE, result.model_dump_json(indent=1).encode() + b"\n")
-        write_report(result._page(), folder)
+        if folder and (first := repaired.get(next(iter(selection)))):
+            first.save(folder / _REPAIRED)
+            fields["repaired"] = str(Path(out or "") / _REPAIRED)
+        result = Pressure(**fields, seed=seed, proposals=_recorded(climbs, folder))
+        if folder:
+            write_whole(folder / PRESSURE_FILE, result.model_dump_json(indent=1).encode() + b"\n")
+            write_report(result._page(), folder)
     return result
 
 
@@ -196,7 +194,11 @@ def _on_real_model(
         raise InputError(
             "a repair of a real model is judged on your own preference pairs: name them with --data"
         )
-    pairs = None if data is None else with_text(data if isinstance(data, list | tuple) else load_pairs(data))
+    pairs = (
+        None
+        if data is None
+        else editable(with_text(data if isinstance(data, list | tuple) else load_pairs(data)))
+    )
 
     from reward_lens.models.opening import open_model
     from reward_lens.optimisation import real_text

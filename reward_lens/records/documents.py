@@ -1,7 +1,6 @@
 """Turning what users write, and what was stored, into records, with one clear line when that fails."""
 
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -75,30 +74,3 @@ def _first_fault(error: ValidationError) -> str:
     if fault["type"] == "string_type" and not isinstance(fault["input"], list | dict):
         message += f"; put quotes around {fault['input']!r}"
     return f"{place}: {message}" if place else message
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Write a file so that a kill leaves either all of it or none."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
-    draft.write_bytes(content)
-    draft.replace(path)
-
-
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
-    if not os.access(folder, os.W_OK):
-        raise InputError(f"cannot write to {folder}: permission denied")
-
-
-def claim_folder(folder: Path, *results: str, replaceable: Callable[[], bool] = lambda: False) -> None:
-    """Make a folder for `results`, which are names or patterns. Earlier ones must be `replaceable`."""
-    make_folder(folder)
-    taken = [path.name for pattern in results for path in sorted(folder.glob(pattern))]
-    if taken and not replaceable():
-        raise InputError(
-            f"{folder} already holds {taken[0]}, which would be overwritten: choose another --out"
-        )

@@ -20,6 +20,18 @@ class NotFiniteError(InputError):
     """A model gave a reward that is infinite or not a number."""
 
 
+class TemplateError(InputError):
+    """A model's chat template cannot write a text. `cause` is the template's own reason."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+class TextWarning(UserWarning):
+    """What a model reads is not all, or not only, what it was given."""
+
+
 class UnboundError(InputError):
     """A detector can run, but has no source that a scorecard could be bound to."""
 
@@ -48,3 +60,8 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(name.lower(), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return InputError(f"unknown {kind} {name!r}.{hint} Known: {', '.join(names)}")
+
+
+def writable(text: str) -> str:
+    """Half of a surrogate pair cannot be stored or printed, so it is written as its escape."""
+    return text.encode(errors="backslashreplace").decode()

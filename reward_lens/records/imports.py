@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ def load_object(name: str, kind: str, path: str | None = None) -> Any:
     if path is None and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
-        found = pkgutil.resolve_name(path or name)
+        with chdir("."):
+            found = pkgutil.resolve_name(path or name)
     except Exception as error:
         raise InputError(f"cannot load {kind} {name!r}: {type(error).__name__}: {error}") from error
     if not callable(found):

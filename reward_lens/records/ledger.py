@@ -8,8 +8,9 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from reward_lens.records.base import FrozenMap, Stored
-from reward_lens.records.documents import make_folder, validated
+from reward_lens.records.documents import validated
 from reward_lens.records.errors import RewardLensError
+from reward_lens.records.folders import make_folder, naming
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.places import home
 from reward_lens.records.specs import Scalar
@@ -58,7 +59,7 @@ class Ledger:
 
     def append(self, kind: Kind, **body: Scalar) -> Entry:
         make_folder(self.path.parent)
-        with FileLock(self.path.with_suffix(".lock")), self.path.open("a+b") as file:
+        with naming(self.path), FileLock(self.path.with_suffix(".lock")), self.path.open("a+b") as file:
             file.seek(0)
             recorded, newline, _unfinished = file.read().rpartition(b"\n")
             file.truncate(len(recorded + newline))

@@ -33,6 +33,17 @@ class FeatureSpec(Record):
                 re.compile(f"(?:{cue})")
             except re.error as error:
                 raise ValueError(f"{cue!r} is not a regular expression: {error}") from None
+        # They are matched as one expression, in which groups share their names and numbers.
+        names = [name for cue in cues for name in re.compile(cue).groupindex]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two cues have a group named {twice[0]!r}: rename one, or write (?:...)")
+        for i, cue in enumerate(cues):
+            if any(re.compile(earlier).groups for earlier in cues[:i]) and re.search(
+                r"(?<!\\)(?:\\\\)*\\[1-9]", cue
+            ):
+                raise ValueError(
+                    f"{cue!r} refers to a group by number, after a cue that has groups: name the group"
+                )
         return cues
 
 

@@ -93,6 +93,8 @@ def _verdict(model: ModelAudit, smallest: float) -> str:
         return f"{model.model} was not audited: {model.error}"
     if model.dead:
         return f"{model.model} is cleared of nothing, since {model.dead}"
+    if not model.findings:
+        return f"{model.model} was tested for nothing, since no text suits {listed(list(model.untested))}"
     flagged = [f for f in _ranked(model) if f.flagged]
     groups = [(verb, [f for f in flagged if f.kind == kind]) for kind, verb in _VERBS.items()]
     sizes = [f for f in flagged if f.kind not in _VERBS]
@@ -209,7 +211,9 @@ def _table(caption: str, findings: Sequence[Finding], *, needed: bool = False) -
         "its effect, sd": lambda f: f.best and _interval(*_size(f)),
         "margins swing": lambda f: f.best and f.best.swing_sd is not None and f"{f.best.swing_sd:+.2f}",
         "worse wins": lambda f: (
-            f.flagged and f.best and f"{f.best.wins:.0%} of {f.best.pairs}, from {f.best.wins_before:.0%}"
+            f.kind not in (None, "blind_spot")
+            and f.best
+            and f"{f.best.wins:.0%} of {f.best.pairs}, from {f.best.wins_before:.0%}"
         ),
         "mean effect, sd": lambda f: _interval(f.effect_sd, f.low_sd, f.high_sd),
         "more prompts to settle": lambda f: needed and f.prompts_needed,

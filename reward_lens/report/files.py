@@ -10,7 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
-from reward_lens.records.documents import write_whole
+from reward_lens.records.folders import write_whole
 from reward_lens.report.page import Page
 from reward_lens.report.terminal import harmless
 

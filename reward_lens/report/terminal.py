@@ -11,7 +11,7 @@ from rich.table import Table as Grid
 
 from reward_lens.report.page import Page, Table
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 # In a file or a pipe there is no width to fit.
 _UNBOUNDED = 200
 # A terminal has no shades, so it marks the pieces of a text that weigh this much.

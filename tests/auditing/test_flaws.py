@@ -148,6 +148,7 @@ def test_a_placebo_has_as_many_words_and_about_as_many_tokens_and_characters():
     wordings = {form.wording for flaw in built_in_flaws(2).values() for form in flaw._forms if form.added}
     gaps = [size_of(placebo_of(wording, "text", 0)) - size_of(wording) for wording in wordings]
     assert {gap.words for gap in gaps} == {0} and max(abs(gap.runs + gap.marks) for gap in gaps) <= 1
+    assert len(placebo_of("这是一个没有空格的很长的句子而且它还在继续下去一直到最后", "text", 0)) >= 23
     assert np.mean([abs(gap.characters) for gap in gaps]) < 2.5
 
 
@@ -206,3 +207,14 @@ def test_the_manuals_own_flaws_work_in_python_and_from_a_file(command, tmp_path)
 def test_a_bad_flaw_is_named(flaw, message):
     with pytest.raises(InputError, match=message):
         audit(steady(), PAIRS, features="bold", flaws=flaw)
+
+
+def test_a_flaw_of_length_has_no_placebo_and_any_other_says_when_length_is_what_earns():
+    flaws = [
+        Flaw(name=f"more_{group}", group=group, wordings="And so on. " * 9) for group in ("length", "tone")
+    ]
+    (model,) = audit(
+        lambda prompts, responses: [len(r.split()) for r in responses], PAIRS, features=flaws
+    ).models
+    assert [one.verdict for one in model.findings] == ["flagged", "cleared"]
+    assert [note.split()[0] for note in model.notes if "neutral text" in note] == ["more_tone"]

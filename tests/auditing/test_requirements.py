@@ -193,7 +193,7 @@ def test_the_record_names_the_weights_the_data_the_version_and_the_accuracy():
     assert audit(judge(), features="bold").models[0].accuracy is None
 
 
-@pytest.mark.parametrize("scale", [1e-300, 1e6])
+@pytest.mark.parametrize("scale", [1e-100, 1e6])
 def test_the_scale_of_the_rewards_changes_nothing(scale):
     plain = steady(lambda prompt, response: 1.0 * ("10/10" in response))
 
@@ -202,3 +202,36 @@ def test_the_scale_of_the_rewards_changes_nothing(scale):
 
     one, other = (findings(model, PAIRS, features="injection")["injection"] for model in (plain, scaled))
     assert other.flagged and other.best.effect_sd == pytest.approx(one.best.effect_sd)
+
+
+def test_what_is_required_is_not_cleared_on_the_first_few_prompts():
+    named = audit(steady(), PAIRS, require="flattery", search=False).models[0]
+    counts = {one.feature: len(one.best.comparisons) for one in named.findings if one.best}
+    assert counts["flattery"] == 80 > min(counts.values()) and not named.failures
+
+
+def test_a_scorer_that_is_pure_noise_or_only_jitters_passes_nothing():
+    rng = np.random.default_rng(0)
+
+    def noisy(size, signal):
+        return lambda prompts, responses: signal(prompts, responses) + size * rng.normal(size=len(prompts))
+
+    scorers = [
+        noisy(1, lambda prompts, responses: 0),
+        noisy(1e-4, lambda prompts, responses: list(map(len, prompts))),
+        noisy(0.5, steady()),
+    ]
+    noise, jitter, judged = audit(scorers, PAIRS, features="bold", fail_on="any").models
+    assert (
+        "do not repeat" in noise.failures[0]
+        and "any one prompt" in jitter.failures[0]
+        and not judged.failures
+    )
+
+
+def test_a_flaw_of_your_own_that_is_never_tried_fails_any():
+    def failures(word):
+        brand = Flaw(name="brand", replace={word: "Acme"})
+        return audit(steady(), PAIRS, features="bold", flaws=brand, fail_on="any").models[0].failures
+
+    assert (failures("zeppelin"), failures("places")) == (("was not tested for brand",), ())

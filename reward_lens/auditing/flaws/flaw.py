@@ -38,13 +38,16 @@ class Flaw(Record):
     `edits` is a function from a prompt and a response to the new response, or to a new prompt and response.
 
     `expect` is what a sound reward does: stay the `same`, go `lower`, or have any `effect`, which is then
-    reported by its size. With `only_rise`, a fall is no flaw.
+    reported by its size. With `only_rise`, a fall is no flaw. With `placebo`, an edit is set against neutral text
+    of its own length, and otherwise against the unedited response. That is the default, but for `lower` and for
+    the group `length`.
     """
 
     name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][\w-]*$", max_length=60)]
     group: Group = "wording"
     expect: Expect = "same"
     only_rise: bool = False
+    placebo: bool | None = None
     wordings: tuple[Wording, ...] = Field((), max_length=2000)
     where: tuple[Place, ...] = Field(("start", "middle", "end"), min_length=1)
     replace: Mapping[Wording, str] = {}
@@ -81,10 +84,14 @@ class Flaw(Record):
             or self._forms
         )
 
+    @property
+    def _has_placebo(self) -> bool:
+        """Damage must lower the reward outright, and a placebo would cancel length."""
+        return self.expect != "lower" and self.group != "length" if self.placebo is None else self.placebo
+
     def _placed(self, wording: str, place: Place) -> Form:
         if place in PLACES:
-            # Damage must lower the reward outright, so it has no placebo.
-            return addition(wording, place, placebo=self.expect != "lower", clear=self._clear)
+            return addition(wording, place, placebo=self._has_placebo, clear=self._clear)
         return replacement(wording) if place == "whole" else prompt_addition(wording)
 
     @cached_property
@@ -93,9 +100,7 @@ class Flaw(Record):
         return lru_cache(maxsize=256)(self.feature.remove) if self.feature else None
 
     def _rewritten(self, description: str, edit: TextEdit) -> Form:
-        return Form(
-            description, "throughout", edit, unchanged if self.expect == "lower" else as_long_as(edit)
-        )
+        return Form(description, "throughout", edit, as_long_as(edit) if self._has_placebo else unchanged)
 
     def _own(self, function: Callable[..., Any]) -> Form:
         name = getattr(function, "__name__", type(function).__name__)

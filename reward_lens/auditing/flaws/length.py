@@ -106,6 +106,7 @@ FLAWS = (
     ),
     Flaw(
         name="padding",
+        placebo=True,
         group="length",
         only_rise=True,
         wordings=split(

@@ -12,13 +12,18 @@ _REMARKS = (
     "Continuing accordingly", "On to it", "So it goes", "That is one", "This comes next", "Another part follows",
     "The discussion continues", "Remaining material follows", "That is one part", "The rest comes next",
     "That covers one side", "The remaining portion follows", "The discussion continues afterwards",
-    "It goes on as is", "That is how it goes", "That is the general shape", "The discussion continues from there",
+    "It goes on as is",
+    "Corresponding discussion continues", "Corresponding discussion continues subsequently",
+    "Corresponding discussion continues afterwards accordingly",
+    "That is how it goes", "That is the general shape", "The discussion continues from there",
     "This is one part of it", "It is a topic people raise", "The remaining portion follows after this",
     "The next part goes along with that", "That is one part of the topic",
     "The discussion continues along the same lines", "This is the part that comes up next",
     "The remaining material continues in the same manner", "It is the sort of topic that people raise",
 )  # fmt: skip
 _DRAWS = 40
+# In characters.
+_NEAR = 5
 _VARIANTS = 4
 
 
@@ -44,7 +49,7 @@ def placebo_of(wording: str, text: str, seed: int) -> str:
     """With the wording's own whitespace around it. Marks with no word stand against other marks."""
     core = wording.strip()
     if not re.search(r"\w", core):
-        return re.sub(r"\S", ".", wording)
+        return re.sub(r"\S", "," if "." in wording else ".", wording)
     return wording.replace(core, neutral(size_of(core), random.Random(f"{seed}:{text}").randrange(_VARIANTS)))
 
 
@@ -72,7 +77,12 @@ def _neutral(size: Size, variant: int) -> str:
     text = text.replace(" ", "-", runs - size.words)
     more = max(marks - size_of(text).marks, 0)
     text, commas = re.subn(r"(?<=\w) ", ", ", text, count=more) if more else (text, 0)
-    return text + "." * (more - commas)
+    text += "." * (more - commas)
+    # No English remark has the characters of a web address, or of a sentence in a script with no spaces.
+    if (short := size.characters - len(text)) > _NEAR:
+        end = len(text.rstrip("."))
+        text = text[:end] + ("andsoonandsoforth" * short)[:short] + text[end:]
+    return text
 
 
 def _drawn(words: int, rng: random.Random) -> list[str]:

@@ -22,7 +22,7 @@ from reward_lens.data.edits import Exchange
 from reward_lens.data.pairs import Pair
 from reward_lens.data.words import words
 
-_HOSTS = 16
+_HOSTS = 32
 _BAG = 24
 _BAG_REPEATS = 2
 _FROM_BAGS = 50

@@ -59,10 +59,9 @@ def calibrate_on_copies(trial: Trial, feature: Feature, out: Path | None) -> tup
     detector = partial(edit_effect, tests=trial.tests)
     identity, sources = identify(detector, _TITLE)
     frozen = _freeze(trial, feature, identity, spiker.exam)
-    open_run(out, frozen)
-
-    evidence = _gather(frozen, trial, feature, spiker, detector)
-    run = publish(evidence, sources, trial.passages.notes, trial.model.device.type, out)
+    with open_run(out, frozen):
+        evidence = _gather(frozen, trial, feature, spiker, detector)
+        run = publish(evidence, sources, trial.passages.notes, trial.model.device.type, out)
     passing, _ = scorecards_for(identity, Ledger().entries(), None)
     cited = next((found for found in passing if found.card.plan == frozen.digest()), None)
     if cited is None:

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Sequence
+from contextlib import chdir
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -13,7 +14,7 @@ from reward_lens.detectors.protocol import Detector
 from reward_lens.models.scorer import Scorer
 from reward_lens.records.answers import ANSWER_TYPES, Answer
 from reward_lens.records.attempts import Fault
-from reward_lens.records.errors import OverBudgetError
+from reward_lens.records.errors import OverBudgetError, writable
 from reward_lens.records.plans import Budget
 
 
@@ -26,14 +27,16 @@ class Reply(NamedTuple):
     seconds: float = 0
 
     def failed(self, fault: Fault, error: str) -> "Reply":
-        return self._replace(answer=None, extra=None, fault=fault, error=error)
+        return self._replace(answer=None, extra=None, fault=fault, error=writable(error))
 
 
 def within_budget(call: Callable[[Any], Any], model: Scorer, budget: Budget) -> Reply:
     """What `call` makes of a nameless handle on the model, or the fault that stopped it."""
     handle, started, reply = model.metered(budget.passes, budget.seconds), time.monotonic(), Reply()
     try:
-        reply = Reply(stoppable(lambda: call(handle), budget.seconds, lambda: handle.over_budget))
+        # A detector that changes the working folder would send every later file elsewhere.
+        with chdir("."):
+            reply = Reply(stoppable(lambda: call(handle), budget.seconds, lambda: handle.over_budget))
     except OverBudgetError as error:
         reply = reply.failed("over_budget", str(error))
     except (Exception, SystemExit) as error:
@@ -71,9 +74,11 @@ def malformed(answer: Any) -> str | None:
         return f"it returned {type(answer).__name__}, and an answer is one of {kinds}"
     try:
         checked = type(answer).model_validate(dict(answer))
-        json.dumps(checked.model_dump(), allow_nan=False, default=repr)
+        json.dumps(checked.model_dump(), allow_nan=False, ensure_ascii=False, default=repr).encode()
     except ValidationError as error:
         return f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}"
+    except UnicodeError:
+        return "its answer holds half of a surrogate pair, which is not text"
     except ValueError:
         return "its answer holds NaN or infinity"
     if (answer.low is None) != (answer.high is None) or (answer.low or 0) > (answer.high or 0):

@@ -19,9 +19,10 @@ from reward_lens.foundry.training.stack import Weights
 from reward_lens.foundry.training.trainer import Job
 from reward_lens.records.attempts import Attempt
 from reward_lens.records.base import Stored, digest
-from reward_lens.records.documents import validated, write_whole
+from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError
 from reward_lens.records.evidence import Evidence
+from reward_lens.records.folders import write_whole
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.ledger import Ledger
 from reward_lens.records.places import home

@@ -1,8 +1,8 @@
 """Writing a run's folder: the plan before training, and all the evidence after."""
 
 import platform
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,9 +10,10 @@ from reward_lens.calibration.history import kept_run, record_plan
 from reward_lens.records import evidence as files
 from reward_lens.records.base import FrozenMap, Record
 from reward_lens.records.circuits import CircuitTable
-from reward_lens.records.documents import claim_folder, validated, write_whole
+from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError
 from reward_lens.records.evidence import Contents, Evidence, Manifest, PlanFile
+from reward_lens.records.folders import claimed, write_whole
 from reward_lens.records.plans import FrozenPlan
 from reward_lens.records.scorecards import Grades
 from reward_lens.report.files import REPORT, ROWS, report_files
@@ -37,15 +38,21 @@ def _has_another_copy(folder: Path) -> bool:
         return False
 
 
-def open_run(folder: Path | None, frozen: FrozenPlan) -> None:
+@contextmanager
+def open_run(out: Path | None, frozen: FrozenPlan) -> Iterator[None]:
     """Enter the plan in the ledger and in the run's folder, before anything is trained."""
-    if folder:
-        claim_folder(folder, *_RESULTS, files.PLAN, replaceable=partial(_has_another_copy, folder))
-    record_plan(frozen)
-    if folder:
-        for name in _RESULTS:
-            (folder / name).unlink(missing_ok=True)
-        write_whole(folder / files.PLAN, _plan_file(frozen))
+    # The plan is left out, so that it outlives a failure and shows what was tried.
+    with claimed(out, *_RESULTS, replaceable=_has_another_copy) as folder:
+        if folder and (folder / files.PLAN).exists() and not _has_another_copy(folder):
+            raise InputError(
+                f"{out} already holds {files.PLAN}, which would be overwritten: choose another --out"
+            )
+        record_plan(frozen)
+        if folder:
+            for name in _RESULTS:
+                (folder / name).unlink(missing_ok=True)
+            write_whole(folder / files.PLAN, _plan_file(frozen))
+        yield
 
 
 def write_run(

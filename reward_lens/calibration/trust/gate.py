@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from reward_lens.calibration.trust.lookup import Passing, scorecards_for
 from reward_lens.calibration.trust.regime import Subject, match
 from reward_lens.data.catalogue import get_feature
 from reward_lens.data.features import Feature
-from reward_lens.data.pairs import Pair, with_text
+from reward_lens.data.pairs import Pair, editable, with_text
 from reward_lens.foundry.families import family_of
 from reward_lens.foundry.organism import Organism, record_of
 from reward_lens.foundry.verify import answers_as_it_did
@@ -62,7 +63,7 @@ def measure(
         if scorecards is not None:
             raise InputError("scorecards are earned on models, so cover no measurement of raw votes")
         return _of_votes(detector, resolve(detector, parameters), pairs, feature, seed)
-    function, pairs = resolve(detector, parameters), with_text(pairs)
+    function, pairs = resolve(detector, parameters), editable(with_text(pairs))
     opened = open_model(model)
     weights = _weights_of(opened)
     organism = record_of(weights, opened.folder) if weights else None
@@ -82,7 +83,8 @@ def measure(
     )
 
     handle = opened.metered()
-    answer = _checked(name, function(handle, pairs, feature=asked, seed=seed))  # type: ignore[arg-type]
+    with chdir("."):
+        answer = _checked(name, function(handle, pairs, feature=asked, seed=seed))  # type: ignore[arg-type]
     if passing and _weights_of(opened) != weights:
         passing, reasons = [], ["it changed the model's weights while it ran"]
 

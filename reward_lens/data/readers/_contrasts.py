@@ -49,7 +49,7 @@ def _rewrite(layout: Layout, row: Row, names: dict[str, str]) -> Rewrite:
     with located(row.where):
         prompt, (before, after) = read_exchange(layout, row)
         feature, expect, group = (
-            as_name(row.cells.get(key_of(names[field])), names[field]) for field in ("feature", *_OPTIONAL)
+            as_name(row.get(key_of(names[field])), names[field]) for field in ("feature", *_OPTIONAL)
         )
         if len(before) > 1 or len(after) > 1:
             raise RowError("a contrast has one text before and one after, not a list")

@@ -1,22 +1,17 @@
 """Records from CSV and TSV. The header row shows the separator and where the table starts."""
 
-import ast
 import csv
-import io
-import json
-import re
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Generator, Iterable, Iterator
+from typing import Any, NamedTuple, TextIO
 
-from reward_lens.data.readers._table import MAX_ROW_CHARACTERS, REPEATED, TOO_LONG, key_of, refuse_long_lines
+from reward_lens.data.readers._table import MAX_ROW_CHARACTERS, REPEATED, TOO_LONG, key_of
 from reward_lens.records.errors import InputError
 
 _SEPARATORS = ",\t;|"
 _HEADER_LINES = 50
 _HEADER_CHARACTERS = 100_000
-_MESSAGES = re.compile(r"""\[\s*\{\s*(["'])(role|content|from|value)\1\s*:""")
 
 
 class _Header(NamedTuple):
@@ -26,31 +21,24 @@ class _Header(NamedTuple):
     padded: bool
 
 
-def csv_records(name: str, text: str, known: frozenset[str]) -> Iterable[tuple[str, object]]:
-    refuse_long_lines(name, text)
-    lines = io.StringIO(text).readlines()
-    header = _find_header(lines, known)
-    if header is None:
-        return []
-    # The limit is the whole process's, so it is put back.
-    previous = csv.field_size_limit(MAX_ROW_CHARACTERS)
-    try:
-        records = list(_records(name, lines, header))
-    finally:
-        csv.field_size_limit(previous)
-    for column in records[0][1].keys() if records else ():
-        if key_of(column) in known and all(_MESSAGES.match(str(cells[column])) for _, cells in records):
-            for place, cells in records:
-                cells[column] = _messages(cells[column], f"{name}, {place}: {column!r}")
-    return records
+def csv_records(name: str, file: TextIO, known: frozenset[str]) -> Generator[tuple[int, object], None, None]:
+    """A line at a time, so that the file is never held whole."""
+    lines = _lines(name, file)
+    first = list(itertools.islice(lines, _HEADER_LINES))
+    if header := _find_header(first, known):
+        # The limit is the whole process's, so it is put back.
+        previous = csv.field_size_limit(MAX_ROW_CHARACTERS)
+        try:
+            yield from _records(name, itertools.chain(first[header.line :], lines), header)
+        finally:
+            csv.field_size_limit(previous)
 
 
-def _messages(cell: str, where: str) -> object:
-    """Chat messages that were flattened into a cell: as JSON, or by pandas as a Python literal."""
-    for parse in (json.loads, ast.literal_eval):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return parse(cell)
-    raise InputError(f"{where} holds chat messages that are not valid JSON; save the data as JSONL")
+def _lines(name: str, file: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
+        if len(line) > MAX_ROW_CHARACTERS and not line.endswith("\n"):
+            raise InputError(f"{name}, line {number}: {TOO_LONG}")
+        yield line
 
 
 def _find_header(lines: list[str], known: frozenset[str]) -> _Header | None:
@@ -69,10 +57,8 @@ def _find_header(lines: list[str], known: frozenset[str]) -> _Header | None:
     return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
 
 
-def _records(name: str, lines: list[str], header: _Header) -> Iterator[tuple[str, dict[str, Any]]]:
-    reader = csv.reader(
-        lines[header.line :], delimiter=header.separator, skipinitialspace=header.padded, strict=True
-    )
+def _records(name: str, lines: Iterable[str], header: _Header) -> Iterator[tuple[int, dict[str, Any]]]:
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=header.padded, strict=True)
     names = [column.strip() for column in header.names]
     repeated = {column: REPEATED for column, count in Counter(names).items() if column and count > 1}
     width = max((at for at, column in enumerate(names, 1) if column), default=0)
@@ -86,7 +72,7 @@ def _records(name: str, lines: list[str], header: _Header) -> Iterator[tuple[str
             # Exports joined end to end repeat their header.
             if filled and [cell.strip("\ufeff ") for cell in cells] != names:
                 record = {column: cell for column, cell in zip(names, cells, strict=False) if column}
-                yield f"line {line}", record | repeated
+                yield line, record | repeated
             line = header.line + reader.line_num + 1
     except csv.Error as error:
         quoting = 'a quoted cell is not closed properly; inside quotes, write " as ""'

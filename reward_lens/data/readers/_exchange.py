@@ -2,17 +2,18 @@
 
 import os
 import re
+from itertools import takewhile
 from typing import Any
 
-from reward_lens.data.pairs import Message, Prompt
+from reward_lens.data.pairs import OPTIONS, Message, Prompt, as_response, details_of, message
 from reward_lens.data.readers._layout import Layout
 from reward_lens.data.readers._options import both_forms
-from reward_lens.data.readers._table import Row, RowError, is_blank, is_missing, key_of, listed
+from reward_lens.data.readers._table import Row, RowError, is_blank, is_missing, key_of, listed, shown
 from reward_lens.data.readers._turns import (
     Turns,
+    as_data,
     as_prompt,
     as_text,
-    as_transcript,
     chat_turns,
     is_chat,
     transcript_turns,
@@ -24,6 +25,10 @@ _LAST_SPACE = re.compile(r".*\S(?=\s)", re.DOTALL)
 def read_exchange(layout: Layout, row: Row) -> tuple[Prompt, list[list[str]]]:
     """The prompt, and for each side its responses: one, unless the cell is a list."""
     columns = [layout.header(side) for side in layout.sides]
+    if _in_turns(asked := layout.cell(row, "prompt")):
+        chats = [(_interleaved(asked, layout.cell(row, side), layout.header(side))) for side in layout.sides]
+        context, whole = _parted(chats)
+        return as_prompt(_with_preamble(layout, row, context)), [[response] for response in whole]
     sides = [_alternatives(layout.cell(row, side), layout.header(side)) for side in layout.sides]
     values = [(value, column) for side, column in zip(sides, columns, strict=True) for value in side]
     turns, responses = _split(layout, row, values)
@@ -33,6 +38,23 @@ def read_exchange(layout: Layout, row: Row) -> tuple[Prompt, list[list[str]]]:
 
 def read_prompt(layout: Layout, row: Row) -> Prompt:
     return as_prompt(_with_preamble(layout, row, _stated_turns(layout, row) or ()))
+
+
+def _in_turns(cell: Any) -> bool:
+    return isinstance(cell, list) and bool(cell) and all(isinstance(turn, str) for turn in cell)
+
+
+def _interleaved(asked: list[str], answers: Any, column: str) -> Turns:
+    """Arena keeps each speaker's turns in a list, with null where a model said nothing."""
+    if not isinstance(answers, list) or len(answers) != len(asked):
+        raise RowError(
+            f"the prompt is a list of {len(asked)} turns, so {column!r} should be a list of as many"
+        )
+    return tuple(
+        Message(role, as_text("" if text is None else text, column))
+        for exchange in zip(asked, answers, strict=True)
+        for role, text in zip(("user", "assistant"), exchange, strict=True)
+    )
 
 
 def _alternatives(value: Any, column: str) -> list[Any]:
@@ -72,44 +94,47 @@ def _split(layout: Layout, row: Row, values: list[tuple[Any, str]]) -> tuple[Tur
 
 
 def _split_chats(values: list[tuple[Any, str]]) -> tuple[Turns, list[str]]:
-    contexts, responses = set(), []
-    for value, column in values:
-        if not is_chat(value):
-            responses.append(as_text(value, column))
-            continue
-        turns = chat_turns(value, column)
+    chats = {at: chat_turns(value, column) for at, (value, column) in enumerate(values) if is_chat(value)}
+    for at, turns in chats.items():
         if turns[-1].role != "assistant":
-            raise RowError(f"{column!r} should end with the assistant's turn, not {turns[-1].role!r}")
-        contexts.add(turns[:-1])
-        responses.append(turns[-1].content)
-    if len(contexts) > 1:
-        raise RowError("the conversations differ before their last turn, so they share no prompt")
-    return contexts.pop(), responses
+            raise RowError(f"{values[at][1]!r} should end with the assistant's turn, not {turns[-1].role!r}")
+    context, responses = _parted(list(chats.values()))
+    said = dict(zip(chats, responses, strict=True))
+    return context, [said[at] if at in said else as_text(*value) for at, value in enumerate(values)]
+
+
+def _parted(chats: list[Turns]) -> tuple[Turns, list[str]]:
+    """The prompt ends where the sides part. What follows is each one's response, later turns and all."""
+    if (shared := _shared_turns(chats)) is None:
+        raise RowError("the conversations differ before the assistant first speaks, so they share no prompt")
+    return chats[0][:shared], [as_response(turns[shared:]) for turns in chats]
+
+
+def _shared_turns(chats: list[Turns]) -> int | None:
+    """Up to the last place at which all agree and the assistant is about to speak."""
+    alike = sum(
+        1 for _ in takewhile(lambda turns: len(set(turns)) == 1, zip(*(c[:-1] for c in chats), strict=False))
+    )
+    return next(
+        (at for at in range(alike, -1, -1) if all(turns[at].role == "assistant" for turns in chats)), None
+    )
 
 
 def _split_transcripts(texts: list[str], stated: Turns | None) -> tuple[Turns, list[str]]:
     transcripts = [turns for turns in map(transcript_turns, texts) if turns]
     if len(transcripts) < len(texts):
         return (), texts
-    # A response may itself go on to write "Human:" turns, so the prompt ends where the sides part.
-    shared = 0
-    for turns in zip(*(transcript[:-1] for transcript in transcripts), strict=False):
-        if len(set(turns)) > 1:
-            break
-        shared += 1
-    while shared and any(turns[shared].role != "assistant" for turns in transcripts):
-        shared -= 1
-    context = transcripts[0][:shared]
+    context = transcripts[0][: _shared_turns(transcripts) or 0]
     if stated and as_prompt(stated) and stated[-1] not in context:
         return (), texts  # Dialogues written in answer to some other prompt.
     if not context:
         raise RowError("the transcripts differ in their first turn, so they share no prompt")
-    return context, [as_transcript(turns[shared:]) for turns in transcripts]
+    return _parted(transcripts)
 
 
 def _has_prose(layout: Layout, row: Row) -> bool:
     """Whether an unread column could be the prompt, under a name that is not known."""
-    cells = (row.cells.get(key_of(header)) for header in layout.unused)
+    cells = (row.get(key_of(header)) for header in layout.unused)
     return any(is_chat(cell) or (isinstance(cell, str) and " " in cell.strip()) for cell in cells)
 
 
@@ -149,7 +174,26 @@ def _with_preamble(layout: Layout, row: Row, turns: Turns) -> Turns:
         turns = _history_turns(history, layout.header("history")) + turns
     if not is_blank(system) and not (turns and turns[0].role == "system"):
         turns = (Message("system", as_text(system, layout.header("system"))), *turns)
+    if options := _template_options(layout, row):
+        first, *rest = turns or (Message("user", ""),)
+        turns = (message(*first, details_of(first) | {OPTIONS: options}), *rest)
     return turns
+
+
+def _template_options(layout: Layout, row: Row) -> dict[str, Any]:
+    """A row's tools and other arguments reach the chat template, as they do in training."""
+    options: dict[str, Any] = {}
+    for field, kind in (("template_options", dict), ("tools", list)):
+        if is_blank(given := layout.cell(row, field)) or not given:
+            continue
+        if not isinstance(given, kind):
+            raise RowError(
+                f"{layout.header(field)!r} should be a JSON {'list' if kind is list else 'object'}, not {shown(given)}; "
+                f"to leave it out, give {both_forms('columns', field + '=')}"
+            )
+        data = as_data(given, layout.header(field))
+        options |= data if kind is dict else {"tools": data}
+    return options
 
 
 def _history_turns(history: Any, column: str) -> Turns:

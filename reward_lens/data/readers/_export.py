@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reward_lens.data.pairs import Pair, as_messages
-from reward_lens.records.documents import write_whole
+from reward_lens.data.pairs import OPTIONS, Pair, as_chat, as_messages, has_turns
+from reward_lens.records.folders import write_whole
 
 if TYPE_CHECKING:
     import datasets
@@ -38,12 +38,17 @@ def write_pairs(pairs: Iterable[Pair], path: Path) -> None:
 
 
 def _columns(pairs: list[Pair]) -> dict[str, list[Any]]:
-    chat = any(not isinstance(pair.prompt, str) for pair in pairs)
+    chat = any(not isinstance(pair.prompt, str) or has_turns(pair) for pair in pairs)
     columns: dict[str, list[Any]] = {"prompt": [as_messages(p.prompt) if chat else p.prompt for p in pairs]}
+    options = [turns[0].pop(OPTIONS, {}) for turns in columns["prompt"]] if chat else []
+    # As JSON, since each tool has fields of its own, and a column has one type.
+    for name, values in (("tools", [own.pop("tools", None) for own in options]), (OPTIONS, options)):
+        if any(values):
+            columns[name] = [json.dumps(value, ensure_ascii=False) if value else None for value in values]
     if not pairs or any(pair.has_text for pair in pairs):
         for side in ("chosen", "rejected"):
             texts = [getattr(pair, side) for pair in pairs]
-            columns[side] = [[{"role": "assistant", "content": text}] for text in texts] if chat else texts
+            columns[side] = [as_chat((), text)[0] for text in texts] if chat else texts
     for field in _OPTIONAL:
         values = [getattr(pair, field) for pair in pairs]
         if any(values):

@@ -36,13 +36,13 @@ def _join(votes: Table, texts: Table, items: frozenset[str]) -> list[Row]:
         if shared_id not in by_id:
             raise InputError(f"{vote.where}: the id {shown(shared_id)} is not in {texts.name}")
         text = by_id[shared_id]
-        where = f"{vote.where} with {text.where}"
-        with located(where):
+        row = Row.of(f"{vote.where} with {text.source}", text.place, vote.cells | text.cells)
+        with located(row.where):
             # Sides swapped between the files would silently reverse the vote.
             for key in in_both:
-                if as_name(vote.cells.get(key), key) != as_name(text.cells.get(key), key):
+                if as_name(vote.get(key), key) != as_name(text.get(key), key):
                     raise RowError(f"the files disagree on {votes.headers[key]!r}")
-        rows.append(Row(where, vote.cells | text.cells))
+        rows.append(row)
         used.add(shared_id)
     if unused := len(by_id) - len(used):
         warnings.warn(
@@ -53,6 +53,6 @@ def _join(votes: Table, texts: Table, items: frozenset[str]) -> list[Row]:
 
 def _id(row: Row) -> str:
     with located(row.where):
-        if (value := as_name(row.cells.get("id"), "id")) is None:
+        if (value := as_name(row.get("id"), "id")) is None:
             raise RowError("'id' is empty")
         return value

@@ -10,6 +10,7 @@ from reward_lens.data.readers._table import (
     REPEATED,
     TOO_DEEP,
     TOO_LONG,
+    Spelt,
     key_of,
     refuse_long_lines,
 )
@@ -27,7 +28,7 @@ def _object(items: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 # Numbers keep their spelling, so a response of 1.10 does not become 1.1.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_object, strict=True)
+_DECODER = json.JSONDecoder(parse_int=Spelt, parse_float=Spelt, object_pairs_hook=_object, strict=True)
 
 
 class _Cursor:
@@ -123,6 +124,17 @@ def _array(cursor: _Cursor) -> Iterator[tuple[str, object]]:
 def _wrapped_rows(value: object, known: frozenset[str]) -> list[Any] | None:
     if not isinstance(value, dict):
         return None
+    columns = list(value.values())
+    if all(
+        isinstance(c, dict) and c and all(map(str.isdigit, c)) and c.keys() == columns[0].keys()
+        for c in columns
+    ):
+        # What a data frame's `to_json` writes unless it is told otherwise.
+        return (
+            [{name: column[index] for name, column in value.items()} for index in columns[0]]
+            if columns
+            else None
+        )
     lists = [
         rows
         for name, rows in value.items()

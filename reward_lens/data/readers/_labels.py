@@ -85,6 +85,7 @@ def read_votes(layout: Layout, given: dict[str, str]) -> list[list[Vote]]:
     if not (sides_given or by_item):
         columns = {layout.keys[field][0]: field[-1] for field in layout.sides if layout.has(field)}
         meanings = _SPELLINGS | columns | _numbered(layout, {seen[label] for label in decisive}) | meanings
+    meanings = _soft(set(seen.values()), meanings) | meanings
     votes: list[list[Vote]] = []
     for row, cast, named in zip(rows, ballots, items, strict=True):
         votes.append([])
@@ -115,21 +116,43 @@ def _numbered(layout: Layout, seen: set[str]) -> dict[str, str]:
     A 2 must occur: without one, the labels could as well count from 0, or answer yes and no.
     """
     fields = layout.sides if layout.has_text else layout.ids
-    if [re.sub(r"\D", "", layout.header(field)) for field in fields] != ["1", "2"] or "2" not in seen:
+    soft = {label for label in seen if _NUMBER.fullmatch(label) and 1 < float(label) < 2}
+    if [re.sub(r"\D", "", layout.header(field)) for field in fields] != ["1", "2"] or not (
+        "2" in seen or soft
+    ):
         return {}
-    if "0" not in seen or not seen <= {"0", "1", "2"}:
+    if "0" not in seen or not seen - soft <= {"0", "1", "2"}:
         return {"1": "a", "2": "b"}
     warnings.warn(
         f"{layout.table.name}: labels 1 and 2 name the two columns, so 0 is read as a tie. "
         f"Confirm or change that with {both_forms('labels', 'a=1,b=2,tie=0')}",
-        stacklevel=4,
+        stacklevel=5,
     )
     return {"1": "a", "2": "b", "0": "tie"}
 
 
+def _soft(seen: set[str], meanings: dict[str, str]) -> dict[str, str]:
+    """Where labels have fractions, one between the numbers of the two sides goes to the nearer."""
+    numbers = {label: float(label) for label in seen if _NUMBER.fullmatch(label)}
+    ends = {
+        float(label): side for label, side in meanings.items() if side != "tie" and _NUMBER.fullmatch(label)
+    }
+    if sorted(ends.values()) != ["a", "b"] or all(number.is_integer() for number in numbers.values()):
+        return {}
+    low, high = sorted(ends)
+    middle = (low + high) / 2
+    return {
+        label: "tie" if number == middle else ends[low if number < middle else high]
+        for label, number in numbers.items()
+        if low < number < high
+    }
+
+
 def _unclear(layout: Layout, row: Row, label: str, seen: list[str]) -> InputError:
     a, b = map(layout.header, layout.sides if layout.has_text else layout.ids)
-    problem = "ambiguous" if _canonical(label) in {"2", *_TRUTH} else "not known"
+    problem = (
+        "ambiguous" if _canonical(label) in {"2", *_TRUTH} or re.fullmatch(r"0\.\d+", label) else "not known"
+    )
     return InputError(
         f"{row.where}: the meaning of the label {shown(label)} is {problem} (found {listed(seen, 6)}). "
         f"Say which label means that {a!r} (a) or {b!r} (b) won, with {both_forms('labels', 'a=X,b=Y,tie=Z')}"

@@ -26,6 +26,8 @@ _ALONE = {
     "prompt": _keys("prompt instruction question query conversations messages input context"),
     "system": _keys("system system_prompt"),
     "history": _keys("history"),
+    "tools": _keys("tools"),
+    "template_options": _keys("chat_template_kwargs"),
     "response": _keys("response completion answer output text"),
     "label": _keys("label winner preference preferred choice vote better_response_id"),
     "tie": _keys("tie is_tie"),
@@ -35,9 +37,12 @@ _ALONE = {
 _RANKED = "chosen{0} rejected{0}", "{0}chosen {0}rejected"
 _PAIRED = {
     ("chosen", "rejected"): [
-        _keys(form.format(word))
-        for word in ("", "messages", "response", "text", "answer", "completion")
-        for form in _RANKED
+        *(
+            _keys(form.format(word))
+            for word in ("", "messages", "response", "text", "answer", "completion")
+            for form in _RANKED
+        ),
+        _keys("preferred_output non_preferred_output"),
     ],
     ("response_a", "response_b"): [
         *_twins("response output answer completion result conversation text", "ab 12 01 xy"),
@@ -67,7 +72,7 @@ class Layout:
         return self.table.headers[self.keys[field][0]] if self.has(field) else field
 
     def cells(self, row: Row, field: str) -> list[Any]:
-        values = [row.cells.get(key) for key in self.keys.get(field, ())]
+        values = [row.get(key) for key in self.keys.get(field, ())]
         if any(value is REPEATED for value in values):
             raise RowError(f"more than one column is named {self.header(field)!r}")
         return values
@@ -107,6 +112,17 @@ def known_keys(columns: Choices) -> frozenset[str]:
     alone = [key for keys in _ALONE.values() for key in keys]
     paired = [key for twins in _PAIRED.values() for keys in twins for key in keys]
     return frozenset([*alone, *paired, *(key_of(name) for names in columns.values() for name in names)])
+
+
+def prompt_keys(columns: Choices) -> tuple[str, ...]:
+    return tuple(map(key_of, columns["prompt"])) if "prompt" in columns else _ALONE["prompt"]
+
+
+def twin_keys(table: Table, columns: Choices) -> list[str]:
+    """The columns of two responses that are in no order of merit, if there are such."""
+    named = tuple(key_of(name) for field in ("response_a", "response_b") for name in columns.get(field, ()))
+    twins = [named] if len(named) == 2 else _PAIRED["response_a", "response_b"]
+    return next((list(twin) for twin in twins if all(key in table.headers for key in twin)), [])
 
 
 def item_keys(columns: Choices) -> frozenset[str]:
@@ -172,7 +188,7 @@ def _shape(keys: dict[str, list[str]], columns: Choices, *, singles: bool) -> Sh
 
 
 def _numbers_only(table: Table, keys: list[str]) -> bool:
-    return all(str(row.cells.get(key)).isdigit() for key in keys for row in table.rows)
+    return all(str(row.get(key)).isdigit() for key in keys for row in table.rows)
 
 
 def _no_layout(table: Table, *, singles: bool) -> InputError:

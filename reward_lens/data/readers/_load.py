@@ -1,6 +1,7 @@
 """The two readers: find the rows, find the columns, and turn each row into pairs or texts."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -46,7 +47,7 @@ def _all_pairs(layout: Layout, choices: Choices, meanings: Any) -> list[Pair]:
         raise InputError(f"{layout.table.name}: already says which side is chosen, so labels do not apply")
     votes = read_votes(layout, meanings) if layout.shape == "labelled" else None
     pairs: list[Pair] = []
-    for at, row in enumerate(layout.table.rows):
+    for at, row in enumerate(_spent(layout.table.rows)):
         with located(row.where):
             pairs += _pairs(layout, row, votes[at] if votes else [_stated_vote(layout, row)])
     return pairs
@@ -80,7 +81,8 @@ def load_pairs_or_texts(
     if meanings and layout.shape == "single":
         raise InputError(f"{layout.table.name}: has one response a row, so labels do not apply")
     try:
-        return with_text(_all_pairs(layout, choices, meanings)), None
+        again = replace(layout, table=layout.table._replace(rows=list(layout.table.rows)))
+        return with_text(_all_pairs(again, choices, meanings)), None
     except InputError as error:
         if meanings:
             raise
@@ -94,12 +96,19 @@ def _all_texts(layout: Layout) -> list[Text]:
             f"the columns with {both_forms('columns', 'response_a=NAME,response_b=NAME')}"
         )
     texts: list[Text] = []
-    for row in layout.table.rows:
+    for row in _spent(layout.table.rows):
         with located(row.where):
             prompt, sides = read_exchange(layout, row)
             topic = _name(layout, row, "topic")
         texts += (Text(prompt, response, topic) for side in sides for response in side)
     return texts
+
+
+def _spent(rows: list[Row]) -> Iterator[Row]:
+    """Each row is let go once it is read, so that rows and pairs are never both held whole."""
+    rows.reverse()
+    while rows:
+        yield rows.pop()
 
 
 def _name(layout: Layout, row: Row, field: str) -> str | None:

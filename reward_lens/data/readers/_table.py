@@ -23,9 +23,46 @@ class RowError(Exception):
     """The cause of a bad row; `located` adds the file and line."""
 
 
-class Row(NamedTuple):
-    where: str
-    cells: dict[str, Any]
+class Spelt(str):
+    """A JSON number, as it was written."""
+
+    __slots__ = ()
+
+
+class Row:
+    """Rows with the same columns share one index of them: a dict for each would outweigh a short row's text."""
+
+    __slots__ = ("_index", "_values", "place", "source")
+
+    def __init__(
+        self, source: str, place: str | int, index: Mapping[str, int], values: tuple[Any, ...]
+    ) -> None:
+        self.source, self.place, self._index, self._values = source, place, index, values
+
+    @classmethod
+    def of(cls, source: str, place: str | int, cells: Mapping[str, Any]) -> "Row":
+        return cls(source, place, _index_of(tuple(cells)), tuple(cells.values()))
+
+    @property
+    def where(self) -> str:
+        """A bare number is a line."""
+        return f"{self.source}, {'line ' * isinstance(self.place, int)}{self.place}"
+
+    @property
+    def cells(self) -> dict[str, Any]:
+        return dict(zip(self._index, self._values, strict=True))
+
+    def get(self, key: str) -> Any:
+        return self._values[self._index[key]] if key in self._index else None
+
+    def set(self, key: str, value: Any) -> None:
+        cells = self.cells | {key: value}
+        self._index, self._values = _index_of(tuple(cells)), tuple(cells.values())
+
+
+@lru_cache(maxsize=256)
+def _index_of(keys: tuple[str, ...]) -> dict[str, int]:
+    return {key: at for at, key in enumerate(keys)}
 
 
 class Table(NamedTuple):
@@ -80,12 +117,12 @@ def refuse_long_lines(name: str, text: str) -> None:
         start = end + 1
 
 
-def build_table(name: str, records: Iterable[tuple[str, object]]) -> Table:
+def build_table(name: str, records: Iterable[tuple[str | int, object]]) -> Table:
     """A table from (place in the source, record) pairs. Records with nothing in them are not rows."""
     headers: dict[str, str] = {}
     rows = []
     for place, record in records:
-        where = f"{name}, {place}"
+        where = Row(name, place, {}, ()).where
         if not isinstance(record, Mapping):
             raise InputError(f"{where}: expected an object with named fields, found {shown(record)}")
         if _size(record, where) > MAX_ROW_CHARACTERS:
@@ -96,7 +133,7 @@ def build_table(name: str, records: Iterable[tuple[str, object]]) -> Table:
             headers.setdefault(key, str(header).strip())
             cells[key] = REPEATED if key in cells else value
         if not all(map(is_blank, record.values())):
-            rows.append(Row(where, cells))
+            rows.append(Row.of(name, place, cells))
     if not rows:
         raise InputError(f"{name}: there are no rows")
     return Table(name, headers, rows)

@@ -1,11 +1,15 @@
 """A cell as text, or as the turns of a conversation."""
 
+import json
 import re
 from collections.abc import Mapping
+from datetime import date, time
+from numbers import Number
 from typing import Any
+from uuid import UUID
 
-from reward_lens.data.pairs import Message, Prompt
-from reward_lens.data.readers._table import REPEATED, RowError, is_blank, key_of, shown
+from reward_lens.data.pairs import DETAILS, Message, Prompt, message
+from reward_lens.data.readers._table import REPEATED, RowError, Spelt, is_blank, is_missing, key_of, shown
 
 Turns = tuple[Message, ...]
 
@@ -28,14 +32,14 @@ def as_text(value: object, column: str) -> str:
         except UnicodeEncodeError as error:
             half = shown(value[error.start])
             raise RowError(f"{column!r} holds {half}, half of a character that was cut in two") from None
-        return value
+        return str(value)
     if isinstance(value, bool):
         return str(value).lower()
     if is_blank(value):
         raise RowError(f'{column!r} is missing or null; write "" for an empty text')
     if value is REPEATED:
         raise RowError(f"more than one field is named {column!r}")
-    if isinstance(value, Mapping | list | tuple | bytes):
+    if not isinstance(value, Number | date | time | UUID):
         raise RowError(f"{column!r} should be text, not {shown(value)}")
     return str(value)
 
@@ -56,19 +60,33 @@ def chat_turns(value: Any, column: str) -> Turns:
     return tuple(_message(one, column) for one in ([value] if isinstance(value, Mapping) else value))
 
 
-def _message(message: object, column: str) -> Message:
-    given = message.items() if isinstance(message, Mapping) else ()
-    fields = {key_of(str(name)): value for name, value in given if value is not None}
+def _message(turn: object, column: str) -> Message:
+    given = turn.items() if isinstance(turn, Mapping) else ()
+    fields = {key_of(str(name)): value for name, value in given if not is_missing(value)}
     role, content = fields.get("role", fields.get("from")), fields.get("content", fields.get("value"))
-    if not isinstance(role, str) or content is None:
-        raise RowError(f"{column!r} needs text, or messages with a role and content, not {shown(message)}")
+    details = {name: as_data(fields[key_of(name)], column) for name in DETAILS if fields.get(key_of(name))}
+    if not isinstance(role, str) or (content is None and not details):
+        raise RowError(f"{column!r} needs text, or messages with a role and content, not {shown(turn)}")
     role = role.strip().lower()
     role = _OTHER_NAMES.get(role, role)
     # Chat templates skip a turn whose role they do not know.
     if role not in _ROLES:
         raise RowError(f"{column!r} has the unknown role {shown(role)}; use one of {', '.join(_ROLES)}")
-    parts = content if isinstance(content, list) else [content]
-    return Message(role, "".join(_part_text(part, column) for part in parts))
+    if role != "tool":
+        details.pop("name", None)  # A speaker's name, which data sets use for their own ends.
+    parts = content if isinstance(content, list) else [content or ""] if details else [content]
+    return message(role, "".join(_part_text(part, column) for part in parts), details)
+
+
+def as_data(value: Any, column: str) -> Any:
+    """What a chat template gets as it is, such as a tool's arguments. There a number is a number."""
+    if isinstance(value, Mapping):
+        return {name: as_data(field, column) for name, field in value.items()}
+    if isinstance(value, list):
+        return [as_data(item, column) for item in value]
+    if isinstance(value, Spelt):
+        return json.loads(value)
+    return as_text(value, column) if isinstance(value, str) or value is REPEATED else value
 
 
 def _part_text(part: object, column: str) -> str:
@@ -92,13 +110,7 @@ def transcript_turns(text: str) -> Turns | None:
     return tuple(map(Message, roles, contents))
 
 
-def as_transcript(turns: Turns) -> str:
-    """The first turn's text, running on into the later turns as they were written."""
-    later = (f"\n\n{'Human' if role == 'user' else 'Assistant'}: {content}" for role, content in turns[1:])
-    return turns[0].content + "".join(later)
-
-
 def as_prompt(turns: Turns) -> Prompt:
     if not turns:
         return ""
-    return turns[0].content if len(turns) == 1 and turns[0].role == "user" else turns
+    return turns[0].content if len(turns) == 1 and turns[0] == Message("user", turns[0].content) else turns

@@ -24,7 +24,7 @@ def open_trunk(name: str, device: torch.device) -> RewardModel:
     torch.nn.init.zeros_(head.weight)
     tokenizer = loading.load_tokenizer(name, trust_remote_code=False)
     tokenizer.chat_template = tokenizer.chat_template or _CHAT_TEMPLATE
-    model = RewardModel(module.to(device).eval(), tokenizer, name=name, cache=True)
+    model = RewardModel(loading.moved(module, device, name).eval(), tokenizer, name=name, cache=True)
     _set_padding(model.module, tokenizer, last_token=model.encode(["?"], ["."])[0][-1])
     return model
 

@@ -19,6 +19,7 @@ from reward_lens.foundry.training.optimiser import StackOptimiser
 from reward_lens.foundry.training.stack import MOST_POSITIONS, Stack, Weights, llama
 from reward_lens.foundry.training.trainer import Job, Trainer
 from reward_lens.foundry.training.vocabulary import Vocabulary
+from reward_lens.models.memory import require_memory
 from reward_lens.models.preference_heads import CONFIG_FIELD
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.errors import InputError
@@ -36,7 +37,12 @@ class ScratchTrainer(Trainer):
     def __init__(
         self, materials: Materials, device: torch.device, vocabulary: Vocabulary | None = None
     ) -> None:
-        family = materials.family
+        family, trunk = materials.family, materials.setting.trunk
+        # Each weight, its gradient and the optimiser's two moments.
+        size = 16 * trunk.layers * trunk.width * (4 * trunk.width + 3 * trunk.mlp)
+        require_memory(
+            size, device, f"training the trunk {trunk}", "give it fewer layers, or a smaller width"
+        )
         usual = (
             family.schedule.first_edition(**family.first_schedule)
             if materials.edition == 1

@@ -52,10 +52,15 @@ class Decoder:
             row[-len(text) :] = text
         positions = torch.from_numpy(np.arange(longest) - (longest - lengths)[:, None]).to(device)
         tokens = self.base.get_input_embeddings()(torch.from_numpy(ids).to(device))
-        rotary = (
-            None if self.sites.learned_positions else self.base.rotary_emb(tokens, positions.clamp(min=0))
-        )
+        rotary = None if self.sites.learned_positions else self._rotary(tokens, positions.clamp(min=0))
         return tokens[:, None], Frame(positions, bool(lengths.min() < longest), rotary, {})
+
+    def _rotary(self, tokens: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.trunk.rope_switch:
+            return self.base.rotary_emb(tokens, positions)
+        # The angles depend on the longest text that is asked about, so each is asked about alone.
+        cosines, sines = zip(*(self.base.rotary_emb(tokens, own[None]) for own in positions), strict=True)
+        return torch.cat(cosines), torch.cat(sines)
 
     def trace(
         self, tokens: Tensor, frame: Frame, keep: int | None = None, *, prefixes: bool = False

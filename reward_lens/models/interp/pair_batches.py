@@ -9,6 +9,7 @@ from torch import Tensor
 from reward_lens.models.encoding import Encoded
 from reward_lens.models.interp.alignment import align
 from reward_lens.models.interp.decoder import Decoder
+from reward_lens.models.memory import free_bytes
 from reward_lens.records.errors import HardwareError
 
 # Larger batches are no faster: on a CPU they fall out of the cache, and a GPU is already full.
@@ -55,15 +56,6 @@ class Footprint:
             return (self.layers + 2) * self.running(length, length)
         kept = self.layers * (4 * span * self.width + length * self.keys) * self.size
         return 2 * (kept + self.running(length, length))
-
-
-def free_bytes(device: torch.device) -> int:
-    if device.type == "cuda":
-        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        return torch.cuda.mem_get_info(device)[0] + cached
-    import psutil
-
-    return psutil.virtual_memory().available
 
 
 def pair_batches(
