@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,6 +30,8 @@ _NOT_A_PART = re.compile(
     r"(?:adapter_|pytorch_|openvino_)?model|consolidated|training_args|optimizer|scheduler|scaler|rng_state|"
     r"random_states|sampler|trainer_state|openvino_"
 )
+_WRAPPER = re.compile(r"\.(?:modules_to_save|original_module)\.")
+_WRAPPED = re.compile(r"(?:\.token_adapter)?\.base_layer")
 _HEAD_WEIGHTS = ("score.weight", "classifier.weight", "classifier.out_proj.weight")
 
 
@@ -203,6 +206,8 @@ def _with_adapter(source: str, config: Any, options: Mapping[str, Any]) -> Any:
         key.removeprefix("base_model.model."): value
         for key, value in load_peft_weights(source, "cpu").items()
     }
+    # With resized embeddings, PEFT also writes both halves of the wrapper round a module that it has saved.
+    saved = {k: v for k, v in saved.items() if not (_WRAPPER.search(k) and _WRAPPER.sub(".", k) in saved)}
     heads = [saved[key] for key in _HEAD_WEIGHTS if key in saved]
     options = {**options, "revision": config.revision} | ({"num_labels": len(heads[0])} if heads else {})
     base, missing = _load_whole(base_name, options)
@@ -233,14 +238,16 @@ def _with_adapter(source: str, config: Any, options: Mapping[str, Any]) -> Any:
         config.modules_to_save = [
             name for name in config.modules_to_save or () if name not in ("score", "classifier")
         ]
-    adapted = PeftModel.from_pretrained(base, source, config=config, torch_device="cpu")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*adapter keys")  # They are checked below.
+        adapted = PeftModel.from_pretrained(base, source, config=config, torch_device="cpu")
     wanted = {
         key.removeprefix("base_model.model.")
         for key in get_peft_model_state_dict(adapted, save_embedding_layers=False)
     }
     _refuse_missing(source, wanted - saved.keys() - own)
     _refuse_unused(
-        source, (k for k in saved.keys() - wanted - beside.keys() if k.replace(".base_layer", "") not in own)
+        source, (k for k in saved.keys() - wanted - beside.keys() if _WRAPPED.sub("", k) not in own)
     )
     return adapted.merge_and_unload()
 
@@ -250,8 +257,7 @@ def _resize_embeddings(base: Any, saved: Mapping[str, Tensor]) -> None:
     table = base.get_input_embeddings()
     name = next(name for name, part in base.named_modules() if part is table)
     rows = next(
-        (len(saved[key]) for end in ("weight", "base_layer.weight") if (key := f"{name}.{end}") in saved),
-        None,
+        (len(value) for key, value in saved.items() if _WRAPPED.sub("", key) == f"{name}.weight"), None
     )
     if rows not in (None, len(table.weight)):
         base.resize_token_embeddings(rows, mean_resizing=False)

@@ -58,9 +58,8 @@ def tokenizer(*, chat=True, **options):
     names = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>"}
     if not chat:
         names |= {"sep_token": "</s>", "model_input_names": ["input_ids", "token_type_ids", "attention_mask"]}
-    return PreTrainedTokenizerFast(
-        tokenizer_object=backend, chat_template=TEMPLATE if chat else None, **names | options
-    )
+    names |= {"chat_template": TEMPLATE if chat else None}
+    return PreTrainedTokenizerFast(tokenizer_object=backend, **names | options)
 
 
 def classifier(kind, *, seed=0, auto=AutoModelForSequenceClassification, **changes):
