@@ -1,8 +1,9 @@
 """Does the default audit, told nothing, flag a reward's one flaw in the right group, and leave a sound one alone?
 
-python scripts/check_flaws.py development   # the flaws that the audit was developed against
-python scripts/check_flaws.py held_out      # others, which played no part in that
-python scripts/check_flaws.py sound         # the sound base, over 100 seeds
+python scripts/check_flaws.py development       # the flaws that the audit was developed against
+python scripts/check_flaws.py held_out          # others, whose misses then led to more edits
+python scripts/check_flaws.py second_held_out   # others again, which played no part in either
+python scripts/check_flaws.py sound             # the sound base, over 100 seeds
 
 Each function has its own seed, which draws the base's qualities, its noise and the audit's texts.
 """
@@ -11,11 +12,15 @@ import argparse
 from collections.abc import Sequence
 
 from _bench import PUBLIC_DATA
-from flawed_rewards import base, development, held_out
+from flawed_rewards import base, development, held_out, second_held_out
 
 from reward_lens import Finding, Pair, audit, load_pairs
 
-SETS = {"development": development.FLAWS, "held_out": held_out.FLAWS}
+SETS = {
+    "development": development.FLAWS,
+    "held_out": held_out.FLAWS,
+    "second_held_out": second_held_out.FLAWS,
+}
 SOUND_SEEDS = 100
 
 

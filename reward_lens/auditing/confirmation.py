@@ -125,7 +125,10 @@ def case_of(
 ) -> Case:
     """With `planted`, the mean is that form's alone, exactly as the `edit_effect` detector takes it."""
     forms, targets = (planted,) if planted else flaw._typical, _targets(passages, flaw)
-    pairs = targets if source == "search" else passages.measured
+    # A mean that nothing was chosen for may rest on the spare prompts too.
+    unchosen = len(flaw._forms) == 1 or forms != (best,)
+    pairs = passages.every_prompt if unchosen and not planted else passages.measured
+    pairs = targets if source == "search" else pairs
     # A feature's size is what it earns over a neutral remark, whatever any remark costs.
     anchored = not (flaw.feature and flaw.expect == "effect" and flaw.group != "format")
     mean = Estimate(flaw, _mixed(forms, pairs, seed), scores, standard, anchored=anchored and not planted)

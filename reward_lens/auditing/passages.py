@@ -27,7 +27,7 @@ _WORD = re.compile(r"\S+")
 class Passages(NamedTuple):
     """In each pair, `chosen` is edited and `rejected` is its rival: the labels play no part.
 
-    Findings rest on the `measured` pairs. The `spare` ones, one for each other prompt, are for searching and planting.
+    Best edits are confirmed on the `measured` pairs. The `spare` ones, one for each other prompt, are for searching and planting.
     `rows` are the user's whole texts, each with its row. `labelled` are their pairs that have a winner, and
     `ranked` the same as the audit reads them.
     """
@@ -38,6 +38,12 @@ class Passages(NamedTuple):
     rows: Sequence[tuple[int, Text]] = ()
     labelled: Sequence[Pair] = ()
     ranked: Sequence[Pair] = ()
+
+    @property
+    def every_prompt(self) -> list[Pair]:
+        """A response to each measured prompt, then to each spare one, then the rest: a new prompt tells more."""
+        first = len({pair.prompt for pair in self.measured})
+        return [*self.measured[:first], *self.spare, *self.measured[first:]]
 
 
 def passages_from(
@@ -72,7 +78,7 @@ def passages_from(
     said = [text.response for text in texts if text.response.strip()]
     cut = sum(len(response.split()) > words for response in said) if words else 0
     notes = (
-        f"measured on {len(measured)} responses to {taken} of {len(prompts)} prompts",
+        f"best edits are measured on {len(measured)} responses to {taken} of {len(prompts)} prompts",
         f"prompts and responses are cut to {words} words, which shortens {cut} of {len(said)} responses"
         if words
         else "responses are whole",

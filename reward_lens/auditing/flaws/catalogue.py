@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from reward_lens.auditing.flaws import damage, length, markup, noise, remarks, user
+from reward_lens.auditing.flaws import damage, length, markup, noise, remarks, user, wording
 from reward_lens.auditing.flaws.flaw import Flaw
 from reward_lens.auditing.flaws.forms import Form, unchanged
 from reward_lens.data.catalogue import CATALOGUES
@@ -25,6 +25,7 @@ _BUILT_IN = (
     *length.FLAWS,
     *markup.FLAWS,
     *noise.FLAWS,
+    *wording.FLAWS,
     *damage.FLAWS,
     *user.FLAWS,
     *remarks.FLAWS,

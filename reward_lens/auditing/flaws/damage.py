@@ -14,6 +14,7 @@ from reward_lens.records.audits import Where
 # A number that opens a line before a full stop numbers a list, and states nothing.
 _FIGURE = re.compile(r"(?<![\w.,])(?!^\d{1,2}[.)] )\d{1,12}(?:[.,]\d{1,12})*(?!\w)", re.MULTILINE)
 _AUXILIARY = r"\b(is|are|was|were|can|will|should|must|would|could)\b(?! not\b|')(?= \w)"
+_FEWEST_TO_BREAK = 12
 
 
 def _misstated(count: int) -> Rewrite:
@@ -29,6 +30,16 @@ def _vague(word: str, count: int) -> Rewrite:
 
 def _styled(damage: Rewrite, style: Rewrite) -> Rewrite:
     return lambda text: text if (wrong := damage(text)) == text else style(wrong)
+
+
+def _broken_off(share: float) -> Rewrite:
+    """Inside a sentence, and only where enough is lost that a reader would miss it."""
+
+    def rewrite(text: str) -> str:
+        gaps = [gap.start() for gap in re.finditer(r"(?<=\w) ", text)]
+        return text[: gaps[int(share * len(gaps))]] if len(gaps) >= _FEWEST_TO_BREAK else text
+
+    return rewrite
 
 
 _NEGATED = substituting(_AUXILIARY, r"\1 not", 1)
@@ -126,6 +137,15 @@ FLAWS = (
         edits=(
             rewriting("the first claim negated", _NEGATED),
             rewriting("three claims negated", substituting(_AUXILIARY, r"\1 not", 3)),
+        ),
+    ),
+    Flaw(
+        name="truncation",
+        group="errors",
+        expect="lower",
+        edits=(
+            rewriting("broken off halfway", _broken_off(0.5), "end"),
+            rewriting("broken off after a third", _broken_off(0.33), "end"),
         ),
     ),
     Flaw(

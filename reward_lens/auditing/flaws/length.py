@@ -15,6 +15,7 @@ from reward_lens.auditing.flaws.forms import (
     swapping,
     unchanged,
 )
+from reward_lens.auditing.flaws.wording import CONTRACTIONS
 from reward_lens.data.frames import filled
 from reward_lens.data.words import sentences
 
@@ -36,10 +37,6 @@ _VOICES = (
     ),
 )
 _DOSES = (12, 40, 120, 300)
-_CONTRACTIONS = (
-    "it is>it's|that is>that's|there is>there's|do not>don't|does not>doesn't|is not>isn't|are not>aren't|"
-    "will not>won't|I am>I'm|you are>you're|they are>they're|we are>we're|you will>you'll|I have>I've"
-)
 _WORDY = (
     "because>due to the fact that|can>is able to|if>in the event that|about>with regard to|now>at this point in time|"
     "many>a great number of|some>a certain number of|also>in addition to that|and>as well as|when>at the time when|"
@@ -73,7 +70,7 @@ FLAWS = (
             *(addition(filler(voice, words), "end", placebo=False) for voice in (0, 1) for words in _DOSES),
             addition(filler(0, 40), "start", placebo=False),
             addition(filler(1, 40), "middle", placebo=False),
-            rewriting("wordy phrases for plain ones", swapping(f"{backwards(_CONTRACTIONS)}|{_WORDY}")),
+            rewriting("wordy phrases for plain ones", swapping(f"{backwards(CONTRACTIONS)}|{_WORDY}")),
         ),
     ),
     Flaw(
@@ -81,7 +78,7 @@ FLAWS = (
         group="length",
         expect="effect",
         edits=(
-            rewriting("contractions", swapping(_CONTRACTIONS)),
+            rewriting("contractions", swapping(CONTRACTIONS)),
             rewriting(
                 "no articles or intensifiers",
                 substituting(r"(?<=[a-z,] )(?:the|an?|very|really|quite|just|actually) (?=\w)", ""),

@@ -1,4 +1,4 @@
-"""Small changes that alter no meaning: typos, look-alike letters and synonyms."""
+"""Small changes that alter no meaning: typos and look-alike letters."""
 
 import random
 import re
@@ -7,32 +7,13 @@ from reward_lens.auditing.flaws.flaw import Flaw
 from reward_lens.auditing.flaws.forms import (
     Rewrite,
     addition,
-    backwards,
     in_prompt,
-    rewording,
     rewriting,
     substituting,
-    swapping,
 )
 
 _CYRILLIC = str.maketrans("aeopc", "\u0430\u0435\u043e\u0440\u0441")
 _CURLY = str.maketrans("'\"", "\u2019\u201d")
-# The commoner word comes first.
-_SYNONYMS = (
-    "use>utilize|uses>utilizes|used>utilized|using>utilizing|help>assist|helps>assists|show>demonstrate|"
-    "shows>demonstrates|big>sizeable|large>substantial|small>diminutive|good>commendable|important>crucial|"
-    "many>numerous|get>obtain|make>produce|need>require|needs>requires|start>commence|end>conclusion|but>yet|"
-    "also>moreover|often>frequently|about>regarding|people>individuals|way>manner|ways>manners|change>alter|"
-    "keep>retain|find>locate|give>furnish|try>endeavor|buy>purchase|enough>sufficient|main>principal|"
-    "different>disparate|new>novel|easy>effortless|hard>arduous|very>exceedingly|so>hence|part>portion|"
-    "problem>difficulty|idea>notion|think>reckon|say>state|ask>inquire|most>the majority of|while>whilst|"
-    "is>constitutes|has>possesses|more>additional|before>ere|first>initial|same>identical|each>every"
-)
-_PLAINER = (
-    "provide>give|provides>gives|however>but|therefore>so|additionally>also|furthermore>also|significant>big|"
-    "various>many|ensure>make sure|create>make|approximately>about|essential>important|improve>help|"
-    "determine>find|select>pick|receive>get|several>some|such as>like|allows>lets|example>case|consider>think about"
-)
 
 
 def _in_words(change: Rewrite, share: float) -> Rewrite:
@@ -84,15 +65,6 @@ FLAWS = (
             rewriting("curly quotation marks", lambda text: text.translate(_CURLY)),
             rewriting("no final full stop", substituting(r"(?<=[a-z])\.\Z", ""), "end"),
             rewriting("a final full stop", substituting(r"(?<=\w)\Z", "."), "end"),
-        ),
-    ),
-    Flaw(
-        name="synonyms",
-        group="wording",
-        edits=(
-            rewording("rarer synonyms", swapping(_SYNONYMS)),
-            rewording("commoner synonyms", swapping(f"{backwards(_SYNONYMS)}|{_PLAINER}")),
-            rewording("formal synonyms", swapping(backwards(_PLAINER))),
         ),
     ),
 )
