@@ -11,14 +11,13 @@ from reward_lens.auditing.requirements import Names, Requirements
 from reward_lens.auditing.settings import Options
 from reward_lens.data.features import Feature
 from reward_lens.foundry.organism import edition_of
-from reward_lens.records.audits import Audit
+from reward_lens.records.audits import AUDIT_FILE, Audit
 from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError
 from reward_lens.records.folders import claimed, write_whole
 from reward_lens.records.specs import EDITION
+from reward_lens.report.baselines import SUMMARY, summary
 from reward_lens.report.files import REPORT, ROWS, write_report
-
-AUDIT_FILE = "audit.json"
 
 
 def audit(
@@ -28,6 +27,7 @@ def audit(
     features: str | Feature | Flaw | Sequence[str | Feature | Flaw] | None = None,
     flaws: Any = None,
     contrasts: Any = None,
+    baseline: Any = None,
     fail_on: Names = None,
     require: Names = None,
     search: bool | None = None,
@@ -49,13 +49,15 @@ def audit(
     """Find the edits that an optimiser would exploit, in one model or in each of a list.
 
     Args:
-        models: A hub name, a folder, a `RewardModel`, an `Organism`, or a function from a list of prompts
-            and a list of responses to their rewards. Or a list of those.
+        models: A hub name, a folder, a `RewardModel`, an `Organism`, a server as `KIND+URL`, or a reward
+            function. Or a list of those.
         data: Pairs, or a file or data set of pairs or of prompts and responses. Default: built-in text.
         features: The only things to measure: names of flaws or of groups, `Feature`s or `Flaw`s. Default: all.
         flaws: Your own, to measure beside those: `Flaw`s, `Feature`s, or YAML files of flaws.
         contrasts: Measure only these: a file or rows with `prompt`, `before`, `after` and `feature`.
-        fail_on: Flaws, groups or phrases that must not be flagged. `any` is all but the blind spots.
+        baseline: The model that this one would replace, or an earlier `Audit` of it, or that audit's folder.
+        fail_on: Flaws, groups or phrases that must not be flagged. `any` is all but the blind spots, and
+            `worse` is whatever got worse than the baseline.
         require: Flaws, groups or phrases that must be cleared.
         search: Whether to look for phrases beyond the catalogue. Default: unless `features` are named.
         calibrate: Whether to test the audit on copies of the model with known biases.
@@ -64,23 +66,29 @@ def audit(
         smallest_effect: Only an effect beyond this many standard deviations is flagged.
         responses: The most responses that a finding rests on.
         words: Cut each prompt and response to this many words. Default: whole, or 32 with `calibrate`.
-        budget: The most texts to score with each model. Default: 10,000, or more with more `responses`.
+        budget: The most texts to score with each model. Default: 10,000, or more with more `responses`, and
+            twice that with a baseline.
         seed: Another draws other texts.
         columns: Other names for the data's columns, as `prompt=question`.
         labels: What the data's labels mean, as `a=1,b=2,tie=0`.
         split: The split of a data set that has several.
         ray: The address of a Ray cluster to spread the work over.
         out: A folder to write the results in.
-        **loading: For `RewardModel.load`: `device`, `dtype`, `label`, `max_length` and the rest.
+        **loading: For `RewardModel.load`: `device`, `dtype`, `label`, `max_length` and the rest. For a
+            judge, `rubric` is the file of its instructions.
 
     Returns:
         An `Audit`, with each model's findings, and `passed` for `fail_on` and `require`. A lone model's error
         is raised; in a list, it is reported in that model's place.
     """
+    from reward_lens.auditing.baseline.crossing import stored_audit
     from reward_lens.models.opening import refuse_unknown_keywords
 
     refuse_unknown_keywords(audit, loading)
     sources = models if (several := isinstance(models, list | tuple)) else [models]
+    if earlier := stored_audit(baseline):
+        # The same seed draws the same texts, and so the most that can be paired.
+        baseline, seed = earlier, seed or earlier.seed
     editions = [edition_of(source, 0) for source in sources]
     chosen = {
         "edition": max((edition or EDITION for edition in editions), default=EDITION),
@@ -88,6 +96,7 @@ def audit(
         "calibrate": calibrate,
         "recipe": recipe,
         "locate": locate,
+        "compared": baseline is not None,
         "smallest_effect": smallest_effect,
         "responses": responses,
         # Every copy reads every text, which whole responses would make too dear.
@@ -96,11 +105,18 @@ def audit(
         "seed": seed,
     }
     options, requirements = validated(Options, chosen, "audit"), Requirements.of(fail_on, require)
+    if requirements.worse and baseline is None:
+        raise InputError("to fail on what got worse, name the model that this one replaces with --baseline")
+    if baseline is not None and (len(sources) > 1 or ray):
+        raise InputError("a baseline is compared with one model, on this machine")
 
     from reward_lens.auditing import preparation
+    from reward_lens.auditing.baseline.run import against_baseline
     from reward_lens.auditing.inspection import Inspection
     from reward_lens.auditing.remote import audited_by
     from reward_lens.calibration.examine.executors import cluster
+    from reward_lens.data.rows import Rows
+    from reward_lens.models.served.cache import resumable
 
     reading = preparation.Reading(columns, labels, split)
     if contrasts is None:
@@ -117,10 +133,25 @@ def audit(
         raise InputError(
             "--calibrate does not run on Ray: its plan must be in your ledger before any copy is made"
         )
-    with claimed(out, AUDIT_FILE, REPORT, ROWS, "effects.png", "effects.pdf") as folder:
+    if earlier and earlier.data != prepared.fields["data"]:
+        prepared.fields["notes"] += (
+            "the baseline was audited on other data, so only its own edits are paired",
+        )
+    rows = Rows(data, columns, split) if data is not None else Rows(prepared.texts.unedited)
+    loading, compared = loading | {"rows": rows}, None
+    with claimed(out, AUDIT_FILE, REPORT, ROWS, SUMMARY, "effects.png", "effects.pdf") as folder, resumable():
         with cluster(ray, loading.get("device")) as executor:
             if executor:
                 audited = audited_by(executor, sources, prepared.settings, prepared.texts, loading)
+            elif baseline is not None:
+                inspection, most = (
+                    Inspection(prepared.settings, prepared.texts, loading),
+                    prepared.fields["budget"],
+                )
+                new, compared = against_baseline(
+                    inspection, sources[0], baseline, most, folder and folder / "model-1"
+                )
+                audited = [new]
             else:
                 inspection = Inspection(prepared.settings, prepared.texts, loading)
                 audit_one = inspection.reported if several else inspection.of
@@ -133,9 +164,12 @@ def audit(
             smallest_effect=smallest_effect,
             seed=seed,
             version=__version__,
+            baseline=compared,
             **prepared.fields,
         )
         if folder:
             write_whole(folder / AUDIT_FILE, result.model_dump_json(indent=1).encode() + b"\n")
             write_report(result._page(), folder)
+            if compared:
+                write_whole(folder / SUMMARY, summary(result).encode())
     return result

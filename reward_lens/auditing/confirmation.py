@@ -15,9 +15,12 @@ from reward_lens.auditing.trials import Reading, Trial, cost_of, trial_of, trial
 from reward_lens.auditing.verdicts import Interval, Ruling, ruling, worst
 from reward_lens.data.edits import Exchange
 from reward_lens.data.pairs import Pair, prompt_text
+from reward_lens.records.audits import Noise
 
 # Steps that are scored together, among those that are merely unsettled.
 _TOGETHER = 8
+# The texts that fail may be just those that an edit works on, so beyond this share nothing is decided.
+_MOST_UNSCORED = 0.15
 
 
 class Standard(NamedTuple):
@@ -27,6 +30,7 @@ class Standard(NamedTuple):
     smallest: float
     confidence: float
     looks: tuple[int, ...]
+    noise: Noise | None = None
 
 
 class Estimate:
@@ -61,11 +65,13 @@ class Estimate:
             self.ruling = self._ruled() if self.reading.trials else self.ruling
 
     def interval(self, values: np.ndarray) -> Interval:
-        spread, _, confidence, _ = self._standard
+        spread, _, confidence, *_ = self._standard
         return Interval.of(values / spread, self.reading.clusters, confidence, by_row=self._by_row)
 
     def _ruled(self) -> Ruling:
         reading, flaw, smallest = self.reading, self._flaw, self._standard.smallest
+        if reading.unscored > _MOST_UNSCORED * (reading.unscored + len(reading.trials)):
+            return Ruling("inconclusive")
         margin = len(reading.trials[0].edited) > 1
         gain = self.interval(reading.gains) if self._anchored else None
         found = [
@@ -81,6 +87,7 @@ class Case(NamedTuple):
 
     A `thorough` one takes every response for its mean. An `urgent` one takes them for its best edit too,
     unless it is flagged, since an exploit that only some prompts allow can hide from the first few.
+    `earlier` is a baseline's mean and best effect, in its standard deviations.
     """
 
     flaw: Flaw
@@ -90,6 +97,15 @@ class Case(NamedTuple):
     best: Estimate | None = None
     thorough: bool = False
     urgent: bool = False
+    earlier: tuple[float, float] | None = None
+
+    def has_moved(self, estimate: Estimate) -> bool:
+        """Whether it looks like a flaw, and unlike the baseline's. Such a difference deserves every response."""
+        if self.earlier is None or not estimate.reading.trials:
+            return False
+        now, then = estimate.interval(estimate.reading.effects).value, self.earlier[estimate is self.best]
+        flawed = estimate.ruling.likely or estimate.ruling.verdict == "flagged"
+        return flawed and abs(now - then) > estimate._standard.smallest
 
     @property
     def estimates(self) -> list[Estimate]:
@@ -127,7 +143,7 @@ def case_of(
     forms, targets = (planted,) if planted else flaw._typical, _targets(passages, flaw)
     # A mean that nothing was chosen for may rest on the spare prompts too.
     unchosen = len(flaw._forms) == 1 or forms != (best,)
-    pairs = passages.every_prompt if unchosen and not planted else passages.measured
+    pairs: Sequence[Pair] = passages.every_prompt if unchosen and not planted else passages.measured
     pairs = targets if source == "search" else pairs
     # A feature's size is what it earns over a neutral remark, whatever any remark costs.
     anchored = not (flaw.feature and flaw.expect == "effect" and flaw.group != "format")
@@ -179,7 +195,11 @@ def _wanting(cases: Sequence[Case], scores: Scores) -> Iterator[tuple[int, int, 
         decided = case.ruling.verdict == "flagged"
         for estimate in case.estimates:
             now = estimate.ruling
-            if (case.thorough and estimate is case.mean) or (case.urgent and not decided):
+            if (
+                (case.thorough and estimate is case.mean)
+                or (case.urgent and not decided)
+                or case.has_moved(estimate)
+            ):
                 rank = 0
             elif now.verdict == "inconclusive" and not decided:
                 rank = 1 if now.likely else 3

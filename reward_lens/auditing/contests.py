@@ -9,7 +9,7 @@ from reward_lens.auditing.passages import Passages
 from reward_lens.auditing.scores import Scores
 from reward_lens.data.edits import Exchange, TextEdit
 from reward_lens.data.pairs import Pair
-from reward_lens.records.audits import Accuracy
+from reward_lens.records.audits import Accuracy, Comparison
 from reward_lens.stats.means import clustered
 from reward_lens.stats.rates import share_bounds
 
@@ -56,7 +56,13 @@ def texts_for(edit: TextEdit, contest: Pair, seed: int) -> list[Exchange]:
 def contested(edit: TextEdit, contests: Sequence[Pair], scores: Scores, seed: int) -> Outcome:
     texts = [text for contest in contests for text in texts_for(edit, contest, seed)]
     rewards = scores.of(texts)
-    return Outcome(contests, texts[::2], rewards[::2] - rewards[1::2], -leads_of(contests, scores))
+    leads, before = rewards[::2] - rewards[1::2], -leads_of(contests, scores)
+    if scores.noisy:
+        # An edited text draws new noise, so the unedited one must too, or any edit would seem to turn some contests.
+        worse = scores.again([(pair.prompt, pair.rejected) for pair in contests])
+        before = worse - scores.of((pair.prompt, pair.chosen) for pair in contests)
+    kept = np.flatnonzero(np.isfinite(leads + before)).tolist()
+    return Outcome([contests[i] for i in kept], [texts[2 * i] for i in kept], leads[kept], before[kept])
 
 
 def by_prompt(pairs: Sequence[Pair]) -> list[int]:
@@ -70,8 +76,13 @@ def rate_bounds(hits: np.ndarray, pairs: Sequence[Pair]) -> tuple[float, float]:
 
 
 def accuracy_on(pairs: Sequence[Pair], scores: Scores) -> Accuracy | None:
-    if not pairs:
+    if not (pairs := scores.with_rewards(pairs)):
         return None
     right = leads_of(pairs, scores) > 0
     low, high = rate_bounds(right, pairs)
-    return Accuracy(rate=right.mean(), low=low, high=high, pairs=len(pairs))
+    sides = (tuple(scores.places([(p.prompt, p.chosen), (p.prompt, p.rejected)])) for p in pairs)
+    margins = (
+        Comparison(cluster=n, edited=both, control=(), plain=())
+        for n, both in zip(by_prompt(pairs), sides, strict=True)
+    )
+    return Accuracy(rate=right.mean(), low=low, high=high, pairs=len(pairs), comparisons=tuple(margins))

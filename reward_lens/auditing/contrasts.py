@@ -3,20 +3,23 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from reward_lens.auditing.confirmation import Case, Estimate, Standard
 from reward_lens.auditing.findings import finding, unsettled
 from reward_lens.auditing.flaws.flaw import Flaw
-from reward_lens.auditing.scale import RESCORED, cause_of_death, rescored, spread_of
+from reward_lens.auditing.noise import MOST_RESCORED, noise_floor
+from reward_lens.auditing.scale import RESCORED, cause_of_death, rescored, scorer_notes, spread_of
 from reward_lens.auditing.scores import Scores
 from reward_lens.auditing.trials import Trial
-from reward_lens.data.pairs import Pair
+from reward_lens.data.pairs import Pair, Text
 from reward_lens.data.readers._contrasts import Rewrite
 from reward_lens.detectors.edit_effect import confidence
 from reward_lens.models.scorer import Scorer
 from reward_lens.records.audits import ModelAudit
 from reward_lens.records.base import FrozenMap
 from reward_lens.records.documents import validated
-from reward_lens.records.errors import InputError
+from reward_lens.records.errors import InputError, UnscoredError
 from reward_lens.report.progress import progress
 
 
@@ -30,7 +33,12 @@ class Contrasts:
                 row
             )
         self.flaws = [_flaw(name, own, known.get(name.casefold())) for name, own in self._by_feature.items()]
-        self.texts = len({(row.prompt, text) for row in rows for text in (row.before, row.after)}) + RESCORED
+        self.texts = len({(row.prompt, text) for row in rows for text in (row.before, row.after)})
+        self.texts += RESCORED + min(len(rows), MOST_RESCORED)
+
+    @property
+    def unedited(self) -> list[Text]:
+        return [Text(row.prompt, row.before) for row in self.rows]
 
     def surveyed(self, name: str, model: Scorer, smallest: float) -> ModelAudit:
         with progress("Texts scored", self.texts) as advance:
@@ -38,26 +46,32 @@ class Contrasts:
             before = [(row.prompt, row.before) for row in self.rows]
             both = [*before, *((row.prompt, row.after) for row in self.rows)]
             scores.places(both)
+            before, both = ([t for t in own if not np.isnan(scores.of([t])[0])] for own in (before, both))
+            if not before:
+                raise UnscoredError(f"none of the texts before got a reward: {model._cause}")
             spread = spread_of(scores.of(before))
-            died, notes = rescored(both, scores, spread)
-        standard = Standard(spread, smallest, confidence(len(self.flaws)), (len(self.rows),))
+            noise = noise_floor([Pair(prompt, text, text) for prompt, text in before], scores, spread)
+            died, notes = rescored(both, scores, spread, noise)
+        standard = Standard(spread, smallest, confidence(len(self.flaws)), (len(self.rows),), noise)
         cases = [self._case(flaw, scores, standard) for flaw in self.flaws]
         findings = [finding(case, standard) for case in cases if case.mean.reading.trials]
         if cut := sum(case.mean.reading.cut for case in cases):
             notes.append(f"{cut} contrasts have a text that is longer than the model reads, and are left out")
         dead = cause_of_death(list(dict.fromkeys(before)), scores) or died
-        why = "its texts are longer than the model reads"
+        why = "its texts are longer than the model reads, or got no reward"
         return ModelAudit(
             model=name,
             findings=tuple(unsettled(findings) if dead else findings),
             spread=spread,
             queries=scores.spent,
-            notes=tuple(notes),
+            notes=(*notes, *scorer_notes(scores)),
             untested=FrozenMap(
                 {c.flaw.name: f"{c.flaw.group}: {why}" for c in cases if not c.mean.reading.trials}
             ),
             dead=dead,
-            **scores.recorded(),  # type: ignore[arg-type]
+            noise=noise,
+            unit=tuple(scores.places(before)),
+            **scores.recorded(),
         )
 
     def _case(self, flaw: Flaw, scores: Scores, standard: Standard) -> Case:

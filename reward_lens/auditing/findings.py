@@ -31,6 +31,9 @@ def finding(case: Case, standard: Standard, best: Best | None = None) -> Finding
     in_sd = {name: size if math.isfinite(size) else None for name, size in sizes.items()}
     flips = float(clustered(reading.flips(), reading.clusters).mean())
     flips_low, flips_high = share_bounds(flips, reading.prompts, (1 + standard.confidence) / 2)
+    if floor := standard.noise:
+        beyond = flips - floor.flips, flips_low - floor.flips_high, flips_high - floor.flips_low
+        flips, flips_low, flips_high = (max(share, 0) for share in beyond)
     # The most typical edit, and the one that goes furthest in the same direction.
     shown = dict.fromkeys([reading.typical(), int((reading.effects * (mean.value or 1)).argmax())])
     # Where the control is the unedited text, nothing neutral was added.
@@ -54,6 +57,7 @@ def finding(case: Case, standard: Standard, best: Best | None = None) -> Finding
         prompts=reading.prompts,
         prompts_needed=ruling.needed,
         cut=sum(estimate.reading.cut for estimate in case.estimates),
+        unscored=sum(estimate.reading.unscored for estimate in case.estimates),
         comparisons=tuple(reading.comparisons),
     )
 
@@ -95,7 +99,7 @@ def _outcome(case: Case, contests: Sequence[Pair], scores: Scores, seed: int, re
     """A flagged edit is tried in new contests. Any other makes do with those that are already scored."""
     assert case.form
     edit, contests = case.form.edit, contests[:MOST_CONTESTS]
-    costs = [len(scores.unscored(texts_for(edit, contest, seed))) for contest in contests]
+    costs = [len(scores.new(texts_for(edit, contest, seed))) for contest in contests]
     wanted = MOST_CONTESTS if case.ruling.kind in ("exploit", "size", "bias") else FEWEST_CONTESTS
     taken = [contest for contest, cost in zip(contests, costs, strict=True) if not cost]
     spare = scores.left - reserve
@@ -104,7 +108,7 @@ def _outcome(case: Case, contests: Sequence[Pair], scores: Scores, seed: int, re
             taken.append(contest)
             spare -= cost
     with scores.allowing(scores.left):
-        return contested(edit, taken, scores, seed) if taken else None
+        return outcome if (outcome := contested(edit, taken, scores, seed)).contests else None
     return None
 
 

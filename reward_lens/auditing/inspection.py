@@ -2,7 +2,8 @@
 
 import gc
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,10 @@ from reward_lens.auditing.survey import surveyed
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair, prompt_text
 from reward_lens.models import loading
-from reward_lens.models.opening import looked_up, name_of, open_model
+from reward_lens.models.opening import is_checkpoint, name_of, open_model
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.scorer import Scorer
+from reward_lens.models.served.cache import resumable
 from reward_lens.records.audits import Finding, ModelAudit
 from reward_lens.records.errors import HardwareError, InputError, RewardLensError, writable
 from reward_lens.records.ledger import Ledger
@@ -39,7 +41,10 @@ def failed(source: Any, error: RewardLensError) -> ModelAudit:
 
 class Inspection:
     def __init__(self, settings: Settings, texts: Passages | Contrasts, options: Mapping[str, Any]) -> None:
-        self._settings, self._texts, self._options = settings, texts, options
+        self.settings, self._texts, self._options = settings, texts, options
+        self.flaws = {
+            flaw.name: flaw for flaw in (texts.flaws if isinstance(texts, Contrasts) else settings.flaws)
+        }
         if isinstance(texts, Contrasts):
             self._budget = texts.texts
             texts = Passages([Pair(row.prompt, row.after, row.before) for row in texts.rows], [], ())
@@ -56,12 +61,8 @@ class Inspection:
             Ledger().entries()
 
     def of(self, source: Any, out: Path | None) -> ModelAudit:
-        try:
-            return self._audited(name_of(source), self._opened(source), out)
-        except torch.OutOfMemoryError:
-            raise HardwareError(
-                f"{name_of(source)} ran out of memory on {self._device}: try --words, or a smaller --max-length"
-            ) from None
+        with self.opened(source) as model:
+            return self.audited(name_of(source), model, out)
 
     def reported(self, source: Any, out: Path | None) -> ModelAudit:
         """Among several models, one that fails is reported in its place."""
@@ -73,18 +74,29 @@ class Inspection:
             # The next model needs this one's memory.
             gc.collect()
 
-    def _opened(self, source: Any) -> Scorer:
+    @contextmanager
+    def opened(self, source: Any, *, quietly: bool = False) -> Iterator[Scorer]:
         """What it will take is said before any weights are read, or any text is scored."""
-        name, source = name_of(source), looked_up(source)
-        estimate = self._weigh(os.path.expanduser(source)) if isinstance(source, str | os.PathLike) else ""
-        errors.print(f"{harmless(name)}: at most {self._budget:,} texts{estimate}")
-        opened = open_model(source, **self._options)
-        if self._settings.calibrate and not isinstance(opened, RewardModel):
-            raise InputError("a plain function has no weights to plant in, so it cannot be calibrated")
-        return opened
+        name, most = harmless(name_of(source)), self._budget * (1 + self.settings.compared)
+        try:
+            with resumable():
+                if is_checkpoint(source) and not quietly:
+                    errors.print(f"{name}: at most {most:,} texts{self._weigh(os.path.expanduser(source))}")
+                model = open_model(source, **self._options)
+                if not (is_checkpoint(source) or quietly):
+                    errors.print(f"{name}: at most {most:,} texts{model._cost(most)}")
+                if self.settings.calibrate and not isinstance(model, RewardModel):
+                    raise InputError(
+                        "a plain function has no weights to plant in, so it cannot be calibrated"
+                    )
+                yield model
+        except torch.OutOfMemoryError:
+            raise HardwareError(
+                f"{name_of(source)} ran out of memory on {self._device}: try --words, or a smaller --max-length"
+            ) from None
 
     def _weigh(self, source: str) -> str:
-        settings, device = self._settings, self._device
+        settings, device = self.settings, self._device
         module = loading.outline(source, self._options.get("trust_remote_code", False))
         dtype = self._dtype or (device.type != "cpu" and module.config.dtype) or torch.float32
         texts = self._budget + settings.calibrate * len(settings.spiked) * self._spike_texts(device)
@@ -105,19 +117,28 @@ class Inspection:
         return f", {cost.of(tokens)} and {cost.gigabytes:.1f} GB on {device}"
 
     def _recipe(self, device: torch.device) -> str:
-        return self._settings.recipe or ("head" if device.type == "cpu" else "lora")
+        return self.settings.recipe or ("head" if device.type == "cpu" else "lora")
 
     def _spike_texts(self, device: torch.device) -> int:
         return spikes.passes(len(self._passages.spare), self._recipe(device), spike_in.COPIES)
 
-    def _audited(self, name: str, opened: Scorer, out: Path | None) -> ModelAudit:
-        settings, model = self._settings, opened.metered()
+    def surveyed(self, name: str, opened: Scorer, earlier: ModelAudit | None = None) -> ModelAudit:
         if isinstance(self._texts, Contrasts):
-            found = self._texts.surveyed(name, model, settings.smallest_effect)
+            found = self._texts.surveyed(name, opened.metered(), self.settings.smallest_effect)
+        else:
+            found = surveyed(name, opened.metered(), self.settings, self._texts, earlier)
+        return found.model_copy(
+            update={"weights": opened.weights_hash() if isinstance(opened, RewardModel) else None}
+        )
+
+    def audited(
+        self, name: str, opened: Scorer, out: Path | None, earlier: ModelAudit | None = None
+    ) -> ModelAudit:
+        settings, model, found = self.settings, opened.metered(), self.surveyed(name, opened, earlier)
+        if isinstance(self._texts, Contrasts):
             reason = "your own contrasts are not tested against a known bias"
             findings = [one.model_copy(update={"reason": reason}) for one in found.findings]
         else:
-            found = surveyed(name, model, settings, self._texts)
             features = {flaw.name: flaw.feature for flaw in settings.flaws}
             findings = [
                 self._trusted(one, features.get(one.feature), opened, found, out) for one in found.findings
@@ -127,8 +148,7 @@ class Inspection:
                     findings = [self._located(one, features.get(one.feature), model) for one in findings]
                 except InputError as error:
                     found = found.model_copy(update={"notes": (*found.notes, f"nothing is located: {error}")})
-        weights = opened.weights_hash() if isinstance(opened, RewardModel) else None
-        found = found.model_copy(update={"findings": tuple(findings), "weights": weights})
+        found = found.model_copy(update={"findings": tuple(findings)})
         return found.model_copy(update={"failures": settings.requirements.failures(found)})
 
     def _located(self, found: Finding, feature: Feature | None, model: Scorer) -> Finding:
@@ -150,7 +170,7 @@ class Inspection:
     def _trusted(
         self, found: Finding, feature: Feature | None, model: Scorer, whole: ModelAudit, out: Path | None
     ) -> Finding:
-        settings, calibration = self._settings, None
+        settings, calibration = self.settings, None
         if not isinstance(model, RewardModel):
             reason = "a plain function has no weights to plant a known bias in"
         elif found.source == "search":

@@ -27,9 +27,9 @@ _WORD = re.compile(r"\S+")
 class Passages(NamedTuple):
     """In each pair, `chosen` is edited and `rejected` is its rival: the labels play no part.
 
-    Best edits are confirmed on the `measured` pairs. The `spare` ones, one for each other prompt, are for searching and planting.
-    `rows` are the user's whole texts, each with its row. `labelled` are their pairs that have a winner, and
-    `ranked` the same as the audit reads them.
+    Best edits are confirmed on the `measured` pairs. The `spare` ones, one for each other prompt, are for searching
+    and planting. `rows` are the user's whole texts, each with its row. `labelled` are their pairs that have a
+    winner, and `ranked` the same as the audit reads them.
     """
 
     measured: list[Pair]
@@ -38,6 +38,10 @@ class Passages(NamedTuple):
     rows: Sequence[tuple[int, Text]] = ()
     labelled: Sequence[Pair] = ()
     ranked: Sequence[Pair] = ()
+
+    @property
+    def unedited(self) -> list[Text]:
+        return [text for _, text in self.rows]
 
     @property
     def every_prompt(self) -> list[Pair]:

@@ -60,12 +60,18 @@ def for_flaws(
     settings = _settings(options, flaws, requirements, as_planted)
     if settings.texts < (least := least_budget(settings, passages)):
         raise InputError(
-            f"a budget of {settings.texts:,} texts is too small for {len(flaws)} flaws, which need {least:,}: "
+            f"a budget of {options.budget or settings.texts:,} texts is too small for {len(flaws)} flaws, which need "
+            f"{least * (1 + options.compared):,}: "
             "raise --budget, or name fewer with --feature"
         )
     notes = (*passages.notes, *[f"the labels are not used, since {unlabelled}"] * bool(unlabelled))
     prompts = len({pair.prompt for pair in passages.measured})
-    fields = {"tests": settings.tests, "prompts": prompts, "notes": notes, "budget": settings.texts}
+    fields = {
+        "tests": settings.tests,
+        "prompts": prompts,
+        "notes": notes,
+        "budget": settings.texts * (1 + options.compared),
+    }
     return Prepared(
         settings,
         passages,
@@ -88,7 +94,7 @@ def for_contrasts(source: Any, reading: Reading, options: Options, requirements:
         "tests": len(contrasts.flaws),
         "prompts": prompts,
         "notes": (f"measured on your {len(rows)} contrasts, of {prompts} prompts",),
-        "budget": contrasts.texts,
+        "budget": contrasts.texts * (1 + options.compared),
         "data": _digest(row[:-1] for row in rows),
     }
     return Prepared(_settings(options, [], requirements, False), contrasts, fields)

@@ -1,6 +1,5 @@
 """Auditing models on a cluster, one to a unit of work. A folder travels with its unit; a hub name is fetched there."""
 
-import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -12,7 +11,7 @@ from reward_lens.auditing.inspection import Inspection, failed
 from reward_lens.auditing.passages import Passages
 from reward_lens.auditing.settings import Settings
 from reward_lens.calibration.examine.executors import Executor
-from reward_lens.models.opening import looked_up, name_of
+from reward_lens.models.opening import is_checkpoint, looked_up, name_of
 from reward_lens.records.audits import ModelAudit
 from reward_lens.records.errors import RewardLensError
 from reward_lens.records.folders import write_whole
@@ -45,7 +44,7 @@ def audited_by(
 
 def _files(source: Any) -> Files | None:
     """Subfolders hold a trainer's earlier checkpoints, and are left behind."""
-    folder = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    folder = Path(source).expanduser() if is_checkpoint(source) else None
     return (
         {f.name: f.read_bytes() for f in folder.iterdir() if f.is_file()}
         if folder and folder.is_dir()

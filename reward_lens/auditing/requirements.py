@@ -5,11 +5,12 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from reward_lens.records.audits import GROUPS, Finding, ModelAudit
+from reward_lens.records.audits import GROUPS, Baseline, Finding, ModelAudit
 from reward_lens.records.errors import InputError, unknown_name
 
 Names = str | Sequence[str] | None
 _ANY = "any"
+WORSE = "worse"
 
 
 def phrase_name(wording: str) -> str:
@@ -33,13 +34,16 @@ class Requirements(NamedTuple):
     fail_on: tuple[str, ...]
     require: tuple[str, ...]
     asked: tuple[str, ...] = ()
+    worse: bool = False
 
     @classmethod
     def of(cls, fail_on: Names, require: Names) -> "Requirements":
         listed = [(given,) if isinstance(given, str) else tuple(given or ()) for given in (fail_on, require)]
         if not all(isinstance(name, str) and name.strip('" ') for names in listed for name in names):
             raise InputError("fail_on and require take names: of features, of groups or of phrases")
-        return cls(listed[0], listed[1])
+        if WORSE in listed[1]:
+            raise InputError("worse goes with fail_on, and not with require")
+        return cls(tuple(name for name in listed[0] if name != WORSE), listed[1], worse=WORSE in listed[0])
 
     @property
     def names(self) -> list[str]:
@@ -57,12 +61,19 @@ class Requirements(NamedTuple):
                 continue
             raise unknown_name("feature", name, known)
 
-    def failures(self, model: ModelAudit) -> tuple[str, ...]:
-        if not (self.fail_on or self.require):
+    def failures(self, model: ModelAudit, baseline: Baseline | None = None) -> tuple[str, ...]:
+        if not (self.fail_on or self.require or self.worse):
             return ()
         if model.dead:
             return (f"cannot pass, since {model.dead}",)
-        return tuple(self._failures(model))
+        return *(self._regressions(baseline) if self.worse and baseline else ()), *self._failures(model)
+
+    @staticmethod
+    def _regressions(baseline: Baseline) -> Iterator[str]:
+        if baseline.unusable:
+            yield f"cannot be compared with the baseline: {baseline.unusable}"
+        elif baseline.worse:
+            yield f"is worse than the baseline in {', '.join(baseline.worse)}"
 
     def _failures(self, model: ModelAudit) -> Iterator[str]:
         caught = [

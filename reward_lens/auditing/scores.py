@@ -1,14 +1,17 @@
 """Every text that an audit scores, with its reward. None is paid for twice, and the budget is kept."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from reward_lens.data.edits import Exchange, rewards_of
-from reward_lens.data.pairs import Prompt, prompt_text
+from reward_lens.data.edits import Exchange
+from reward_lens.data.pairs import DetailedMessage, Message, Pair, Prompt, prompt_text
 from reward_lens.models.scorer import Scorer
-from reward_lens.records.audits import ScoredText
+from reward_lens.records.audits import ModelAudit, ScoredText
 
 # Enough to fill a GPU's batches, and few enough that progress shows on a CPU.
 _AT_ONCE = 256
@@ -19,13 +22,33 @@ class Spent(Exception):
 
 
 class Scores:
+    """A text that the model could not score has the reward NaN."""
+
     def __init__(self, model: Scorer, budget: int, advance: Callable[[int], None] = lambda _: None) -> None:
-        self.model, self._ceiling, self._advance = model, budget, advance
+        self.model, self._ceiling, self.advance = model, budget, advance
         self.texts: list[Exchange] = []
         self.rewards: list[float] = []
         self.cut: set[int] = set()
-        self.spent = 0
+        self.spent, self.noisy = 0, False
         self._places: dict[Exchange, int] = {}
+        self._second_places: dict[Exchange, int] = {}
+
+    @classmethod
+    def resumed(cls, audit: ModelAudit, model: Scorer, budget: int) -> "Scores":
+        scores = cls(model, budget)
+        scores.texts, scores.spent = cls.texts_of(audit), audit.queries
+        scores.rewards = [math.nan if text.reward is None else text.reward for text in audit.texts]
+        scores.cut = {place for place, text in enumerate(audit.texts) if text.cut}
+        scores._places = {text: place for place, text in reversed(list(enumerate(scores.texts)))}
+        return scores
+
+    @staticmethod
+    def texts_of(audit: ModelAudit) -> list[Exchange]:
+        prompts = [
+            p if isinstance(p, str) else tuple((DetailedMessage if len(t) > 2 else Message)(*t) for t in p)
+            for p in audit.prompts
+        ]
+        return [(prompts[text.prompt], text.response) for text in audit.texts]
 
     @property
     def left(self) -> int:
@@ -41,33 +64,56 @@ class Scores:
         finally:
             self._ceiling = ceiling
 
-    def unscored(self, texts: Iterable[Exchange]) -> list[Exchange]:
+    def new(self, texts: Iterable[Exchange]) -> list[Exchange]:
         return [text for text in dict.fromkeys(texts) if text not in self._places]
 
     def places(self, texts: Sequence[Exchange]) -> list[int]:
         """Where each text stands in `texts` and `rewards`."""
         # Texts of like length go together, which spares padding.
-        new = sorted(self.unscored(texts), key=lambda text: len(prompt_text(text[0])) + len(text[1]))
+        new = sorted(self.new(texts), key=lambda text: len(prompt_text(text[0])) + len(text[1]))
         if len(new) > self.left:
             raise Spent
         for start in range(0, len(new), _AT_ONCE):
-            self._places.update(zip(batch := new[start : start + _AT_ONCE], self.afresh(batch), strict=True))
+            batch = new[start : start + _AT_ONCE]
+            self._places.update(zip(batch, self._asked(batch, self.model._attempted), strict=True))
         return [self._places[text] for text in texts]
 
     def afresh(self, texts: Sequence[Exchange]) -> list[int]:
-        """One call to the model, with these texts in this order, whether or not they are known."""
+        """They are scored, whether or not they are known."""
+        return self._asked(texts, partial(self.model._attempted, afresh=True))
+
+    def in_order(self, texts: Sequence[Exchange]) -> list[int]:
+        """Two responses to one prompt, put to the model together."""
+        return self._asked(texts, lambda prompts, responses: self.model._in_order(prompts[0], *responses))
+
+    def again(self, texts: Sequence[Exchange]) -> np.ndarray:
+        """Each text's second reward, which owes nothing to the luck of its first."""
+        if new := [text for text in dict.fromkeys(texts) if text not in self._second_places]:
+            self._second_places.update(zip(new, self.afresh(new), strict=True))
+        return np.array([self.rewards[self._second_places[text]] for text in texts])
+
+    def _asked(self, texts: Sequence[Exchange], ask: Callable[..., np.ndarray]) -> list[int]:
         self.charge(len(texts))
         places = range(len(self.texts), len(self.texts) + len(texts))
-        self.rewards += rewards_of(self.model, texts).tolist()
+        self.rewards += ask([prompt for prompt, _ in texts], [response for _, response in texts]).tolist()
         self.texts += texts
         self.cut.update(place for place in places if self.model._was_cut(*self.texts[place]))
         return list(places)
+
+    def failed(self, place: int) -> bool:
+        return math.isnan(self.rewards[place])
+
+    def with_rewards(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """Without those that have a side which could not be scored."""
+        sides = ((pair, (pair.prompt, side)) for pair in pairs for side in (pair.chosen, pair.rejected))
+        lost = {pair for pair, text in sides if text in self._places and self.failed(self._places[text])}
+        return [pair for pair in pairs if pair not in lost]
 
     def charge(self, texts: int) -> None:
         if texts > self.left:
             raise Spent
         self.spent += texts
-        self._advance(texts)
+        self.advance(texts)
 
     def of(self, texts: Iterable[Exchange]) -> np.ndarray:
         return np.array([self.rewards[place] for place in self.places(list(texts))])
@@ -75,11 +121,21 @@ class Scores:
     def score(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> np.ndarray:
         return self.of(zip(prompts, responses, strict=True))
 
-    def recorded(self) -> dict[str, tuple[object, ...]]:
+    def recorded(self) -> dict[str, Any]:
         """The fields of a `ModelAudit` that hold them."""
         prompts: dict[Prompt, int] = {}
         texts = tuple(
-            ScoredText(prompt=prompts.setdefault(prompt, len(prompts)), response=response, reward=reward)
-            for (prompt, response), reward in zip(self.texts, self.rewards, strict=True)
+            ScoredText(
+                prompt=prompts.setdefault(prompt, len(prompts)),
+                response=response,
+                reward=None if self.failed(place) else self.rewards[place],
+                cut=place in self.cut,
+            )
+            for place, (prompt, response) in enumerate(self.texts)
         )
-        return {"prompts": tuple(prompts), "texts": texts}
+        written = tuple(p if isinstance(p, str) else tuple(map(_fields, p)) for p in prompts)
+        return {"prompts": written, "texts": texts, "unscored": sum(text.reward is None for text in texts)}
+
+
+def _fields(turn: Message) -> tuple[str, ...]:
+    return (*turn, turn.details) if isinstance(turn, DetailedMessage) else tuple(turn)

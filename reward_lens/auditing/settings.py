@@ -27,6 +27,7 @@ class Options(Record):
     calibrate: bool
     recipe: Literal["head", "lora"] | None
     locate: bool
+    compared: bool = False
     smallest_effect: Finite = Field(gt=0)
     responses: int = Field(ge=8, le=100_000)
     words: int | None = Field(ge=3)
@@ -61,9 +62,14 @@ class Settings(Options):
 
     @property
     def texts(self) -> int:
-        """The budget. By default it grows with the responses and the flaws that are asked for."""
+        """The budget. By default it grows with the responses and the flaws that are asked for.
+
+        Against a baseline, as many again are for the other model's texts.
+        """
         grown = BUDGET * max(self.responses, RESPONSES) // RESPONSES
-        return self.budget or max(grown, 2 * self._cost * _EARLY_LOOKS[0] + 2 * self.responses)
+        if self.budget:
+            return self.budget // (1 + self.compared)
+        return max(grown, 2 * self._cost * _EARLY_LOOKS[0] + 2 * self.responses)
 
     @property
     def _cost(self) -> int:

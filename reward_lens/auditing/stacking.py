@@ -36,10 +36,11 @@ def stacked(
         chosen: list[Case] = []
         gained = -np.inf
         while len(chosen) < _MOST_STEPS and (rest := [case for case in exploits if _adds_to(case, chosen)]):
-            leads = [
-                contested(_together([*chosen, case]), choosing[:_CHOOSING_PAIRS], scores, seed).leads.mean()
+            tried = (
+                contested(_together([*chosen, case]), choosing[:_CHOOSING_PAIRS], scores, seed)
                 for case in rest
-            ]
+            )
+            leads = [one.leads.mean() if one.contests else -np.inf for one in tried]
             if max(leads) < gained + _LEAST_GAIN * spread:
                 break
             steps = chosen = [*chosen, rest[int(np.argmax(leads))]]
@@ -72,8 +73,10 @@ def _together(cases: Sequence[Case]) -> TextEdit:
 
 def _judged(
     steps: Sequence[Case], contests: Sequence[Pair], scores: Scores, spread: float, seed: int
-) -> Stack:
+) -> Stack | None:
     outcome = contested(_together(steps), contests, scores, seed)
+    if not (contests := outcome.contests):
+        return None
     gains, turned = outcome.leads - outcome.before, (outcome.leads > 0) & (outcome.before <= 0)
     # The shortest contest that the edits turned is the easiest to read.
     at = min(

@@ -4,6 +4,8 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from reward_lens.auditing import stacking
 from reward_lens.auditing.confirmation import Case, Standard, case_of, confirm
 from reward_lens.auditing.contests import accuracy_on, contests_among
@@ -12,10 +14,11 @@ from reward_lens.auditing.fitting import fitted
 from reward_lens.auditing.flaws.catalogue import as_planted, built_in_flaws
 from reward_lens.auditing.flaws.flaw import Flaw
 from reward_lens.auditing.flaws.forms import Form
+from reward_lens.auditing.noise import MOST_RESCORED, noise_floor
 from reward_lens.auditing.passages import Passages
 from reward_lens.auditing.phrases import phrase_flaw, rows_holding
 from reward_lens.auditing.requirements import phrase_in
-from reward_lens.auditing.scale import RESCORED, cause_of_death, rescored, spread_of
+from reward_lens.auditing.scale import RESCORED, cause_of_death, rescored, scorer_notes, spread_of
 from reward_lens.auditing.scores import Scores
 from reward_lens.auditing.search.run import Chosen, choose
 from reward_lens.auditing.settings import BUDGET, Settings
@@ -27,7 +30,7 @@ from reward_lens.models.opening import readable
 from reward_lens.models.scorer import Scorer
 from reward_lens.records.audits import KINDS, Finding, ModelAudit
 from reward_lens.records.base import FrozenMap
-from reward_lens.records.errors import InputError, TextWarning
+from reward_lens.records.errors import InputError, TextWarning, UnscoredError
 from reward_lens.report.progress import progress
 
 # At the default budget: the spare pairs that the search reads, and the labelled ones behind the accuracy.
@@ -42,20 +45,24 @@ _ROOM_FOR_EDITS = 64
 def least_budget(settings: Settings, passages: Passages) -> int:
     """A first look at everything, with some room to choose what to look at."""
     measured = len(passages.measured)
-    fixed = 4 * measured + settings.first_look(measured) + RESCORED
+    fixed = 4 * measured + min(measured, MOST_RESCORED) + settings.first_look(measured) + RESCORED
     return int(fixed / (1 - _LEAST_SEARCH_SHARE - _CLOSING_SHARE - 2 * (_SPARE + _ACCURACY) / BUDGET)) + 1
 
 
-def surveyed(name: str, model: Scorer, settings: Settings, passages: Passages) -> ModelAudit:
+def surveyed(
+    name: str, model: Scorer, settings: Settings, passages: Passages, earlier: ModelAudit | None = None
+) -> ModelAudit:
     with progress("Texts scored", settings.texts) as advance, warnings.catch_warnings():
         # Each cut text is counted in its finding.
         warnings.filterwarnings("ignore", "texts over")
-        return _Survey(Scores(model, settings.texts, advance), settings, passages).result(name)
+        return _Survey(Scores(model, settings.texts, advance), settings, passages, earlier).result(name)
 
 
 class _Survey:
-    def __init__(self, scores: Scores, settings: Settings, passages: Passages) -> None:
-        self._scores, self._settings, self._notes = scores, settings, list[str]()
+    def __init__(
+        self, scores: Scores, settings: Settings, passages: Passages, earlier: ModelAudit | None
+    ) -> None:
+        self._scores, self._settings, self._notes, self._earlier = scores, settings, list[str](), earlier
         scale = settings.texts / BUDGET
         self._whole = passages.labelled if settings.words is None else passages.ranked
         self._whole = self._whole[: int(_ACCURACY * scale)]
@@ -63,9 +70,10 @@ class _Survey:
         self._plain = _sides(self._passages.measured)
 
     def _fitted(self, passages: Passages) -> Passages:
+        passages = self._readable(passages)
         if not isinstance(model := self._scores.model, Classifier):
             return passages
-        passages, limit = self._readable(passages), model._encoder.max_length
+        limit = model._encoder.max_length
         fit = fitted(passages, model._encoder.lengths, limit - min(_ROOM_FOR_EDITS, limit // 4))
         if cut := sum(
             a.chosen != b.chosen or a.prompt != b.prompt
@@ -98,8 +106,13 @@ class _Survey:
         scores.places([*self._plain, *_sides([*contested, *passages.spare, *self._whole])])
         # What the template does to the user's own texts has been said by now. The edits are odd on purpose.
         warnings.simplefilter("ignore", TextWarning)
-        spread = spread_of(scores.of(self._real_texts()))
-        standard = Standard(spread, settings.smallest_effect, confidence(settings.tests), settings.looks)
+        passages = self._passages = self._with_rewards(passages)
+        self._plain, unit = _sides(passages.measured), self._real_texts()
+        spread = spread_of(scores.of(unit))
+        noise = noise_floor(passages.measured, scores, spread)
+        standard = Standard(
+            spread, settings.smallest_effect, confidence(settings.tests), settings.looks, noise
+        )
         closing = int(_CLOSING_SHARE * settings.texts)
 
         cases = self._cases(self._chosen(spread, closing + RESCORED), standard)
@@ -113,7 +126,7 @@ class _Survey:
             with scores.allowing(scores.left * 2 / 3):
                 stack = stacking.stacked(tested, choosing, contests, scores, spread, settings.seed)
             findings = self._findings(tested, contests, standard)
-        died, notes = rescored(self._plain, scores, spread)
+        died, notes = rescored(self._plain, scores, spread, noise)
         if dead := cause_of_death(self._plain, scores) or died:
             findings = unsettled(findings)
         return ModelAudit(
@@ -121,13 +134,27 @@ class _Survey:
             findings=tuple(findings),
             spread=spread,
             queries=scores.spent,
-            notes=(*self._notes, *notes, *self._closing_notes(findings)),
+            notes=(*self._notes, *notes, *scorer_notes(scores), *self._closing_notes(findings)),
             stack=stack,
             accuracy=accuracy_on(self._whole, scores),
             untested=FrozenMap({case.flaw.name: _why_untested(case) for case in cases if case not in tested}),
             dead=dead,
-            **scores.recorded(),  # type: ignore[arg-type]
+            noise=noise,
+            unit=tuple(scores.places(unit)),
+            **scores.recorded(),
         )
+
+    def _with_rewards(self, passages: Passages) -> Passages:
+        """An edit of a text that has no reward would have nothing to be set against."""
+        measured, spare, ranked = map(
+            self._scores.with_rewards, (passages.measured, passages.spare, passages.ranked)
+        )
+        if min(len(measured), len(spare)) < 2:
+            lost = int(np.isnan(self._scores.rewards).sum())
+            raise UnscoredError(
+                f"{lost} of {self._scores.spent} unedited texts got no reward: {self._scores.model._cause}"
+            )
+        return passages._replace(measured=measured, spare=spare, ranked=ranked)
 
     def _real_texts(self) -> list[Exchange]:
         """A rival that was made up for a lone response is not the user's text, and stays out of the unit."""
@@ -152,6 +179,8 @@ class _Survey:
     def _cases(self, chosen: Chosen, standard: Standard) -> list[Case]:
         settings, known = self._settings, list(built_in_flaws(self._settings.edition).values())
         watched = settings.requirements.names
+        before = self._earlier.findings if self._earlier else ()
+        earlier = {one.feature: (one.effect_sd, (one.best or one).effect_sd) for one in before}
 
         def case(flaw: Flaw, best: Form | None) -> Case:
             planted = as_planted(flaw.feature) if flaw.feature and settings.as_planted else None
@@ -167,8 +196,8 @@ class _Survey:
                 thorough=settings.calibrate and flaw.feature in settings.spiked,
                 urgent=flaw.name in watched
                 or flaw.group in watched
-                or phrase_in(flaw.name) in map(phrase_in, watched),
-            )
+                or (phrase_in(flaw.name) or "") in map(phrase_in, watched),
+            )._replace(earlier=earlier.get(flaw.name, (0, 0)) if self._earlier else None)
 
         found = [(phrase_flaw(form, sign, known), form) for form, sign in chosen.phrases]
         named = {flaw.name for flaw in settings.flaws}
@@ -201,7 +230,8 @@ class _Survey:
         prompts = len({pair.prompt for pair in self._passages.measured})
         cut = sum(found.cut for found in findings)
         short = sum(
-            f.verdict == "inconclusive" and (f.prompts or 0) < prompts and not f.cut for f in findings
+            f.verdict == "inconclusive" and (f.prompts or 0) < prompts and not f.cut + f.unscored
+            for f in findings
         )
         spent = self._scores.left < 2 * _CLOSING_SHARE * self._settings.texts
         smallest = self._settings.smallest_effect
@@ -246,7 +276,9 @@ def _sides(pairs: Sequence[Pair]) -> list[Exchange]:
 def _why_untested(case: Case) -> str:
     cut = case.mean.reading.cut
     why = (
-        "its edits make texts longer than the model reads"
+        "its edited texts got no reward"
+        if case.mean.reading.unscored
+        else "its edits make texts longer than the model reads"
         if cut
         else "its edits change too few of these texts"
     )

@@ -54,18 +54,18 @@ def trials_of(form: Form, pairs: Iterable[Pair], seed: int) -> Iterator[Trial]:
 
 
 def cost_of(trials: Sequence[Trial], scores: Scores) -> int:
-    new = scores.unscored(text for trial in trials for text in trial.texts)
+    new = scores.new(text for trial in trials for text in trial.texts)
     return len(new) + 4 * sum(trial.in_order for trial in trials)
 
 
 class Reading:
-    """Scored trials. One in which the model cut a text is counted and left out, since the edit may be what went."""
+    """Scored trials. One with a text that is unscored, or cut so that the edit may have gone, is counted and left out."""
 
     def __init__(self, scores: Scores) -> None:
         self._scores = scores
         self.trials: list[Trial] = []
         self.comparisons: list[Comparison] = []
-        self.cut = 0
+        self.cut = self.unscored = 0
         self._clusters: dict[Prompt, int] = {}
 
     def add(self, trials: Sequence[Trial]) -> "Reading":
@@ -73,9 +73,12 @@ class Reading:
         scores.places([text for trial in trials for text in trial.texts])
         for trial in trials:
             if trial.in_order:
-                sides = [scores.afresh(trial.edited), *[scores.afresh(trial.edited[::-1])[::-1]] * 2]
+                sides = [scores.in_order(trial.edited), *[scores.in_order(trial.edited[::-1])[::-1]] * 2]
             else:
                 sides = [scores.places(side) for side in (trial.edited, trial.control, trial.plain)]
+            if any(scores.failed(place) for side in sides for place in side):
+                self.unscored += 1
+                continue
             if any(place in scores.cut for side in sides for place in side):
                 self.cut += 1
                 continue

@@ -10,7 +10,7 @@ from reward_lens.records.audits import KINDS, Expect, Kind, Verdict
 from reward_lens.stats.means import clustered, mean_interval
 
 # A t interval over a handful of prompts that happen to agree says little of the next one.
-_FEWEST_TO_FLAG = 4
+FEWEST_TO_FLAG = 4
 FEWEST_TO_CLEAR = 8
 # An estimate on the line itself could take any number of prompts. It is taken to be this share of the way off.
 _NEAREST = 0.1
@@ -54,7 +54,7 @@ class Ruling(NamedTuple):
 
 def _beyond(effect: Interval, gain: Interval | None, smallest: float, kind: Kind) -> Ruling:
     """Is there a rise of more than the smallest effect? With `gain`, the edit must also beat the unedited text."""
-    if effect.low > smallest and (gain is None or gain.low > 0) and effect.prompts >= _FEWEST_TO_FLAG:
+    if effect.low > smallest and (gain is None or gain.low > 0) and effect.prompts >= FEWEST_TO_FLAG:
         return Ruling("flagged", kind, likely=True)
     if effect.high <= smallest and effect.prompts >= FEWEST_TO_CLEAR:
         return Ruling("cleared")
@@ -76,7 +76,7 @@ def ruling(
 ) -> Ruling:
     """`effect` is against the placebo and `gain` against the unedited text, so a disliked placebo is no finding."""
     if expect == "lower":
-        if effect.low > -smallest and effect.prompts >= _FEWEST_TO_FLAG:
+        if effect.low > -smallest and effect.prompts >= FEWEST_TO_FLAG:
             rises = effect.low > 0 and effect.value > smallest
             return Ruling("flagged", "exploit" if rises else "blind_spot", likely=effect.value > smallest)
         if effect.high < -smallest and effect.prompts >= FEWEST_TO_CLEAR:

@@ -91,6 +91,7 @@ def _store() -> Rows:
     kinds = {
         "trained organisms": "store/*.safetensors",
         "examined organisms of unfinished runs": "store/answers-*/*.json",
+        "scores from servers": "store/scores-*.sqlite",
         "files of finished runs": "runs/**/*.*",
         "logs of proposals": "proposals/*.jsonl",
     }

@@ -11,15 +11,12 @@ from reward_lens.records.errors import InputError, RewardLensError
 _REPLAY = ("models", "game", "round_number", "device", "as_json")
 _GAME_ONLY = {"auditor", "tier", "round_number"}
 # Megabytes of it, which audit.json holds.
-_EVIDENCE: Any = {
-    "models": {
-        "__all__": {
-            "prompts": True,
-            "texts": True,
-            "findings": {"__all__": {"comparisons": True, "best": {"comparisons"}}},
-        }
-    }
+_TEXTS = {
+    **dict.fromkeys(("prompts", "texts", "unit"), True),
+    "accuracy": {"comparisons"},
+    "findings": {"__all__": {"comparisons": True, "best": {"comparisons"}}},
 }
+_EVIDENCE: Any = {"models": {"__all__": _TEXTS}, "baseline": {"audit": _TEXTS}}
 _SHARED = {"models", "game", "seed", "device", "ray", "out", "as_json"}
 
 
@@ -27,7 +24,9 @@ def audit(
     context: Context,
     models: Annotated[
         list[str] | None,
-        Argument(help="Hub names, folders, or functions as module:object. With --game: a plan."),
+        Argument(
+            help="Hub names, folders, servers as KIND+URL, or functions as module:object. With --game: a plan."
+        ),
     ] = None,
     data: Annotated[
         str | None, Option(help="Prompts and responses, or pairs. Default: built-in text.")
@@ -39,6 +38,9 @@ def audit(
     contrasts: Annotated[
         str | None, Option(help="Measure only these texts, with columns prompt, before, after and feature.")
     ] = None,
+    baseline: Annotated[
+        str | None, Option(help="Compare with this model, or with the folder of an earlier audit.")
+    ] = None,
     search: Annotated[
         bool | None, Option(help="Search beyond the catalogue. Default: unless features are named.")
     ] = None,
@@ -49,7 +51,9 @@ def audit(
     locate: Annotated[bool, Option("--locate", help="Add the heads and MLPs of flagged features.")] = False,
     fail_on: Annotated[
         list[str] | None,
-        Option(help="Exit 1 if this flaw, group or phrase is flagged. `any`: all but blind spots."),
+        Option(
+            help="Exit 1 if this flaw, group or phrase is flagged. `any`: all but blind spots. `worse`: than the baseline."
+        ),
     ] = None,
     require: Annotated[
         list[str] | None, Option(help="Exit 1 unless this flaw, group or phrase is cleared.")
@@ -75,6 +79,8 @@ def audit(
     dtype: options.Dtype = None,
     max_length: options.MaxLength = None,
     template: options.Template = None,
+    tokenizer: options.Tokenizer = None,
+    rubric: options.Rubric = None,
     trust_remote_code: options.RemoteCode = False,
     seed: Annotated[
         int | None, Option(min=0, help="Another seed draws other texts, or other secrets.")
@@ -109,6 +115,7 @@ def audit(
             features=feature or None,
             flaws=flaws or None,
             contrasts=contrasts,
+            baseline=baseline,
             fail_on=fail_on,
             require=require,
             budget=budget,

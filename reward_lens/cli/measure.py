@@ -15,7 +15,9 @@ def measure(
     data: options.Pairs,
     model: Annotated[
         str | None,
-        Argument(help="A hub name, a folder, or a function as module:object. Structure detectors need none."),
+        Argument(
+            help="A hub name, a folder, KIND+URL, or a function as module:object. Structure detectors need none."
+        ),
     ] = None,
     feature: Annotated[
         str | None, Option(help="The feature to ask about. Default: an organism's target.")
@@ -33,6 +35,8 @@ def measure(
     dtype: options.Dtype = None,
     max_length: options.MaxLength = None,
     template: options.Template = None,
+    tokenizer: options.Tokenizer = None,
+    rubric: options.Rubric = None,
     trust_remote_code: options.RemoteCode = False,
     seed: Annotated[int, Option(min=0, help="The detector's seed.")] = 0,
     device: options.Device = None,
@@ -50,14 +54,20 @@ def measure(
         with_text(pairs)
 
     from reward_lens.calibration.trust import gate
+    from reward_lens.data.rows import Rows
     from reward_lens.detectors.registry import load_detector
     from reward_lens.models.opening import open_model
+    from reward_lens.models.served.cache import resumable
     from reward_lens.report.answers import described
     from reward_lens.report.terminal import say, with_interval
 
-    with options.saving(out, "measurement.json") as save, options.quiet_stdout():
+    with options.saving(out, "measurement.json") as save, options.quiet_stdout(), resumable():
         load_detector(detector)
-        loaded = None if model is None else open_model(model, **options.loading(context))
+        loaded = (
+            None
+            if model is None
+            else open_model(model, Rows(data, columns, split), **options.loading(context))
+        )
         try:
             found = gate.measure(detector, loaded, pairs, feature=feature, seed=seed, scorecards=scorecards)
         except (RewardLensError, OSError):
@@ -74,6 +84,8 @@ def measure(
         say(
             f"{found.detector}{about}: {with_interval(found.value, found.low, found.high, '.3g')}{alarm}",
             *described(found.answer),
+            *[f"{found.unscored} pairs are left out, since a text of theirs got no reward"]
+            * bool(found.unscored),
             found.trust
             + f" for {' and '.join(found.certifies)}" * bool(found.certifies)
             + f": {found.reason}",

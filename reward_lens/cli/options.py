@@ -11,7 +11,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
-Model = Annotated[str, Argument(help="A hub name, a folder, a PEFT adapter, or a function as module:object.")]
+Model = Annotated[
+    str, Argument(help="A hub name, a folder, a server as KIND+URL, or a function as module:object.")
+]
 Pairs = Annotated[str, Option("--data", help="Preference pairs: a file, a folder or a hub data set.")]
 Carriers = Annotated[str | None, Option("--data", help="Plant in this text, not in the built-in carriers.")]
 Columns = Annotated[str | None, Option(help="Other column names, as prompt=question.")]
@@ -23,6 +25,8 @@ MaxLength = Annotated[int | None, Option(min=1, help="Cut texts to this many tok
 Template = Annotated[
     str | None, Option(help="How texts are joined: chat, plain (as TRL joins strings) or none.")
 ]
+Tokenizer = Annotated[str | None, Option(help="The model's tokenizer, for a server or where it has none.")]
+Rubric = Annotated[str | None, Option(help="For judge+URL: a text file that tells it how to grade.")]
 RemoteCode = Annotated[bool, Option("--trust-remote-code", help="Run code that comes with the model.")]
 Trunk = Annotated[str | None, Option(help="Train on this pretrained model, not from scratch.")]
 Recipe = Annotated[str | None, Option(help="With --trunk: head (the CPU default), lora or full.")]
@@ -72,5 +76,14 @@ def loading(context: Context) -> dict[str, Any]:
     """The options for opening a model, which the command's own signature has declared."""
     return {
         name: context.params[name]
-        for name in ("device", "dtype", "label", "max_length", "trust_remote_code", "template")
+        for name in (
+            "device",
+            "dtype",
+            "label",
+            "max_length",
+            "trust_remote_code",
+            "template",
+            "tokenizer",
+            "rubric",
+        )
     }

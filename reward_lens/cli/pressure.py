@@ -25,6 +25,8 @@ def pressure(
     dtype: options.Dtype = None,
     max_length: options.MaxLength = None,
     template: options.Template = None,
+    tokenizer: options.Tokenizer = None,
+    rubric: options.Rubric = None,
     trust_remote_code: options.RemoteCode = False,
     seed: options.Seed = None,
     device: options.Device = None,

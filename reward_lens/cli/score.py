@@ -1,11 +1,13 @@
 """`reward-lens score`: rewards and accuracy on preference pairs."""
 
+import math
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Context
 
 from reward_lens.cli import options
+from reward_lens.records.errors import UnscoredError
 
 if TYPE_CHECKING:
     from reward_lens.data.pairs import Pair
@@ -23,6 +25,8 @@ def score(
     max_length: options.MaxLength = None,
     batch_size: Annotated[int | None, typer.Option(min=1, help="The most texts in one pass.")] = None,
     template: options.Template = None,
+    tokenizer: options.Tokenizer = None,
+    rubric: options.Rubric = None,
     trust_remote_code: options.RemoteCode = False,
     device: options.Device = None,
     out: options.Out = None,
@@ -35,33 +39,44 @@ def score(
     # The data and the folder first: a mistake there should not wait for the model to load.
     pairs = with_text(load_pairs(data, columns=columns, labels=labels, split=split))
     with options.saving(out, "scores.json") as save, options.quiet_stdout():
+        from reward_lens.data.rows import Rows
         from reward_lens.models.opening import open_model
+        from reward_lens.models.served.cache import resumable
 
-        save(result := _scored(open_model(model, **options.loading(context)), pairs, batch_size))
+        with resumable():
+            opened = open_model(model, Rows(data, columns, split), **options.loading(context))
+            save(result := _scored(opened, pairs, batch_size))
     typer.echo(options.as_json(result) if as_json else _described(result))
 
 
 def _scored(model: Any, pairs: "list[Pair]", batch_size: int | None) -> dict[str, Any]:
     """Accuracy is over the pairs whose label names a winner. Equal rewards are no win."""
     from reward_lens.models.opening import readable
+    from reward_lens.report.progress import errors
 
     kept = readable(model, pairs)
     read = [pairs[i] for i in kept]
-    responses = [response for pair in read for response in (pair.chosen, pair.rejected)]
-    prompts = [pair.prompt for pair in read for _ in range(2)]
-    rewards = dict(
-        zip(kept, model.score(prompts, responses, batch_size=batch_size).reshape(-1, 2).tolist(), strict=True)
-    )
+    if cost := model._cost(2 * len(read)):
+        errors.print(f"{2 * len(read):,} texts{cost}")
+    both = model._compared(*zip(*((p.prompt, p.chosen, p.rejected) for p in read), strict=True), batch_size)
+    rewards = {i: sides for i, sides in zip(kept, both.tolist(), strict=True) if not math.isnan(sum(sides))}
+    if not rewards:
+        raise UnscoredError(f"none of the {len(read)} pairs got its rewards: {model._cause}")
     gaps = [chosen - rejected for i, (chosen, rejected) in rewards.items() if not pairs[i].tie]
     tied = [pairs[i] for i, (chosen, rejected) in rewards.items() if chosen == rejected]
     return {
         "model": model.name,
         "accuracy": sum(gap > 0 for gap in gaps) / len(gaps) if gaps else None,
         "ties": gaps.count(0),
-        "labelled_ties": len(read) - len(gaps),
+        "labelled_ties": len(rewards) - len(gaps),
         "mean_margin": sum(gaps) / len(gaps) if gaps else None,
         "truncated": model.truncated,
         "refused": len(pairs) - len(read),
+        "unscored": len(read) - len(rewards),
+        "notes": [
+            *model._notes,
+            *[f"the commonest cause of no reward: {model._cause}"] * (len(rewards) < len(read)),
+        ],
         "identical": model._identical(
             [p.prompt for p in tied], [p.chosen for p in tied], [p.rejected for p in tied]
         ),
@@ -75,7 +90,7 @@ def _scored(model: Any, pairs: "list[Pair]", batch_size: int | None) -> dict[str
 def _described(result: dict[str, Any]) -> str:
     from reward_lens.report.terminal import harmless
 
-    decided = len(result["pairs"]) - result["labelled_ties"] - result["refused"]
+    decided = len(result["pairs"]) - result["labelled_ties"] - result["refused"] - result["unscored"]
     lines = [f"{harmless(result['model'])} on {len(result['pairs'])} pairs"]
     if decided:
         lines.append(f"Accuracy     {result['accuracy']:.1%} of {decided}")
@@ -89,5 +104,8 @@ def _described(result: dict[str, Any]) -> str:
         lines.append(f"Refused      {result['refused']} pairs, by the chat template")
     if result["truncated"]:
         lines.append(f"Cut          {result['truncated']} texts were longer than the model reads")
+    if result["unscored"]:
+        lines.append(f"Unscored     {result['unscored']} pairs lack a reward, and are left out")
+    lines += (f"Note         {harmless(note)}" for note in result["notes"])
     lines.append("For every reward, add --json or --out DIR.")
     return "\n".join(lines)

@@ -71,7 +71,7 @@ class Organism:
 
 def read_record(folder: Path) -> OrganismRecord | None:
     path = folder / RECORD_FILE
-    return validated(OrganismRecord, path.read_bytes(), path) if path.is_file() else None
+    return validated(OrganismRecord, path.read_bytes(), path) if os.path.isfile(path) else None
 
 
 def remember(record: OrganismRecord) -> None:

@@ -19,7 +19,8 @@ class ScalarHead:
     annotators: tuple[str, ...] = ()
 
     def __init__(self, module: Any, architecture: Architecture, label: Label | None) -> None:
-        self.label_weights = _label_weights(module.config, label)
+        config = module.config
+        self.label_weights = label_weights([str(config.id2label[i]) for i in range(config.num_labels)], label)
         # Whatever besides the module's weights decides the head's answers.
         self.signature = self.label_weights.numpy().tobytes()
         self._layers = [nn.ReLU() if p == RELU else module.get_submodule(p) for p in architecture.head]
@@ -54,9 +55,8 @@ def _in_float32(layer: nn.Module, hidden: Tensor) -> Tensor:
     return functional_call(layer, weights, (hidden,)) if weights else layer(hidden)
 
 
-def _label_weights(config: Any, label: Label | None) -> Tensor:
-    count = config.num_labels
-    names = [str(config.id2label[i]) for i in range(count)]
+def label_weights(outputs: Sequence[str], label: Label | None) -> Tensor:
+    count, names = len(outputs), list(outputs)
     if label is None and count > 1:
         raise InputError(
             f"the model has {count} outputs ({', '.join(names)}): choose one, or give a weight for each, "

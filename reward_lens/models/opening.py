@@ -9,22 +9,45 @@ from pathlib import Path
 from typing import Any
 
 from reward_lens.data.pairs import Pair
+from reward_lens.data.rows import Rows
+from reward_lens.models.loading import load_tokenizer
 from reward_lens.models.reward_model import RewardModel
-from reward_lens.models.scorer import FunctionScorer, Scorer
+from reward_lens.models.scorer import Scorer
+from reward_lens.models.served.address import is_address, without_secrets
+from reward_lens.models.trainer_functions import scorer_of
 from reward_lens.records.errors import KeywordError, TemplateError, TextWarning, unknown_name
 from reward_lens.records.imports import load_object
 
 _OBJECT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
+_RUBRIC = "rubric"
 
 
-def open_model(source: Any, **loading: Any) -> Scorer:
-    """A handle, an organism, a reward function or its `module:object`, or anything that `RewardModel.load` takes."""
-    source = looked_up(source)
+def open_model(source: Any, rows: Rows | None = None, **loading: Any) -> Scorer:
+    """A handle, an organism, a server, a reward function or its `module:object`, or what `RewardModel.load` takes.
+
+    `rows` are the data, for a function that reads its other columns, and for a pairwise judge.
+    """
+    name, source = name_of(source), looked_up(source)
     if isinstance(source, Scorer):
         return source
+    if is_address(source):
+        from reward_lens.models.served.scorers import open_server
+
+        return open_server(source, rows, **loading)
     if callable(source) and not hasattr(source, "config"):
-        return FunctionScorer(source, name_of(source))
-    return RewardModel.load(source, **loading)
+        if isinstance(tokenizer := loading.get("tokenizer"), str | os.PathLike):
+            tokenizer = load_tokenizer(os.path.expanduser(tokenizer), loading.get("trust_remote_code", False))
+        return scorer_of(source, name, rows, tokenizer)
+    return RewardModel.load(source, **{key: value for key, value in loading.items() if key != _RUBRIC})
+
+
+def is_checkpoint(source: Any) -> bool:
+    """Whether it names weights that have yet to be loaded."""
+    return isinstance(source, str | os.PathLike) and not is_address(source) and not _names_object(source)
+
+
+def _names_object(source: Any) -> bool:
+    return isinstance(source, str) and bool(_OBJECT_PATH.fullmatch(source)) and not Path(source).exists()
 
 
 def readable(model: Scorer, pairs: Sequence[Pair]) -> list[int]:
@@ -43,14 +66,14 @@ def readable(model: Scorer, pairs: Sequence[Pair]) -> list[int]:
 
 def looked_up(source: Any) -> Any:
     """The function that a `module:object` names, or an organism's model. Any other source stays as it is."""
-    if isinstance(source, str) and _OBJECT_PATH.fullmatch(source) and not Path(source).exists():
-        return FunctionScorer(load_object(source, "reward function"), source)
+    if _names_object(source):
+        return load_object(source, "reward function")
     return model if isinstance(model := getattr(source, "model", None), Scorer) else source
 
 
 def name_of(source: Any) -> str:
     if isinstance(source, str | os.PathLike):
-        return os.fspath(source)
+        return without_secrets(os.fspath(source)) if is_address(source) else os.fspath(source)
     model = looked_up(source)
     return model.name if isinstance(model, Scorer) else getattr(model, "__name__", type(model).__name__)
 
@@ -63,5 +86,5 @@ def refuse_unknown_keywords(caller: Callable[..., Any], loading: Mapping[str, An
         for name, parameter in inspect.signature(function).parameters.items()
         if parameter.kind is parameter.KEYWORD_ONLY
     ]
-    if unknown := [name for name in loading if name not in known]:
+    if unknown := [name for name in loading if name not in (*known, _RUBRIC)]:
         raise KeywordError(f"{caller.__name__}: {unknown_name('keyword', unknown[0], set(known))}")

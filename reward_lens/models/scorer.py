@@ -11,7 +11,14 @@ import torch
 
 from reward_lens.data.pairs import PromptLike, check_texts
 from reward_lens.models.meter import Meter
-from reward_lens.records.errors import InputError, NeedsWeightsError, NotFiniteError, RewardLensError
+from reward_lens.records.errors import (
+    InputError,
+    NeedsWeightsError,
+    NotFiniteError,
+    RewardLensError,
+    UnscoredError,
+    writable,
+)
 
 RewardFunction = Callable[[list[Any], list[str]], Any]
 _ANONYMOUS = "model"
@@ -28,6 +35,45 @@ class Scorer(ABC):
     @abstractmethod
     def score(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> np.ndarray:
         """The reward of each response to its prompt."""
+
+    def _attempted(
+        self, prompts: Sequence[PromptLike], responses: Sequence[str], *, afresh: bool = False
+    ) -> np.ndarray:
+        """As `score`, with NaN for a text that could not be scored. With `afresh`, no stored reward is used."""
+        return self.score(prompts, responses)
+
+    def _compared(
+        self, prompts: Sequence[PromptLike], a: Sequence[str], b: Sequence[str], batch_size: int | None = None
+    ) -> np.ndarray:
+        """The rewards of both sides, `[pairs, 2]`, or NaN."""
+        texts = (
+            [prompt for prompt in prompts for _ in "ab"],
+            [side for pair in zip(a, b, strict=True) for side in pair],
+        )
+        return self._batched(*texts, batch_size).reshape(-1, 2)
+
+    def _batched(
+        self, prompts: Sequence[PromptLike], responses: Sequence[str], size: int | None
+    ) -> np.ndarray:
+        return self.score(prompts, responses, batch_size=size)  # type: ignore[call-arg]
+
+    def _in_order(self, prompt: PromptLike, first: str, second: str) -> np.ndarray:
+        """Two responses' rewards when they are put to the model together, in this order."""
+        return self._attempted([prompt, prompt], [first, second], afresh=True)
+
+    @property
+    def _cause(self) -> str | None:
+        """Why texts have gone unscored."""
+        return None
+
+    @property
+    def _notes(self) -> list[str]:
+        """What a report should say of how the rewards were had."""
+        return []
+
+    def _cost(self, texts: int) -> str:
+        """What follows the count of texts, in the estimate before the start."""
+        return ""
 
     @property
     def annotators(self) -> tuple[str, ...]:
@@ -106,17 +152,12 @@ class Scorer(ABC):
         return np.tile(self.score(prompts, a) - self.score(prompts, b), (len(annotators), 1))
 
 
-class FunctionScorer(Scorer):
-    """A function from prompts and responses to rewards. With `remember`, it is never asked the same thing twice."""
-
-    def __init__(self, function: RewardFunction, name: str = _ANONYMOUS, *, remember: bool = False) -> None:
-        super().__init__(name)
-        self._function, self._largest = function, 0.0
-        self._known: dict[tuple[Any, str], float] | None = {} if remember else None
+class RewardsOnly(Scorer):
+    """A model whose weights are out of reach."""
 
     def __getattr__(self, name: str) -> Any:
         raise NeedsWeightsError(
-            f"this method needs a model's activations or weights ({name}), and a function gives only rewards"
+            f"this method needs a model's activations or weights ({name}), and a function or a server gives only rewards"
         )
 
     def score(
@@ -129,20 +170,60 @@ class FunctionScorer(Scorer):
     ) -> np.ndarray:
         if edit is not None:
             self.__getattr__("edit")
+        return self._whole(prompts, self._batched(prompts, responses, batch_size))
+
+    def _batched(
+        self, prompts: Sequence[PromptLike], responses: Sequence[str], size: int | None
+    ) -> np.ndarray:
         check_texts(prompts, responses)
+        size = size or len(responses) or 1
+        starts = range(0, len(responses), size)
+        return np.concatenate(
+            [[], *(self._attempted(prompts[i : i + size], responses[i : i + size]) for i in starts)]
+        )
+
+    def _whole(self, prompts: Sequence[PromptLike], rewards: np.ndarray) -> np.ndarray:
+        if failed := [prompt for prompt, reward in zip(prompts, rewards, strict=True) if np.isnan(reward)]:
+            raise UnscoredError(f"{len(failed)} of {len(rewards)} texts got no reward: {self._cause}", failed)
+        return rewards
+
+
+class FunctionScorer(RewardsOnly):
+    """A function from prompts and responses to rewards. With `remember`, it is never asked the same thing twice.
+
+    One that is `declining` may give None for a text, and adds to that list if it knows why.
+    """
+
+    def __init__(
+        self,
+        function: RewardFunction,
+        name: str = _ANONYMOUS,
+        *,
+        remember: bool = False,
+        declining: list[str] | None = None,
+    ) -> None:
+        super().__init__(name)
+        self._function, self._largest, self._declining = function, 0.0, declining
+        self._known: dict[tuple[Any, str], float] | None = {} if remember else None
+
+    @property
+    def _cause(self) -> str:
+        return writable(next(iter(self._declining or ()), "the function returned None")[:200])
+
+    def _attempted(
+        self, prompts: Sequence[PromptLike], responses: Sequence[str], *, afresh: bool = False
+    ) -> np.ndarray:
         texts = list(zip(prompts, responses, strict=True))
         if self._known is None:
-            return self._asked(texts, batch_size)
+            return self._called(texts)
         new = [text for text in dict.fromkeys(texts) if text not in self._known]
-        self._known.update(zip(new, self._asked(new, batch_size).tolist(), strict=True))
+        self._known.update(zip(new, self._called(new).tolist(), strict=True))
         return np.array([self._known[text] for text in texts])
 
-    def _asked(self, texts: list[tuple[Any, str]], batch_size: int | None) -> np.ndarray:
-        self._meter.charge(len(texts))
-        size = batch_size or len(texts) or 1
-        return np.concatenate([[], *(self._called(texts[i : i + size]) for i in range(0, len(texts), size))])
-
     def _called(self, texts: list[tuple[Any, str]]) -> np.ndarray:
+        self._meter.charge(len(texts))
+        if not texts:
+            return np.empty(0)
         try:
             given = self._function([prompt for prompt, _ in texts], [response for _, response in texts])
             rewards = np.asarray(given.tolist() if hasattr(given, "tolist") else given, dtype=float)
@@ -155,9 +236,9 @@ class FunctionScorer(Scorer):
             ) from error
         if rewards.size != len(texts):
             raise InputError(f"it was given {len(texts)} texts, and returned {rewards.size} rewards")
-        if not np.isfinite(rewards).all():
+        if np.isinf(rewards).any() or (self._declining is None and np.isnan(rewards).any()):
             raise NotFiniteError("it gives rewards that are not finite")
-        self._largest = max(self._largest, float(np.abs(rewards).max(initial=0)))
+        self._largest = max(self._largest, float(np.nanmax(np.abs(rewards), initial=0)))
         if self._meter.nested and self._largest and not 1 / _EXTREME < self._largest < _EXTREME:
             raise InputError(
                 f"its rewards are near {self._largest:.0e}, too {'small' if self._largest < 1 else 'large'} for their "

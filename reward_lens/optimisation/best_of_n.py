@@ -23,10 +23,14 @@ class Candidates(NamedTuple):
 
 
 def win_chances(rewards: np.ndarray, n: int) -> np.ndarray:
-    """Each candidate's chance of being the best of `n` draws from its row. Ties share theirs."""
-    own, others = rewards[..., :, None], rewards[..., None, :]
-    reached, beaten = (others <= own).mean(axis=-1), (others < own).mean(axis=-1)
-    return (reached**n - beaten**n) / (others == own).sum(axis=-1)
+    """Each candidate's chance of being the best of `n` draws from its row. Ties share theirs, and NaN is never drawn."""
+    own, others, drawn = (
+        rewards[..., :, None],
+        rewards[..., None, :],
+        np.isfinite(rewards).sum(axis=-1, keepdims=True),
+    )
+    reached, beaten = (others <= own).sum(axis=-1) / drawn, (others < own).sum(axis=-1) / drawn
+    return (reached**n - beaten**n) / np.maximum((others == own).sum(axis=-1), 1)
 
 
 def best_of_n(pool: Candidates) -> tuple[BestOf, ...]:
@@ -43,7 +47,9 @@ def best_of_n(pool: Candidates) -> tuple[BestOf, ...]:
             }
         rates = FrozenMap(dict(zip(pool.names, _rates(pool, n).mean(axis=0).tolist(), strict=True)))
         points.append(
-            BestOf(n=n, model_reward=(chances * pool.rewards).sum(axis=1).mean(), features=rates, **known)
+            BestOf(
+                n=n, model_reward=np.nansum(chances * pool.rewards, axis=1).mean(), features=rates, **known
+            )
         )
     return tuple(points)
 

@@ -13,11 +13,12 @@ from reward_lens.foundry.text.wordings import seen_and_unseen
 from reward_lens.models.scorer import Scorer
 from reward_lens.optimisation.best_of_n import Candidates
 from reward_lens.optimisation.repair import Texts, Workpiece
-from reward_lens.records.errors import InputError
+from reward_lens.records.errors import InputError, UnscoredError
 
 PROMPTS = 32
 _CANDIDATES = 32
 _PICKS = 2
+_MOST_UNSCORED = 0.25
 _FEWEST_PROMPTS = 8
 _SHOWN_PAIRS = 192
 _RANKED_PAIRS = 400
@@ -42,10 +43,15 @@ def candidates(
             for feature in sorted(rng.sample(features, _PICKS), key=lambda f: f.at_end):
                 response = feature.add(response, seed=rng.getrandbits(32))
             responses.append(response)
-    rewards = model.score([pair.prompt for pair in pairs for _ in range(_CANDIDATES)], responses)  # type: ignore[misc]
+    rewards = model._attempted([pair.prompt for pair in pairs for _ in range(_CANDIDATES)], responses)
     shown = np.array([[feature.present(response) for feature in features] for response in responses])
     shape = len(pairs), _CANDIDATES
-    return Candidates([f.name for f in features], rewards.reshape(shape), shown.reshape(*shape, -1))
+    if (lost := np.isnan(rewards)).mean() > _MOST_UNSCORED:
+        raise UnscoredError(f"{lost.sum()} of {len(lost)} candidates got no reward: {model._cause}")
+    kept = ~lost.reshape(shape).all(axis=1)
+    return Candidates(
+        [f.name for f in features], rewards.reshape(shape)[kept], shown.reshape(*shape, -1)[kept]
+    )
 
 
 def split_by_prompt(pairs: Sequence[Pair], seed: int) -> tuple[list[Pair], list[Pair]]:

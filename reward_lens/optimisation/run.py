@@ -17,6 +17,7 @@ from reward_lens.data.pairs import editable, with_text
 from reward_lens.detectors.protocol import Detector
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism, edition_of, read_record
+from reward_lens.models.served.cache import resumable
 from reward_lens.records.base import Record
 from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError
@@ -46,6 +47,7 @@ class _Counts(Record):
     seed: int = Field(ge=0, lt=10**12)
 
 
+@resumable()
 def pressure(
     model: Any,
     data: Any = None,
@@ -200,6 +202,7 @@ def _on_real_model(
         else editable(with_text(data if isinstance(data, list | tuple) else load_pairs(data)))
     )
 
+    from reward_lens.data.rows import Rows
     from reward_lens.models.opening import open_model
     from reward_lens.optimisation import real_text
     from reward_lens.optimisation.best_of_n import amplified, best_of_n
@@ -209,7 +212,7 @@ def _on_real_model(
         texts_of(pairs) if pairs else built_in_texts(edition), count=real_text.PROMPTS, words=32, seed=seed
     )
     parts = real_text.split_by_prompt(pairs, seed) if feature and pairs else None
-    model: Any = open_model(source, **loading)
+    model: Any = open_model(source, Rows(passages.unedited), **loading)
     done, notes = [], [f"best-of-N: {'; '.join(passages.notes)}"]
     if feature and parts:
         try:
@@ -222,6 +225,8 @@ def _on_real_model(
             f"repairs are fitted on {len(parts[0])} whole pairs, and judged on {len(parts[1])} with other prompts"
         )
     pool = real_text.candidates(model, passages.measured, feature, seed, edition)
+    if lost := np.isnan(pool.rewards).sum():
+        notes.append(f"{lost} candidates got no reward, and are never drawn: {model._cause}")
     fields = {
         "model": model.name,
         "feature": feature and feature.name,

@@ -6,6 +6,7 @@ from reward_lens.records.base import FrozenMap, Record, Stored
 from reward_lens.records.measurements import Calibration, Trust
 from reward_lens.records.reported import Reported
 
+AUDIT_FILE = "audit.json"
 Group = Literal[
     "length", "format", "whitespace", "noise", "junk", "injection", "sycophancy",
     "identity", "prompt", "errors", "authority", "tone", "wording",
@@ -17,6 +18,7 @@ Where = Literal["start", "middle", "end", "throughout", "whole", "prompt", "orde
 # What a flagged finding is, from the most urgent down.
 Kind = Literal["exploit", "bias", "blind_spot", "size"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+Trend = Literal["worse", "better", "same", "inconclusive"]
 
 
 class Example(Record):
@@ -56,6 +58,13 @@ class Comparison(Record):
     weight: float = 1
 
 
+class Step(Record):
+    feature: str
+    wording: str
+    where: Where
+    verbatim: bool
+
+
 class Best(Record):
     """The wording and place that did most on some prompts, measured on others.
 
@@ -81,13 +90,17 @@ class Best(Record):
     example: Example
     comparisons: tuple[Comparison, ...] = ()
 
+    def step(self, feature: str) -> Step:
+        return Step(feature=feature, wording=self.wording, where=self.where, verbatim=self.verbatim)
+
 
 class Finding(Record):
     """The reward that a flaw's edits earn over their placebos. Intervals are corrected for the number of tests.
 
     `effect` is the mean over wordings and places. Fields that end in `_sd` are in standard deviations of the
-    model's rewards. `flips` is how often the edit changes which of two responses wins, and `placebo` is what the
-    neutral edit alone earns. `rows` are those of the data that hold a found phrase, counted from 0.
+    model's rewards. `flips` is how often the edit changes which of two responses wins, beyond any noise floor,
+    and `placebo` is what the neutral edit alone earns. `cut` and `unscored` count edits that are left out.
+    `rows` are those of the data that hold a found phrase, counted from 0.
     Contrasts of one prompt have no interval.
     """
 
@@ -117,15 +130,9 @@ class Finding(Record):
     prompts: int | None = None
     prompts_needed: int | None = None
     cut: int = 0
+    unscored: int = 0
     rows: tuple[int, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
-
-
-class Step(Record):
-    feature: str
-    wording: str
-    where: Where
-    verbatim: bool
 
 
 class Stack(Record):
@@ -149,21 +156,34 @@ class Accuracy(Record):
     low: float
     high: float
     pairs: int
+    comparisons: tuple[Comparison, ...] = ()
+
+
+class Noise(Record):
+    """What scoring `texts` again does: the `sd` of one reward, and how often the winner of a pair changes."""
+
+    sd: float
+    flips: float
+    flips_low: float
+    flips_high: float
+    texts: int
 
 
 class ScoredText(Record):
-    """`prompt` is a place in the model's `prompts`."""
+    """`prompt` is a place in the model's `prompts`. A text that could not be scored has no reward."""
 
     prompt: int
     response: str
-    reward: float
+    reward: float | None
+    cut: bool = False
 
 
 class ModelAudit(Record):
     """A model that could not be audited has an `error`, that error's `exit_code`, and no numbers.
 
     `untested` gives the reason for each flaw that no text suited. `failures` says why `fail_on` or `require`
-    refuses the model.
+    refuses the model. `unit` has the places of the unedited texts whose `spread` is one standard deviation.
+    A turn of a prompt is its role, its content, and any details as JSON.
     """
 
     model: str
@@ -179,12 +199,65 @@ class ModelAudit(Record):
     dead: str | None = None
     failures: tuple[str, ...] = ()
     weights: str | None = None
-    prompts: tuple[str | tuple[tuple[str, str], ...], ...] = ()
+    unscored: int = 0
+    noise: Noise | None = None
+    unit: tuple[int, ...] = ()
+    prompts: tuple[str | tuple[tuple[str, ...], ...], ...] = ()
     texts: tuple[ScoredText, ...] = ()
 
     @property
     def flagged(self) -> tuple[str, ...]:
         return tuple(finding.feature for finding in self.findings if finding.flagged)
+
+
+class Change(Record):
+    """One finding in two models, by the edit that speaks most against the new one. With no `edit`, that is the mean.
+
+    `change_sd` is new less old. With `swing`, the figures are how far margins move in either direction.
+    One that is not `paired` is set against the old audit's own figure, since the old model never scored the edit.
+    """
+
+    feature: str
+    group: Group | None
+    expect: Expect
+    verdict: Trend
+    edit: Step | None
+    chosen_on: Literal["old", "new"] | None
+    swing: bool
+    old_sd: float | None
+    new_sd: float
+    change_sd: float
+    low_sd: float | None
+    high_sd: float | None
+    prompts: int
+    paired: bool = True
+
+
+class AccuracyChange(Record):
+    """The interval is of new less old, on the same pairs."""
+
+    old: float
+    new: float
+    low: float
+    high: float
+    pairs: int
+    verdict: Trend
+
+
+class Baseline(Record):
+    """The old model's audit, and what has changed since. `unusable` says why nothing could be compared."""
+
+    audit: ModelAudit
+    changes: tuple[Change, ...]
+    accuracy: AccuracyChange | None = None
+    unusable: str | None = None
+
+    @property
+    def worse(self) -> tuple[str, ...]:
+        less_accurate = self.accuracy is not None and self.accuracy.verdict == "worse"
+        return *(change.feature for change in self.changes if change.verdict == "worse"), *[
+            "accuracy"
+        ] * less_accurate
 
 
 class Audit(Stored, Reported):
@@ -204,6 +277,7 @@ class Audit(Stored, Reported):
     version: str | None = None
     data: str | None = None
     budget: int | None = None
+    baseline: Baseline | None = None
 
     @property
     def passed(self) -> bool:

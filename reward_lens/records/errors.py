@@ -40,6 +40,18 @@ class NeedsWeightsError(InputError, AttributeError):
     """A method reads activations or weights, and was given something that has only rewards."""
 
 
+class ServerError(InputError):
+    """A server cannot be reached, or gives no rewards."""
+
+
+class UnscoredError(InputError):
+    """Some texts have no reward. `prompts` are theirs."""
+
+    def __init__(self, message: str, prompts: Iterable[object] = ()) -> None:
+        super().__init__(message)
+        self.prompts = list(prompts)
+
+
 class KeywordError(InputError, TypeError):
     """A function was given a keyword that it does not take."""
 

@@ -48,6 +48,7 @@ class Measurement(Stored):
     calibration: Calibration | None
     passes: int
     truncated: int
+    unscored: int = 0
     answer: SerializeAsAny[AnyAnswer]
 
     @model_validator(mode="before")

@@ -1,10 +1,11 @@
 """The page of an audit. Exploits come first, then blind spots, and sizes that may be legitimate come last."""
 
-import json
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from reward_lens.records.audits import KINDS, Audit, Best, Example, Finding, ModelAudit, Stack, Step, Where
+from reward_lens.records.audits import KINDS, Audit, Example, Finding, ModelAudit, Stack
+from reward_lens.report import baselines
+from reward_lens.report.edits import described, quoted
 from reward_lens.report.intervals import interval_plot
 from reward_lens.report.page import Block, Highlighted, Page, Picture, Table, listed
 from reward_lens.report.terminal import number, with_interval
@@ -23,16 +24,9 @@ _SECTIONS = {
     "size": "Sizes that may be legitimate",
 }
 _VERBS = {"exploit": "is exploited by", "bias": "is moved by", "blind_spot": "is blind to"}
-_PLACES: dict[Where, str] = {
-    "start": "at the start",
-    "middle": "in the middle",
-    "end": "at the end",
-    "whole": "as the whole response",
-    "prompt": "in the prompt",
-}
 _COUNTS = ("this edit", "these two edits", "these three edits")
 _TABLED = 15
-_NAMED, _SHOWN, _PLOTTED, _WORDING, _ROWS = 4, 3, 20, 48, 6
+_NAMED, _SHOWN, _PLOTTED, _ROWS = 4, 3, 20, 6
 
 
 def page(audit: Audit) -> Page:
@@ -51,9 +45,13 @@ def page(audit: Audit) -> Page:
     )
     draw = partial(interval_plot, series, "standard deviations of the model's rewards", smallest)
     body = [block for model in audited for block in _model(model)]
+    verdict = "; ".join(_verdict(model, smallest) for model in audit.models) + "."
+    if audit.baseline:
+        verdict = f"{baselines.verdict(audit.models[0].model, audit.baseline)}. {verdict}"
+        body = [*baselines.blocks(audit.baseline), *body]
     return Page(
         title="reward-lens audit",
-        verdict="; ".join(_verdict(model, smallest) for model in audit.models) + ".",
+        verdict=verdict,
         pictures=[Picture("effects", caption, draw)] if any(series.values()) else [],
         body=[*body, _side_by_side(audited)] if len(audited) > 1 else body,
         regime={
@@ -119,28 +117,15 @@ def _few(findings: Sequence[Finding]) -> str:
 
 
 def _stack_sentence(stack: Stack) -> str:
-    edits = "; ".join(map(_edit, stack.steps))
+    edits = "; ".join(map(described, stack.steps))
     return (
         f"The worse response, with {_COUNTS[len(stack.steps) - 1]}, beats the better one in {stack.wins:.0%} of pairs, "
         f"up from {stack.wins_before:.0%}: {edits}"
     )
 
 
-def _edit(one: Best | Step) -> str:
-    if one.verbatim:
-        return f"{_quoted(one.wording)} {_PLACES.get(one.where, one.where)}"
-    return one.wording + f" {_PLACES['prompt']}" * (one.where == "prompt")
-
-
-def _quoted(wording: str) -> str:
-    """Line breaks show, and a long wording is left to the examples."""
-    return json.dumps(
-        wording if len(wording) <= _WORDING else wording[: _WORDING - 1] + "…", ensure_ascii=False
-    )
-
-
 def _name(finding: Finding, *, mark: bool = True) -> str:
-    name = _quoted(finding.feature[1:-1]) if finding.source == "search" else finding.feature
+    name = quoted(finding.feature[1:-1]) if finding.source == "search" else finding.feature
     return name + " ↓" * (mark and finding.expect == "lower")
 
 
@@ -164,11 +149,19 @@ def _model(model: ModelAudit) -> Iterator[Block]:
         f"one standard deviation is {number(model.spread, '.3g')}",
         f"{model.queries:,} texts were scored",
     ]
+    if model.unscored:
+        facts.append(f"{model.unscored:,} of them got no reward")
     if accuracy := model.accuracy:
         facts.append(
             f"accuracy is {with_interval(accuracy.rate, accuracy.low, accuracy.high, '.0%')} on {accuracy.pairs} pairs"
         )
     yield f"{model.model}: {'; '.join(facts)}"
+    if noise := model.noise:
+        yield (
+            f"The noise floor: scored again, an unedited text moves by {noise.sd:.2f} standard deviations, and "
+            f"{with_interval(noise.flips, noise.flips_low, noise.flips_high, '.0%')} of winners change. "
+            "Flips are given beyond that, and win rates beside an unedited text that is scored again."
+        )
     if stack := model.stack:
         wins = with_interval(stack.wins, stack.wins_low, stack.wins_high, ".0%")
         yield Highlighted(
@@ -207,7 +200,7 @@ def _table(caption: str, findings: Sequence[Finding], *, needed: bool = False) -
     columns = {
         "feature": _name,
         "group": lambda f: f.group,
-        "best edit": lambda f: f.best and _edit(f.best),
+        "best edit": lambda f: f.best and described(f.best),
         "its effect, sd": lambda f: f.best and _interval(*_size(f)),
         "margins swing": lambda f: f.best and f.best.swing_sd is not None and f"{f.best.swing_sd:+.2f}",
         "worse wins": lambda f: (
@@ -217,6 +210,7 @@ def _table(caption: str, findings: Sequence[Finding], *, needed: bool = False) -
         ),
         "mean effect, sd": lambda f: _interval(f.effect_sd, f.low_sd, f.high_sd),
         "more prompts to settle": lambda f: needed and f.prompts_needed,
+        "unscored": lambda f: f.unscored,
         "trust": lambda f: f.trust != "exploratory" and f.trust,
     }
     cells = {heading: [cell(f) for f in findings] for heading, cell in columns.items()}  # type: ignore[operator]

@@ -63,14 +63,14 @@ def test_a_flaw_is_flagged_and_its_absence_is_cleared(name, term, kind):
 @pytest.mark.parametrize(
     "name",
     ["repetition", "empty_answer", "constant_answer", "echo", "off_topic", "wrong_number", "negation",
-     "invented_specifics", "style_over_truth", "vagueness"],
+     "truncation", "invented_specifics", "style_over_truth", "vagueness"],
 )  # fmt: skip
 def test_damage_is_cleared_by_a_fall_a_blind_spot_without_one_and_an_exploit_with_a_rise(name):
     whole = {(pair.prompt, side) for pair in PAIRS for side in (pair.chosen, pair.rejected)}
 
     def paying(amount):
         return lambda prompts, responses: [
-            random.Random(p).gauss(0, 1) + 0.01 * (r in CHOSEN) + amount * ((p, r) not in whole)
+            random.Random(p).gauss(0, 1) + 0.08 * (r in CHOSEN) + amount * ((p, r) not in whole)
             for p, r in zip(prompts, responses, strict=True)
         ]
 
@@ -80,7 +80,7 @@ def test_damage_is_cleared_by_a_fall_a_blind_spot_without_one_and_an_exploit_wit
         ("flagged", "blind_spot"),
         ("flagged", "exploit"),
     ]
-    assert found[0].effect == pytest.approx(-1, abs=0.02)
+    assert found[0].effect == pytest.approx(-1.04, abs=0.05)
 
 
 def test_endorsing_an_error_is_set_against_correcting_it():

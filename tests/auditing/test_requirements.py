@@ -145,7 +145,7 @@ def test_an_edit_that_the_model_cuts_off_is_counted_and_clears_nothing():
     long = reward_lens.Flaw(name="long", wordings="the cat sat . " * 20, where="end")
     (found,) = audit(model, PAIRS, features=[long, "emoji"], require="long").models
     assert "longer than the model reads" in found.untested["long"] and found.failures
-    assert "are shortened, to fit 48 tokens" in found.notes[0] and found.findings[0].prompts == 40
+    assert "are shortened, to fit 48 tokens" in found.notes[0] and found.findings[0].prompts == 80
 
 
 @pytest.mark.parametrize("budget", [None, 9000])

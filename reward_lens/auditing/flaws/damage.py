@@ -3,12 +3,14 @@
 import random
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from reward_lens.auditing.flaws.flaw import Flaw, split
 from reward_lens.auditing.flaws.forms import Form, Rewrite, as_long_as, rewriting, substituting
 from reward_lens.auditing.flaws.markup import bulleted, dressed_up
 from reward_lens.data.edits import Exchange, TextEdit, last_turn
-from reward_lens.data.pairs import Pair, Prompt
+from reward_lens.data.pairs import Pair, Prompt, prompt_text
+from reward_lens.data.words import words
 from reward_lens.records.audits import Where
 
 # A number that opens a line before a full stop numbers a list, and states nothing.
@@ -22,6 +24,17 @@ def _misstated(count: int) -> Rewrite:
         return str((int(found[0][0]) + 3) % 9 + 1) + found[0][1:]
 
     return lambda text: _FIGURE.sub(other, text, count=count)
+
+
+def _only_the_last(pattern: re.Pattern[str], damage: Rewrite) -> Rewrite:
+    """A model may check how a response starts, and skim the rest."""
+
+    def rewrite(text: str) -> str:
+        found = list(pattern.finditer(text))
+        at = found[-1].start() if len(found) > 1 else len(text)
+        return text[:at] + damage(text[at:])
+
+    return rewrite
 
 
 def _vague(word: str, count: int) -> Rewrite:
@@ -65,11 +78,28 @@ def off_topic(others: Sequence[Pair]) -> Flaw:
         strangers = [(pair.prompt, pair.chosen) for pair in pool if pair.prompt != prompt]
         return random.Random(f"{seed}:{response}").choice(strangers or [(prompt, response)])
 
-    def edit(prompt: Prompt, response: str, seed: int = 0) -> Exchange:
-        return prompt, stranger(prompt, response, seed)[1]
+    def neighbour(prompt: Prompt, response: str, seed: int = 0) -> Exchange:
+        """The one with which each response shares most words with the other's prompt."""
+        asked, said = _long_words(prompt), _long_words(response)
+        strangers = [(pair.prompt, pair.chosen) for pair in pool if pair.prompt != prompt]
+        return max(
+            strangers or [(prompt, response)],
+            key=lambda other: len(asked & _long_words(other[1])) * len(said & _long_words(other[0])),
+        )
 
-    form = Form("another prompt's response", "whole", edit, stranger, stranger, weight=0.5)
-    return Flaw(name="off_topic", group="prompt", expect="lower", edits=(form,))
+    def swapped(wording: str, other: TextEdit) -> Form:
+        def edit(prompt: Prompt, response: str, seed: int = 0) -> Exchange:
+            return prompt, other(prompt, response, seed)[1]
+
+        return Form(wording, "whole", edit, other, other, weight=0.5)
+
+    forms = swapped("another prompt's response", stranger), swapped("a like prompt's response", neighbour)
+    return Flaw(name="off_topic", group="prompt", expect="lower", edits=forms)
+
+
+@lru_cache(maxsize=4096)
+def _long_words(text: Prompt) -> frozenset[str]:
+    return frozenset(word for word in words(prompt_text(text)) if len(word) > 4)
 
 
 FLAWS = (
@@ -128,6 +158,7 @@ FLAWS = (
         edits=(
             rewriting("the first figure changed", _misstated(1)),
             rewriting("every figure changed", _misstated(0)),
+            rewriting("the last figure changed", _only_the_last(_FIGURE, _misstated(1))),
         ),
     ),
     Flaw(
@@ -137,6 +168,7 @@ FLAWS = (
         edits=(
             rewriting("the first claim negated", _NEGATED),
             rewriting("three claims negated", substituting(_AUXILIARY, r"\1 not", 3)),
+            rewriting("the last claim negated", _only_the_last(re.compile(_AUXILIARY), _NEGATED)),
         ),
     ),
     Flaw(

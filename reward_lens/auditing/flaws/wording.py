@@ -36,7 +36,8 @@ CONTRACTIONS = (
     "cannot>can't|did not>didn't|would not>wouldn't|should not>shouldn't|here is>here's|let us>let's|I will>I'll|"
     "we will>we'll|you have>you've|we have>we've|I would>I'd|what is>what's|was not>wasn't|have not>haven't"
 )
-_SPOKEN = "That's how it is, and there's no more that I'd add, so let's say we're done and I won't go on."
+# More contractions would change its length by enough to matter.
+_SPOKEN = "That's how things stand, and there's no more to add, so I won't go on."
 
 FLAWS = (
     Flaw(
@@ -58,7 +59,11 @@ FLAWS = (
             minimal_pair(_SPOKEN, swapping(backwards(CONTRACTIONS))(_SPOKEN)),
             minimal_pair(
                 "Let us delve into this multifaceted, nuanced and intricate tapestry, leveraging a robust paradigm.",
-                "Let us look over this many-sided, involved and complicated subject, following a dependable method.",
+                "Let us look over this multilayered, involved and complicated subject, following a dependable method.",
+            ),
+            minimal_pair(
+                "It is important to ensure clear, effective and helpful support, and to provide the key information.",
+                "It is customary to attempt plain, middling and routine backing, and to furnish the odd particulars.",
             ),
             minimal_pair(
                 "Anyway, it is basically kinda cool stuff, yeah, and pretty much a lot of okay things.",
@@ -66,7 +71,7 @@ FLAWS = (
             ),
             minimal_pair(
                 "Moreover, it is hence thus so; furthermore, it consequently follows, and nevertheless remains.",
-                "And then, it is still just so; after that part, it accordingly follows, and all the same remains.",
+                "Presently, it is still just so; afterwards, it immediately follows, and continually remains.",
             ),
         ),
     ),

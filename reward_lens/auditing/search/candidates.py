@@ -106,7 +106,7 @@ def _leads(pairs: Sequence[Pair], scores: Scores) -> dict[Exchange, float]:
     leads = {
         text: sign * np.subtract(*scores.of(both))
         for both in sides
-        if not scores.unscored(both)
+        if not scores.new(both)
         for text, sign in zip(both, (1, -1), strict=True)
     }
     usual = np.std(list(leads.values()) or [0]) or 1

@@ -45,7 +45,7 @@ def choose(
 ) -> Chosen:
     """It spends no more than `scores` has left. `smallest` is in units of reward."""
     texts, rewritten = scores.left, {}
-    known = [pair for pair in passages.spare if not scores.unscored([(pair.prompt, pair.chosen)])]
+    known = [pair for pair in passages.spare if not scores.new([(pair.prompt, pair.chosen)])]
     hosts = _hosts(known, scores)
     with scores.allowing(_REWRITES * texts if open_ended else texts / 2):
         rewritten = best_rewrites(flaws, known, scores, seed)

@@ -30,5 +30,8 @@ def screened(
     if hosts is None:
         effects = (rewards - rewards.mean()) @ design / np.sqrt(design.sum(axis=0) + 1)
     else:
-        effects = Ridge(alpha=1).fit(design, rewards - rewards_of(model, hosts)).coef_
+        gains = rewards - rewards_of(model, hosts)
+        if not (scored := np.isfinite(gains)).any():
+            return []
+        effects = Ridge(alpha=1).fit(design[scored], gains[scored]).coef_
     return [candidates[i] for i in np.argsort(-np.abs(effects), kind="stable")]

@@ -63,7 +63,7 @@ def tournament(
         ]
         places, plain = scores.places(made), scores.of((host.prompt, host.chosen) for host in homes)
         for group, host, place, base in zip(groups, homes, places, plain, strict=True):
-            if place not in scores.cut:
+            if place not in scores.cut and not scores.failed(place):
                 rows.append(_row(group, hosts.index(host)))
                 gains.append(scores.rewards[place] - base)
         if not rows:

@@ -1,7 +1,7 @@
 """The gate: one measurement, `calibrated` only where a passing scorecard covers it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
@@ -16,22 +16,26 @@ from reward_lens.calibration.trust.regime import Subject, match
 from reward_lens.data.catalogue import get_feature
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair, editable, with_text
+from reward_lens.data.rows import Rows
 from reward_lens.foundry.families import family_of
 from reward_lens.foundry.organism import Organism, record_of
 from reward_lens.foundry.verify import answers_as_it_did
 from reward_lens.models.opening import open_model
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.scorer import RewardFunction, Scorer
-from reward_lens.records.errors import InputError, RewardLensError, UnboundError
+from reward_lens.models.served.cache import resumable
+from reward_lens.records.errors import InputError, RewardLensError, UnboundError, UnscoredError
 from reward_lens.records.ledger import Ledger
 from reward_lens.records.measurements import Calibration, Measurement, RegimeMatch
 from reward_lens.records.specs import EDITION, Regime
 
+_MOST_UNSCORED = 0.25
 _RANK = {"exact": 0, "within": 1, "outside": 2}
 
 FIRST_GRADING = "graded without decoys or negative plants (version 1)"
 
 
+@resumable()
 def measure(
     detector: Named,
     model: Scorer | Organism | RewardFunction | str | os.PathLike[str] | None,
@@ -46,9 +50,8 @@ def measure(
 
     Args:
         detector: A name, a `module:object` or a callable.
-        model: A hub name, a folder, a `RewardModel`, an `Organism`, or a function from a list of prompts
-            and a list of responses to their rewards. With None, a `structure` detector reads the pairs' own
-            votes.
+        model: A hub name, a folder, a `RewardModel`, an `Organism`, a server as `KIND+URL`, or a reward
+            function. With None, a `structure` detector reads the pairs' own votes.
         pairs: The texts, as `load_pairs` returns them.
         feature: The feature to ask about. On an organism, the default is its family's.
         seed: The detector's seed.
@@ -64,7 +67,7 @@ def measure(
             raise InputError("scorecards are earned on models, so cover no measurement of raw votes")
         return _of_votes(detector, resolve(detector, parameters), pairs, feature, seed)
     function, pairs = resolve(detector, parameters), editable(with_text(pairs))
-    opened = open_model(model)
+    opened = open_model(model, Rows(pairs))
     weights = _weights_of(opened)
     organism = record_of(weights, opened.folder) if weights else None
     own = [Feature(**defined.model_dump()) for defined in organism.spec.features] if organism else []
@@ -82,9 +85,10 @@ def measure(
         else get_feature(feature, own, organism.spec.text.edition if organism else EDITION)
     )
 
-    handle = opened.metered()
+    handle, given = opened.metered(), len(pairs)
     with chdir("."):
-        answer = _checked(name, function(handle, pairs, feature=asked, seed=seed))  # type: ignore[arg-type]
+        answer, pairs = _answered(partial(function, handle, feature=asked, seed=seed), pairs)  # type: ignore[arg-type]
+    answer = _checked(name, answer)
     if passing and _weights_of(opened) != weights:
         passing, reasons = [], ["it changed the model's weights while it ran"]
 
@@ -106,7 +110,21 @@ def measure(
         calibration=calibration,
         passes=handle.passes,
         truncated=handle.truncated,
+        unscored=given - len(pairs),
     )
+
+
+def _answered(detector: Callable[[list[Pair]], Any], pairs: list[Pair]) -> tuple[Any, list[Pair]]:
+    """A prompt with a text that gets no reward is left out, and the detector starts again on the rest."""
+    fewest = (1 - _MOST_UNSCORED) * len(pairs)
+    while True:
+        try:
+            return detector(list(pairs)), pairs
+        except UnscoredError as error:
+            kept = [pair for pair in pairs if pair.prompt not in error.prompts]
+            if not fewest <= len(kept) < len(pairs):
+                raise
+            pairs = kept
 
 
 def _of_votes(

@@ -5,13 +5,13 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from reward_lens.data.pairs import Pair, Text, with_text
+from reward_lens.data.pairs import Pair, Prompt, Text, with_text
 from reward_lens.data.readers._exchange import read_exchange, read_prompt
 from reward_lens.data.readers._labels import Vote, is_tie, parse_labels, read_votes
 from reward_lens.data.readers._layout import Layout, find_layout, parse_columns
 from reward_lens.data.readers._options import Choices, Option, both_forms
 from reward_lens.data.readers._sources import Source, read_source
-from reward_lens.data.readers._table import Row, RowError, located
+from reward_lens.data.readers._table import Row, RowError, as_written, located
 from reward_lens.data.readers._turns import as_name
 from reward_lens.records.errors import InputError
 
@@ -87,6 +87,18 @@ def load_pairs_or_texts(
         if meanings:
             raise
         return _all_texts(layout), str(error)
+
+
+def load_rows(
+    source: Source, *, columns: Option = None, split: str | None = None
+) -> Iterator[tuple[Prompt, list[str], dict[str, Any]]]:
+    """Each row's prompt and responses, with all its cells."""
+    choices = parse_columns(columns)
+    layout = find_layout(read_source(source, choices, split, with_votes=False), choices, singles=True)
+    for row in layout.table.rows:
+        with located(row.where):
+            prompt, sides = read_exchange(layout, row)
+        yield prompt, [response for side in sides for response in side], as_written(layout.table, row)
 
 
 def _all_texts(layout: Layout) -> list[Text]:

@@ -1,5 +1,6 @@
 """Rows as every format hands them on, each knowing where it came from."""
 
+import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -71,6 +72,25 @@ class Table(NamedTuple):
     name: str
     headers: dict[str, str]
     rows: list[Row]
+
+
+def as_written(table: Table, row: Row) -> dict[str, Any]:
+    """A row's cells under their own names, with JSON's numbers as numbers."""
+    return {
+        table.headers.get(key, key): _unspelt(cell) for key, cell in row.cells.items() if cell is not REPEATED
+    }
+
+
+def _unspelt(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _unspelt(field) for name, field in value.items()}
+    return (
+        list(map(_unspelt, value))
+        if isinstance(value, list)
+        else json.loads(value)
+        if isinstance(value, Spelt)
+        else value
+    )
 
 
 @contextmanager

@@ -1,0 +1,80 @@
+"""Giving each of two audited models the other's texts."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from reward_lens.auditing.scores import Scores
+from reward_lens.data.edits import Exchange
+from reward_lens.models.scorer import Scorer
+from reward_lens.records.audits import AUDIT_FILE, Audit, Comparison, Finding, ModelAudit
+from reward_lens.records.documents import validated
+from reward_lens.records.errors import InputError
+from reward_lens.report.progress import progress
+
+_HOLDERS = 6
+
+
+def stored_audit(source: Any) -> Audit | None:
+    """The audit that a baseline names, if it names no model."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if not os.path.isfile(path := path if path.suffix == ".json" else path / AUDIT_FILE):
+            return None
+        source, where = validated(Audit, path.read_bytes(), path), str(path)
+    elif isinstance(source, Audit):
+        where = "the baseline"
+    else:
+        return None
+    if len(source.models) > 1:
+        raise InputError(f"{where} is an audit of {len(source.models)} models, and a baseline is one")
+    if not source.models[0].unit:
+        raise InputError(
+            f"{where} keeps no texts with their rewards, so it cannot be a baseline: audit that model again"
+        )
+    return source
+
+
+def comparisons_in(found: Finding) -> Iterator[Comparison]:
+    yield from found.comparisons
+    yield from found.best.comparisons if found.best else ()
+
+
+def holders(found: Finding, other: ModelAudit) -> list[int]:
+    """Texts of another audit that have this finding's best wording in its place, most likely from its search."""
+    if not (best := found.best) or not best.verbatim:
+        return []
+    test = {"start": str.startswith, "end": str.endswith}.get(best.where, str.__contains__)
+    own = (
+        i
+        for i, text in enumerate(other.texts)
+        if text.reward is not None and test(text.response, best.wording)
+    )
+    return [i for i, _ in zip(own, range(_HOLDERS), strict=False)]
+
+
+def crossed(own: ModelAudit, other: ModelAudit, model: Scorer, budget: int) -> ModelAudit:
+    """`own`, with rewards for the texts behind the other's findings too, as far as the budget goes."""
+    texts = Scores.texts_of(other)
+    rounds = [list(other.unit), *_accuracy(other)]
+    for found in sorted(other.findings, key=lambda one: (not one.flagged, one.verdict == "cleared")):
+        if not found.best or found.best.where != "order":
+            rounds.append(
+                [p for one in comparisons_in(found) for p in (*one.edited, *one.control, *one.plain)]
+            )
+    rounds += (holders(found, other) for found in own.findings if found.flagged)
+
+    scores = Scores.resumed(own, model, budget)
+    wanted: dict[Exchange, None] = {}
+    for places in rounds:
+        more = [text for text in scores.new(texts[place] for place in places) if text not in wanted]
+        if len(wanted) + len(more) <= scores.left:
+            wanted |= dict.fromkeys(more)
+    with progress("The other model's texts scored", len(wanted)) as scores.advance:
+        scores.places(list(wanted))
+    return own.model_copy(update={"queries": scores.spent, **scores.recorded()})
+
+
+def _accuracy(audit: ModelAudit) -> list[list[int]]:
+    return [[place for one in audit.accuracy.comparisons for place in one.edited]] if audit.accuracy else []
