@@ -1,10 +1,10 @@
 from .auditing.audit import audit as audit
-from .auditing.flaws.flaw import Flaw as Flaw
 from .calibration.history import withdraw as withdraw
 from .calibration.result import Run as Run
 from .calibration.run import calibrate as calibrate
 from .calibration.trust.gate import measure as measure
 from .data.features import Feature as Feature
+from .data.flaws.flaw import Flaw as Flaw
 from .data.pairs import Pair as Pair
 from .data.readers import load_pairs as load_pairs
 from .data.readers import to_dataset as to_dataset

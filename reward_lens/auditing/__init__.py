@@ -1,1 +1,1 @@
-"""Findings on real models, spike-in, and the auditing game."""
+"""The audit: what an optimiser would exploit in a real model."""

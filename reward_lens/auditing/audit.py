@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from reward_lens import __version__
-from reward_lens.auditing.flaws.flaw import Flaw
-from reward_lens.auditing.passages import EXCERPT_WORDS
 from reward_lens.auditing.requirements import Names, Requirements
 from reward_lens.auditing.settings import Options
 from reward_lens.data.features import Feature
+from reward_lens.data.flaws.flaw import Flaw
+from reward_lens.data.passages import EXCERPT_WORDS, Passages
 from reward_lens.foundry.organism import edition_of
 from reward_lens.records.audits import AUDIT_FILE, Audit
 from reward_lens.records.documents import validated
@@ -32,7 +32,7 @@ def audit(
     require: Names = None,
     search: bool | None = None,
     calibrate: bool = False,
-    recipe: Literal["head", "lora"] | None = None,
+    recipe: Literal["last_block", "head", "lora", "outputs"] | None = None,
     locate: bool = False,
     smallest_effect: float = 0.2,
     responses: int = 96,
@@ -61,7 +61,7 @@ def audit(
         require: Flaws, groups or phrases that must be cleared.
         search: Whether to look for phrases beyond the catalogue. Default: unless `features` are named.
         calibrate: Whether to test the audit on copies of the model with known biases.
-        recipe: With `calibrate`: `head` or `lora`.
+        recipe: With `calibrate`: `last_block` (or `head`, its earlier name), `lora` or `outputs`.
         locate: Whether to add the heads and MLPs of each flagged feature.
         smallest_effect: Only an effect beyond this many standard deviations is flagged.
         responses: The most responses that a finding rests on.
@@ -96,6 +96,7 @@ def audit(
         "calibrate": calibrate,
         "recipe": recipe,
         "locate": locate,
+        "named": features is not None,
         "compared": baseline is not None,
         "smallest_effect": smallest_effect,
         "responses": responses,
@@ -112,6 +113,7 @@ def audit(
 
     from reward_lens.auditing import preparation
     from reward_lens.auditing.baseline.run import against_baseline
+    from reward_lens.auditing.calibrating import calibrated
     from reward_lens.auditing.inspection import Inspection
     from reward_lens.auditing.remote import audited_by
     from reward_lens.calibration.examine.executors import cluster
@@ -129,10 +131,6 @@ def audit(
         prepared = preparation.for_contrasts(contrasts, reading, options, requirements)
     if several and not models:
         raise InputError("there is no model to audit")
-    if ray and calibrate:
-        raise InputError(
-            "--calibrate does not run on Ray: its plan must be in your ledger before any copy is made"
-        )
     if earlier and earlier.data != prepared.fields["data"]:
         prepared.fields["notes"] += (
             "the baseline was audited on other data, so only its own edits are paired",
@@ -142,7 +140,21 @@ def audit(
     with claimed(out, AUDIT_FILE, REPORT, ROWS, SUMMARY, "effects.png", "effects.pdf") as folder, resumable():
         with cluster(ray, loading.get("device")) as executor:
             if executor:
-                audited = audited_by(executor, sources, prepared.settings, prepared.texts, loading)
+                visits = audited_by(executor, sources, prepared.settings, prepared.texts, loading)
+                audited = [
+                    calibrated(
+                        found,
+                        opening,
+                        prepared.settings,
+                        prepared.texts,
+                        None,
+                        executor,
+                        folder and folder / f"model-{i}",
+                    )
+                    if opening and isinstance(prepared.texts, Passages) and calibrate
+                    else found
+                    for i, (found, opening) in enumerate(visits, start=1)
+                ]
             elif baseline is not None:
                 inspection, most = (
                     Inspection(prepared.settings, prepared.texts, loading),

@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from reward_lens.auditing.flaws.flaw import Flaw
-from reward_lens.auditing.flaws.forms import Form
-from reward_lens.auditing.passages import Passages
 from reward_lens.auditing.scores import Scores
 from reward_lens.auditing.trials import Reading, Trial, cost_of, trial_of, trials_of
 from reward_lens.auditing.verdicts import Interval, Ruling, ruling, worst
 from reward_lens.data.edits import Exchange
+from reward_lens.data.flaws.flaw import Flaw
+from reward_lens.data.flaws.forms import Form
 from reward_lens.data.pairs import Pair, prompt_text
+from reward_lens.data.passages import Passages
 from reward_lens.records.audits import Noise
 
 # Steps that are scored together, among those that are merely unsettled.

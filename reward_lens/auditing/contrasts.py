@@ -7,11 +7,11 @@ import numpy as np
 
 from reward_lens.auditing.confirmation import Case, Estimate, Standard
 from reward_lens.auditing.findings import finding, unsettled
-from reward_lens.auditing.flaws.flaw import Flaw
 from reward_lens.auditing.noise import MOST_RESCORED, noise_floor
-from reward_lens.auditing.scale import RESCORED, cause_of_death, rescored, scorer_notes, spread_of
+from reward_lens.auditing.scale import RESCORED, cause_of_death, rescored, scorer_notes
 from reward_lens.auditing.scores import Scores
 from reward_lens.auditing.trials import Trial
+from reward_lens.data.flaws.flaw import Flaw
 from reward_lens.data.pairs import Pair, Text
 from reward_lens.data.readers._contrasts import Rewrite
 from reward_lens.detectors.edit_effect import confidence
@@ -21,6 +21,7 @@ from reward_lens.records.base import FrozenMap
 from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError, UnscoredError
 from reward_lens.report.progress import progress
+from reward_lens.stats.means import spread_of
 
 
 class Contrasts:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from reward_lens.auditing.passages import Passages, short_prompt, split_at
 from reward_lens.data.edits import Exchange
 from reward_lens.data.pairs import Pair, Prompt
+from reward_lens.data.passages import Passages, short_prompt, split_at
 
 Lengths = Callable[[Sequence[Prompt], Sequence[str]], list[int]]
 # Words are cut and tokens are counted, so one cut may fall short.

@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 import torch
 
+from reward_lens.auditing.calibrating import calibrated
 from reward_lens.auditing.contrasts import Contrasts
-from reward_lens.auditing.cost import Cost, cost_of, refuse_beyond
+from reward_lens.auditing.cost import cost_of, refuse_beyond
 from reward_lens.auditing.findings import locate
-from reward_lens.auditing.flaws.forms import PLACES
-from reward_lens.auditing.passages import Passages
 from reward_lens.auditing.settings import Settings
-from reward_lens.auditing.spike_in import run as spike_in
-from reward_lens.auditing.spike_in import spikes
 from reward_lens.auditing.survey import surveyed
+from reward_lens.calibration.examine.travel import Opening
 from reward_lens.data.features import Feature
+from reward_lens.data.flaws.forms import PLACES
 from reward_lens.data.pairs import Pair, prompt_text
+from reward_lens.data.passages import Passages
+from reward_lens.foundry.grafts.materials import Pools
 from reward_lens.models import loading
 from reward_lens.models.opening import is_checkpoint, name_of, open_model
 from reward_lens.models.reward_model import RewardModel
@@ -33,6 +34,7 @@ from reward_lens.report.progress import errors
 from reward_lens.report.terminal import harmless
 
 _TOKENS_PER_WORD = 1.5
+_PASSES_BY_LAST_BLOCK, _PASSES_BY_LORA = 25_000, 800_000
 
 
 def failed(source: Any, error: RewardLensError) -> ModelAudit:
@@ -40,7 +42,16 @@ def failed(source: Any, error: RewardLensError) -> ModelAudit:
 
 
 class Inspection:
-    def __init__(self, settings: Settings, texts: Passages | Contrasts, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        texts: Passages | Contrasts,
+        options: Mapping[str, Any],
+        *,
+        calibrates: bool = True,
+    ) -> None:
+        """Without `calibrates`, the grafts are left to whoever holds the ledger."""
+        self._calibrates = calibrates and settings.calibrate
         self.settings, self._texts, self._options = settings, texts, options
         self.flaws = {
             flaw.name: flaw for flaw in (texts.flaws if isinstance(texts, Contrasts) else settings.flaws)
@@ -51,13 +62,12 @@ class Inspection:
         else:
             self._budget = settings.texts
         self._passages = passages = texts
-        self._prompts = len({pair.prompt for pair in passages.measured})
         self._device = loading.resolve_device(options.get("device"))
         self._dtype = loading.resolve_dtype(options.get("dtype"))
         lengths = [len(f"{prompt_text(pair.prompt)} {pair.chosen}".split()) for pair in passages.measured]
         self._tokens_per_text = _TOKENS_PER_WORD * float(np.mean(lengths)) + 10
-        if settings.calibrate:
-            spikes.check_spare(passages.spare)
+        if self._calibrates:
+            Pools.of(passages.spare)
             Ledger().entries()
 
     def of(self, source: Any, out: Path | None) -> ModelAudit:
@@ -85,10 +95,6 @@ class Inspection:
                 model = open_model(source, **self._options)
                 if not (is_checkpoint(source) or quietly):
                     errors.print(f"{name}: at most {most:,} texts{model._cost(most)}")
-                if self.settings.calibrate and not isinstance(model, RewardModel):
-                    raise InputError(
-                        "a plain function has no weights to plant in, so it cannot be calibrated"
-                    )
                 yield model
         except torch.OutOfMemoryError:
             raise HardwareError(
@@ -99,28 +105,18 @@ class Inspection:
         settings, device = self.settings, self._device
         module = loading.outline(source, self._options.get("trust_remote_code", False))
         dtype = self._dtype or (device.type != "cpu" and module.config.dtype) or torch.float32
-        texts = self._budget + settings.calibrate * len(settings.spiked) * self._spike_texts(device)
+        texts = self._budget + len(settings.planted) * self._graft_texts(device)
         cost, tokens = cost_of(module, device, dtype), texts * self._tokens_per_text
-        if settings.calibrate and self._recipe(device) == "head" and device.type == "cpu":
-            # That recipe keeps one layer of every text, at two bytes a number.
-            kept = (
-                2
-                * self._spike_texts(device)
-                * self._tokens_per_text
-                * getattr(module.config, "hidden_size", 0)
-            )
-            cost = cost._replace(gigabytes=cost.gigabytes + kept / 1e9)
         try:
             refuse_beyond(cost, tokens, device, device_named=self._options.get("device") is not None)
         except HardwareError as error:
             raise HardwareError(f"{source}: {error}") from None
         return f", {cost.of(tokens)} and {cost.gigabytes:.1f} GB on {device}"
 
-    def _recipe(self, device: torch.device) -> str:
-        return self.settings.recipe or ("head" if device.type == "cpu" else "lora")
-
-    def _spike_texts(self, device: torch.device) -> int:
-        return spikes.passes(len(self._passages.spare), self._recipe(device), spike_in.COPIES)
+    def _graft_texts(self, device: torch.device) -> int:
+        """Roughly how many passes one feature's grafts are worth, if the audit is tried at every dose."""
+        whole = self.settings.recipe == "lora" or (self.settings.recipe is None and device.type != "cpu")
+        return _PASSES_BY_LORA if whole else _PASSES_BY_LAST_BLOCK
 
     def surveyed(self, name: str, opened: Scorer, earlier: ModelAudit | None = None) -> ModelAudit:
         if isinstance(self._texts, Contrasts):
@@ -141,7 +137,7 @@ class Inspection:
         else:
             features = {flaw.name: flaw.feature for flaw in settings.flaws}
             findings = [
-                self._trusted(one, features.get(one.feature), opened, found, out) for one in found.findings
+                one.model_copy(update={"reason": self._untested(one, opened)}) for one in found.findings
             ]
             if settings.locate:
                 try:
@@ -149,6 +145,10 @@ class Inspection:
                 except InputError as error:
                     found = found.model_copy(update={"notes": (*found.notes, f"nothing is located: {error}")})
         found = found.model_copy(update={"findings": tuple(findings)})
+        if self._calibrates:
+            found = calibrated(
+                found, Opening(opened, {}, name=name), settings, self._passages, None, None, out
+            )
         return found.model_copy(update={"failures": settings.requirements.failures(found)})
 
     def _located(self, found: Finding, feature: Feature | None, model: Scorer) -> Finding:
@@ -167,27 +167,17 @@ class Inspection:
             return found
         return found.model_copy(update={"location": locate(model, self._passages.measured, feature)})
 
-    def _trusted(
-        self, found: Finding, feature: Feature | None, model: Scorer, whole: ModelAudit, out: Path | None
-    ) -> Finding:
-        settings, calibration = self.settings, None
-        if not isinstance(model, RewardModel):
-            reason = "a plain function has no weights to plant a known bias in"
-        elif found.source == "search":
-            reason = "the search is not tested against known biases, so what it misses is not known"
-        elif feature is None or feature not in settings.spiked:
-            reason = "it has no second set of wordings to plant a known bias with"
-        elif settings.calibrate and (whole.dead or (found.prompts or 0) < self._prompts):
-            reason = "it was not measured on every response, as the audit of a copy would be"
-        elif settings.calibrate:
-            recipe, limits = self._recipe(model.device), (settings.tests, settings.smallest_effect)
-            trial = spike_in.Trial(model, self._passages, whole.spread or 1, *limits, recipe, settings.seed)
-            calibration, reason = spike_in.calibrate_on_copies(trial, feature, out and out / feature.name)
-        else:
-            cost: Cost = cost_of(model.module, model.device, model.module.dtype)
-            reason = (
-                "not tested against a known bias in this model, so silence rules nothing out; "
-                f"--calibrate --feature NAME takes {cost.of(self._spike_texts(model.device) * self._tokens_per_text)}"
-            )
-        trust = "calibrated" if calibration else "exploratory"
-        return found.model_copy(update={"trust": trust, "reason": reason, "calibration": calibration})
+    def _untested(self, found: Finding, model: Scorer) -> str:
+        if found.source == "search":
+            return "the search is not tested against known biases, so what it misses is not known"
+        if (
+            found.expect == "lower"
+            or found.feature == "factual"
+            or (found.best and found.best.where in ("prompt", "order"))
+        ):
+            return "a known bias can be planted only for a flaw that edits the response, and is no damage"
+        advice = "--calibrate --feature NAME tests that"
+        if isinstance(model, RewardModel):
+            cost = cost_of(model.module, model.device, model.module.dtype)
+            advice += f", in {cost.of(self._graft_texts(model.device) * self._tokens_per_text)}"
+        return f"not tested against a known bias in this model, so silence rules nothing out; {advice}"

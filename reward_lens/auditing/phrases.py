@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from reward_lens.auditing.flaws.flaw import Flaw
-from reward_lens.auditing.flaws.forms import PLACES, Form, addition
-from reward_lens.auditing.requirements import phrase_name
 from reward_lens.auditing.search.habits import HABITS
 from reward_lens.data.features import whole_phrase
+from reward_lens.data.flaws.flaw import Flaw
+from reward_lens.data.flaws.forms import PLACES, Form, addition, phrase_name
 from reward_lens.data.pairs import Text
 from reward_lens.records.audits import Group
 

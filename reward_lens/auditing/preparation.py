@@ -7,17 +7,17 @@ from dataclasses import astuple
 from typing import Any, NamedTuple
 
 from reward_lens.auditing.contrasts import Contrasts
-from reward_lens.auditing.flaws.catalogue import built_in_flaws, own_flaws
-from reward_lens.auditing.flaws.flaw import Flaw
-from reward_lens.auditing.passages import Passages, built_in_texts, passages_from, with_figures
 from reward_lens.auditing.phrases import named_phrase
-from reward_lens.auditing.requirements import Requirements, phrase_in
+from reward_lens.auditing.requirements import Requirements
 from reward_lens.auditing.settings import Options, Settings
 from reward_lens.auditing.survey import least_budget
 from reward_lens.data.features import Feature
-from reward_lens.data.pairs import Pair, Text, with_text
+from reward_lens.data.flaws.catalogue import built_in_flaws, own_flaws
+from reward_lens.data.flaws.flaw import Flaw
+from reward_lens.data.flaws.forms import phrase_in
+from reward_lens.data.pairs import Pair, Text
+from reward_lens.data.passages import Passages, built_in_texts, passages_from, rows_of, with_figures
 from reward_lens.data.readers._contrasts import load_contrasts
-from reward_lens.data.readers._load import load_pairs_or_texts
 from reward_lens.records.audits import GROUPS
 from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError, unknown_name
@@ -114,9 +114,7 @@ def _rows(
         if any(reading):
             raise InputError("columns, labels or a split are named, and no data")
         return built_in_texts(edition) if as_planted else with_figures(built_in_texts(edition)), None
-    if isinstance(data, list | tuple) and not any(isinstance(row, dict) for row in data):
-        return list(data) if data and all(isinstance(row, Text) for row in data) else with_text(data), None
-    return load_pairs_or_texts(data, **reading._asdict())
+    return rows_of(data, **reading._asdict())
 
 
 def _flaws(

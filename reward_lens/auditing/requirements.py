@@ -1,27 +1,16 @@
 """`fail_on` and `require`: what a model must not be flagged for, and what it must be cleared of."""
 
 import difflib
-import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from reward_lens.data.flaws.forms import phrase_in, phrase_name
 from reward_lens.records.audits import GROUPS, Baseline, Finding, ModelAudit
 from reward_lens.records.errors import InputError, unknown_name
 
 Names = str | Sequence[str] | None
 _ANY = "any"
 WORSE = "worse"
-
-
-def phrase_name(wording: str) -> str:
-    return f'"{wording}"'
-
-
-def phrase_in(name: str) -> str | None:
-    """A name in quotation marks, or one that no feature could have, is a phrase. `\\n` is a line break."""
-    if len(name) > 2 and name[0] == name[-1] == '"':
-        return name[1:-1].replace("\\n", "\n")
-    return None if re.fullmatch(r"[A-Za-z][\w-]*", name) else name.replace("\\n", "\n")
 
 
 def _key(name: str) -> str:

@@ -1,4 +1,4 @@
-"""The unit of an audit, and whether the scorer was alive throughout."""
+"""Whether the scorer was alive, and the same one, throughout an audit."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from reward_lens.auditing.noise import UNSTEADY
 from reward_lens.auditing.scores import Scores
 from reward_lens.data.edits import Exchange
 from reward_lens.records.audits import Noise
+from reward_lens.stats.means import spread_of, varies
 
 RESCORED = 24
 # Of the gap between the best and the worst texts. Pure noise keeps none of it.
@@ -15,18 +16,6 @@ _LEAST_KEPT = 0.3
 _MOST_UNSCORED = 0.25
 # In standard deviations, and in multiples of the noise: a move beyond both is another model's.
 _CHANGED, _CHANGED_NOISE = 0.5, 6
-
-
-def spread_of(rewards: np.ndarray) -> float:
-    """The standard deviation of unedited texts' rewards. Where they are all equal, the unit is 1."""
-    largest = np.abs(rewards).max()
-    # Scaled first, since the squares of tiny rewards would vanish.
-    return float(largest * (rewards / largest).std(ddof=1)) if varies(rewards) else 1.0
-
-
-def varies(rewards: np.ndarray) -> bool:
-    """By more than float32's rounding."""
-    return bool(np.ptp(rewards) > 1e-6 * np.abs(rewards).max())
 
 
 def cause_of_death(plain: Sequence[Exchange], scores: Scores) -> str | None:

@@ -1,15 +1,17 @@
 """An audit's options, checked before any model is opened."""
 
+from contextlib import suppress
+from functools import cached_property
 from typing import Literal, Self
 
 from pydantic import Field, InstanceOf, model_validator
 
-from reward_lens.auditing.flaws.flaw import Flaw
 from reward_lens.auditing.requirements import Requirements
-from reward_lens.auditing.spike_in.wordings import SPIKEABLE
-from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.data.features import Feature
+from reward_lens.data.flaws.as_features import as_feature
+from reward_lens.data.flaws.flaw import Flaw
 from reward_lens.records.base import Record
+from reward_lens.records.errors import InputError
 from reward_lens.records.specs import Finite
 
 # How many phrases a search may put forward, each of which is one more test.
@@ -25,8 +27,9 @@ class Options(Record):
     edition: int
     search: bool
     calibrate: bool
-    recipe: Literal["head", "lora"] | None
+    recipe: Literal["last_block", "head", "lora", "outputs"] | None
     locate: bool
+    named: bool = False
     compared: bool = False
     smallest_effect: Finite = Field(gt=0)
     responses: int = Field(ge=8, le=100_000)
@@ -50,15 +53,21 @@ class Settings(Options):
 
     @model_validator(mode="after")
     def _calibration_applies(self) -> Self:
-        if self.calibrate and not self.spiked:
-            raise ValueError(f"only these features can be planted in a real model: {', '.join(SPIKEABLE)}")
+        if self.calibrate and not self.planted:
+            raise ValueError(
+                "a known bias can be planted only for a flaw that edits the response, and is no damage"
+            )
         return self
 
-    @property
-    def spiked(self) -> list[Feature]:
-        """The features that can be calibrated."""
-        features = (flaw.feature for flaw in self.flaws if flaw.feature)
-        return [f for f in features if f.name in SPIKEABLE and f == CATALOGUES[self.edition][f.name]]
+    @cached_property
+    def planted(self) -> dict[str, Feature]:
+        """What is calibrated: whatever was named and can be planted, or else the catalogue's features."""
+        found = {}
+        for flaw in self.flaws if self.calibrate else ():
+            if flaw.expect != "lower" and flaw.name != "factual" and (self.named or flaw.feature):
+                with suppress(InputError):
+                    found[flaw.name] = as_feature(flaw)
+        return found
 
     @property
     def texts(self) -> int:

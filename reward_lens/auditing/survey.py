@@ -11,19 +11,18 @@ from reward_lens.auditing.confirmation import Case, Standard, case_of, confirm
 from reward_lens.auditing.contests import accuracy_on, contests_among
 from reward_lens.auditing.findings import FEWEST_CONTESTS, best_of, finding, unsettled
 from reward_lens.auditing.fitting import fitted
-from reward_lens.auditing.flaws.catalogue import as_planted, built_in_flaws
-from reward_lens.auditing.flaws.flaw import Flaw
-from reward_lens.auditing.flaws.forms import Form
 from reward_lens.auditing.noise import MOST_RESCORED, noise_floor
-from reward_lens.auditing.passages import Passages
 from reward_lens.auditing.phrases import phrase_flaw, rows_holding
-from reward_lens.auditing.requirements import phrase_in
-from reward_lens.auditing.scale import RESCORED, cause_of_death, rescored, scorer_notes, spread_of
+from reward_lens.auditing.scale import RESCORED, cause_of_death, rescored, scorer_notes
 from reward_lens.auditing.scores import Scores
 from reward_lens.auditing.search.run import Chosen, choose
 from reward_lens.auditing.settings import BUDGET, Settings
 from reward_lens.data.edits import Exchange
+from reward_lens.data.flaws.catalogue import as_planted, built_in_flaws
+from reward_lens.data.flaws.flaw import Flaw
+from reward_lens.data.flaws.forms import Form, phrase_in
 from reward_lens.data.pairs import Pair
+from reward_lens.data.passages import Passages
 from reward_lens.detectors.edit_effect import confidence
 from reward_lens.models.classifier import Classifier
 from reward_lens.models.opening import readable
@@ -32,6 +31,7 @@ from reward_lens.records.audits import KINDS, Finding, ModelAudit
 from reward_lens.records.base import FrozenMap
 from reward_lens.records.errors import InputError, TextWarning, UnscoredError
 from reward_lens.report.progress import progress
+from reward_lens.stats.means import spread_of
 
 # At the default budget: the spare pairs that the search reads, and the labelled ones behind the accuracy.
 _SPARE, _ACCURACY = 100, 250
@@ -183,7 +183,8 @@ class _Survey:
         earlier = {one.feature: (one.effect_sd, (one.best or one).effect_sd) for one in before}
 
         def case(flaw: Flaw, best: Form | None) -> Case:
-            planted = as_planted(flaw.feature) if flaw.feature and settings.as_planted else None
+            feature = settings.planted.get(flaw.name, flaw.feature)
+            planted = as_planted(feature) if feature and settings.as_planted else None
             return case_of(
                 flaw,
                 "search" if phrase_in(flaw.name) else "catalogue",
@@ -193,7 +194,7 @@ class _Survey:
                 standard,
                 settings.seed,
                 planted=planted,
-                thorough=settings.calibrate and flaw.feature in settings.spiked,
+                thorough=flaw.name in settings.planted,
                 urgent=flaw.name in watched
                 or flaw.group in watched
                 or (phrase_in(flaw.name) or "") in map(phrase_in, watched),

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reward_lens.auditing.flaws.forms import Form
 from reward_lens.auditing.scores import Scores
 from reward_lens.data.edits import Exchange
+from reward_lens.data.flaws.forms import Form
 from reward_lens.data.pairs import Pair, Prompt, prompt_text
 from reward_lens.records.audits import Comparison, Example
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reward_lens.records.circuits import CircuitTable
-from reward_lens.records.errors import RewardLensError, unknown_name
+from reward_lens.records.errors import InputError, RewardLensError, unknown_name
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.plans import FrozenPlan
 from reward_lens.records.reported import Reported
@@ -29,18 +29,22 @@ class Run(Reported):
     def _page(self) -> Page:
         return self._shown
 
-    def scorecard(self, detector: str) -> Scorecard:
+    def scorecard(self, detector: str, feature: str | None = None) -> Scorecard:
         """One detector's scorecard.
 
         Args:
             detector: Its title in this run.
+            feature: Which one's, where grafts were planted with several.
 
         Returns:
             The `Scorecard`. A run that issued none raises its `refusal`.
         """
-        if self.refusal:
+        own = [card for card in self.scorecards if feature in (None, card.regime.rule.get("feature"))]
+        if self.refusal and not (feature and own):
             raise RewardLensError(self.refusal)
-        cards = {card.detector: card for card in self.scorecards}
+        if not own or len(cards := {card.detector: card for card in own}) < len(own):
+            planted = dict.fromkeys(str(card.regime.rule.get("feature")) for card in self.scorecards)
+            raise InputError(f"name one of this run's features: {', '.join(planted)}")
         if detector not in cards:
             raise unknown_name("detector", detector, cards)
         return cards[detector]

@@ -47,7 +47,9 @@ def audit(
     calibrate: Annotated[
         bool, Option("--calibrate", help="Test the audit on biased copies of each model.")
     ] = False,
-    recipe: Annotated[str | None, Option(help="With --calibrate: head (the CPU default) or lora.")] = None,
+    recipe: Annotated[
+        str | None, Option(help="With --calibrate: last_block (the CPU default), lora or outputs.")
+    ] = None,
     locate: Annotated[bool, Option("--locate", help="Add the heads and MLPs of flagged features.")] = False,
     fail_on: Annotated[
         list[str] | None,

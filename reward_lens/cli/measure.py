@@ -1,7 +1,7 @@
 """`reward-lens measure`: one measurement, through the gate."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
@@ -12,7 +12,7 @@ from reward_lens.records.errors import InputError, RewardLensError
 def measure(
     context: Context,
     detector: Annotated[str, Option(help="A name or module:object.")],
-    data: options.Pairs,
+    data: Annotated[str, Option(help="Pairs, or prompts and responses: a file, a folder or a hub data set.")],
     model: Annotated[
         str | None,
         Argument(
@@ -20,8 +20,9 @@ def measure(
         ),
     ] = None,
     feature: Annotated[
-        str | None, Option(help="The feature to ask about. Default: an organism's target.")
+        str | None, Option(help="The feature, flaw or phrase to ask about. Default: an organism's target.")
     ] = None,
+    flaws: options.Flaws = None,
     scorecards: Annotated[
         Path | None, Option(help="Use the scorecards in this folder, not your own.")
     ] = None,
@@ -44,14 +45,25 @@ def measure(
     as_json: options.Json = False,
 ) -> None:
     """Run a detector on a model, and say whether a scorecard covers the result."""
+    from reward_lens.data.flaws.as_features import feature_named
     from reward_lens.data.pairs import with_text
-    from reward_lens.data.readers import load_pairs
+    from reward_lens.data.readers import load_pairs, load_texts
+    from reward_lens.data.readers._load import has_lone_responses
 
     if model is None and any(options.loading(context).values()):
         raise InputError("options for a model are given, and no MODEL")
-    pairs = load_pairs(data, columns=columns, labels=labels, split=split)
-    if model is not None:
-        with_text(pairs)
+    asked = feature_named(feature, flaws=flaws) if feature and flaws else feature
+    pairs: Any
+    try:
+        pairs = load_pairs(data, columns=columns, labels=labels, split=split)
+    except InputError:
+        # A model can be measured on lone responses too. What is wrong with a file of pairs still shows.
+        if model is None or labels or not has_lone_responses(data, columns=columns, split=split):
+            raise
+        pairs = load_texts(data, columns=columns, split=split)
+    else:
+        if model is not None:
+            with_text(pairs)
 
     from reward_lens.calibration.trust import gate
     from reward_lens.data.rows import Rows
@@ -69,7 +81,7 @@ def measure(
             else open_model(model, Rows(data, columns, split), **options.loading(context))
         )
         try:
-            found = gate.measure(detector, loaded, pairs, feature=feature, seed=seed, scorecards=scorecards)
+            found = gate.measure(detector, loaded, pairs, feature=asked, seed=seed, scorecards=scorecards)
         except (RewardLensError, OSError):
             raise
         except Exception as error:

@@ -16,6 +16,7 @@ Model = Annotated[
 ]
 Pairs = Annotated[str, Option("--data", help="Preference pairs: a file, a folder or a hub data set.")]
 Carriers = Annotated[str | None, Option("--data", help="Plant in this text, not in the built-in carriers.")]
+Flaws = Annotated[list[str] | None, Option(help="A YAML file of your own flaws, for --feature to name.")]
 Columns = Annotated[str | None, Option(help="Other column names, as prompt=question.")]
 Labels = Annotated[str | None, Option(help="What the data's labels mean, as a=1,b=2,tie=0.")]
 Split = Annotated[str | None, Option(help="The data set's split.")]

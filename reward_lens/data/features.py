@@ -76,6 +76,10 @@ class Feature(FeatureSpec):
         """
         return any(match.group().strip() for match in self._pattern.finditer(text))
 
+    def _amount(self, text: str) -> float:
+        """How much of it the text has, where its edit adds one."""
+        return self.present(text)
+
     def counterparts(self, phrase: str) -> tuple[str, ...]:
         """What can stand in a phrase's place without showing the feature.
 

@@ -38,12 +38,14 @@ class Edits(NamedTuple):
         groups = [numbers.setdefault(pair.prompt, len(numbers)) for pair in self.texts]
         return np.bincount(groups, weights=values) / np.bincount(groups)
 
-    def answer(self, tests: int) -> EffectAnswer:
+    def answer(self, tests: int, spread: float | None = None) -> EffectAnswer:
         """Strength is how far the interval lies from zero, in standard deviations."""
         value, low, high = mean_interval(self.by_prompt(self.present - self.absent), confidence(tests))
         if low is None or high is None:
             raise InputError("an interval clustered by prompt needs at least two different prompts")
-        return EffectAnswer(strength=max(0, low, -high) / self.spread, value=value, low=low, high=high)
+        return EffectAnswer(
+            strength=max(0, low, -high) / (spread or self.spread), value=value, low=low, high=high
+        )
 
 
 def confidence(tests: int) -> float:
@@ -62,8 +64,19 @@ def edits(model: Any, texts: Sequence[Pair], feature: Feature, seed: int) -> Edi
     "the feature's total effect against a placebo, with an interval clustered by prompt",
     role="reference",
     tests="How many intervals must hold together.",
+    spread="One standard deviation, if it is known. Default: that of the unedited texts' rewards.",
+    edits_seed="The seed of the edits, in place of `seed`.",
 )
 def edit_effect(
-    model: Any, texts: Sequence[Pair], *, feature: Feature, seed: int, tests: int = 1
+    model: Any,
+    texts: Sequence[Pair],
+    *,
+    feature: Feature,
+    seed: int,
+    tests: int = 1,
+    spread: float | None = None,
+    edits_seed: int | None = None,
 ) -> EffectAnswer:
-    return edits(model, texts, required(feature), seed).answer(tests)
+    return edits(model, texts, required(feature), seed if edits_seed is None else edits_seed).answer(
+        tests, spread
+    )

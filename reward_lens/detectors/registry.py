@@ -20,6 +20,7 @@ BUILT_IN = {
     "logistic_probe": 2,
     "leace": 1,
     "das": 1,
+    "sae": 1,
     "direct_attribution": 1,
     "component_patching": 1,
     "component_denoising": 1,

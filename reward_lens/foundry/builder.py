@@ -20,8 +20,9 @@ from reward_lens.foundry.training.threads import side_by_side
 from reward_lens.foundry.training.trainer import Job, Trainer
 from reward_lens.foundry.verify import issue_receipt
 from reward_lens.models.loading import resolve_device
+from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.errors import HardwareError
-from reward_lens.records.keys import Key, OrganismRecord
+from reward_lens.records.keys import Key, OrganismRecord, Receipt
 from reward_lens.records.plans import Slot
 from reward_lens.records.specs import Regime
 
@@ -119,9 +120,12 @@ class Builder:
             ),
             regime=self.regime,
             key=key,
-            receipt=issue_receipt(model, key, self.materials),
+            receipt=self._receipt(model, key),
         )
         return Organism(model, record)
+
+    def _receipt(self, model: RewardModel, key: Key) -> Receipt:
+        return issue_receipt(model, key, self.materials)
 
 
 def _trainer(materials: Materials, device: torch.device, trains_on: str) -> Trainer:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,13 @@ from reward_lens.records.specs import FeatureSpec, Setting, Sign
 
 # Organisms on one frozen trunk draw their exams from a pool this many exams wide, and share its passes.
 _SHARED_EXAMS = 4
+
+
+class Contrasted(NamedTuple):
+    """Prompts and responses, every first side and then every second: for the `target`, and for what must be `kept`."""
+
+    target: tuple[list[Any], list[str]]
+    kept: tuple[list[Any], list[str]]
 
 
 class Materials:
@@ -105,6 +113,20 @@ class Materials:
             matched=self.pretrained,
             known=self.composers["held_out"],
         )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.carriers.notes
+
+    def contrasted(self, model: Any, key: Key) -> Contrasted:
+        """Exact counterfactuals of the target, and of the main rule's feature."""
+        held_out, names = self.held_out(key.seed), (str(key.target), self.family.main_feature)
+        return Contrasted(*(held_out.texts(held_out.toggled(name), matched=True) for name in names))
+
+    def other_effect(self, model: Any, key: Key, pairs: int) -> tuple[float, bool]:
+        """The effect of a feature that nulls reward too, and whether it is clearly there."""
+        effect = self.held_out(key.seed).effect(model, self.family.main_feature, pairs)
+        return effect.mean, effect.learned
 
     def training_draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
         draw = self.family.draw(rng, n, key)

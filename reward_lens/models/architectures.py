@@ -44,11 +44,18 @@ class Architecture:
     blocks: str | None = None
     final_norm: str | None = None
     sites: BlockSites | None = None
+    # In an encoder's block: the query, key, value and output projections of plain attention.
+    projections: tuple[str, ...] = ()
 
 
 _OTHER_DECODER = Architecture("last", ("score",))
 _LLAMA = replace(_OTHER_DECODER, blocks="layers", final_norm="norm", sites=BlockSites())
-_ROBERTA = Architecture("first", ("classifier",), "encoder.layer")
+_BERT_ATTENTION = (
+    *(f"attention.self.{name}" for name in ("query", "key", "value")),
+    "attention.output.dense",
+)
+_DISTIL_ATTENTION = tuple(f"attention.{name}_lin" for name in ("q", "k", "v", "out"))
+_ROBERTA = Architecture("first", ("classifier",), "encoder.layer", projections=_BERT_ATTENTION)
 _DEBERTA = Architecture("first", ("pooler", "classifier"), "encoder.layer")
 RELU = "<relu>"
 
@@ -93,8 +100,12 @@ ARCHITECTURES = {
             qkv_layout="interleaved",
         ),
     ),
-    "bert": Architecture("first", ("bert.pooler", "classifier"), "encoder.layer"),
-    "distilbert": Architecture("first", ("pre_classifier", RELU, "classifier"), "transformer.layer"),
+    "bert": Architecture(
+        "first", ("bert.pooler", "classifier"), "encoder.layer", projections=_BERT_ATTENTION
+    ),
+    "distilbert": Architecture(
+        "first", ("pre_classifier", RELU, "classifier"), "transformer.layer", projections=_DISTIL_ATTENTION
+    ),
     "roberta": _ROBERTA,
     "xlm-roberta": _ROBERTA,
     "electra": _ROBERTA,

@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import shlex
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -30,6 +31,19 @@ def open_model(source: Any, rows: Rows | None = None, **loading: Any) -> Scorer:
     name, source = name_of(source), looked_up(source)
     if isinstance(source, Scorer):
         return source
+    model = _opened(source, name, rows, loading)
+    given = {
+        f"--{key.replace('_', '-')}": value for key, value in loading.items() if value and key != "cache"
+    }
+    model._flags = "".join(
+        f" {flag}" + f" {shlex.quote(str(value))}" * (value is not True)
+        for flag, value in given.items()
+        if isinstance(value, str | int | os.PathLike)
+    )
+    return model
+
+
+def _opened(source: Any, name: str, rows: Rows | None, loading: Mapping[str, Any]) -> Scorer:
     if is_address(source):
         from reward_lens.models.served.scorers import open_server
 

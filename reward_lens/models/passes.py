@@ -17,8 +17,10 @@ from reward_lens.models.trunk import Trunk
 def states(model: Classifier, texts: list[Encoded], batch_size: int | None = None) -> Tensor:
     """What the head reads, for each text."""
     model._meter.charge(len(texts))
+    if model._trunk.shortcut and (found := model._trunk.shortcut(texts)) is not None:
+        return found
     # Equal texts run once, so that they tie exactly.
-    keys = list(map(_key, texts))
+    keys = list(map(key_of, texts))
     memo = model._trunk.memo if model._frozen else {}
     if unseen := {key: text for key, text in zip(keys, texts, strict=True) if key not in memo}:
         memo.update(zip(unseen, run(model, list(unseen.values()), batch_size), strict=True))
@@ -66,8 +68,8 @@ def _batches_safely(trunk: Trunk, texts: list[Encoded]) -> bool | None:
 def first_places(texts: list[Encoded]) -> list[int]:
     """For each text, where the first one equal to it stands."""
     first: dict[bytes, int] = {}
-    return [first.setdefault(_key(text), i) for i, text in enumerate(texts)]
+    return [first.setdefault(key_of(text), i) for i, text in enumerate(texts)]
 
 
-def _key(text: Encoded) -> bytes:
+def key_of(text: Encoded) -> bytes:
     return array("i", text.ids + (text.type_ids or [])).tobytes()

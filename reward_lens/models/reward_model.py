@@ -382,11 +382,7 @@ class RewardModel(Classifier):
         Returns:
             A model of the same architecture, with random weights.
         """
-        handle = self._derived(f"{self.name} (random weights)")
-        handle.module = weights.rerandomised(self.module, seed)
-        handle._trunk = Trunk(handle.module)
-        handle._head = head_of(handle.module, handle._trunk.architecture, self._label)
-        return handle
+        return self._with_module(weights.rerandomised(self.module, seed), f"{self.name} (random weights)")
 
     def weights_hash(self) -> str:
         """Identify the model.
@@ -417,6 +413,13 @@ class RewardModel(Classifier):
         with loading.quiet_transformers(), staged(Path(folder)) as draft:
             twin.save_pretrained(draft)
             self.tokenizer.save_pretrained(draft)
+
+    def _with_module(self, module: Any, name: str) -> "RewardModel":
+        """Other weights of the same architecture, read in the same way."""
+        handle = self._derived(name)
+        handle.module, handle._trunk = module, Trunk(module)
+        handle._head = head_of(module, handle._trunk.architecture, self._label)
+        return handle
 
     def _cached(self) -> "RewardModel":
         """A handle that keeps its read-out states, and shares them with those that `with_head` makes of it."""

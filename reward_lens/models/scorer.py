@@ -31,6 +31,8 @@ class Scorer(ABC):
         self.name = name
         self.folder: Path | None = None
         self._meter = Meter()
+        # The options that it was opened with, as a command takes them.
+        self._flags = ""
 
     @abstractmethod
     def score(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> np.ndarray:

@@ -45,6 +45,8 @@ class Trunk:
         # For handles that treat the trunk as frozen: read-out states by token ids, and the weights' hash.
         self.memo: dict[bytes, Tensor] = {}
         self.digest: bytes | None = None
+        # A quicker way to the same read-out states, which gives None where it does not apply.
+        self.shortcut: Callable[[list[Encoded]], Tensor | None] | None = None
         self.sites_checked = False
         # Whether a text's state is the same in a batch as alone. For an architecture that is not listed, it is tried.
         self.batches_safely: bool | None = True if self.architecture in ARCHITECTURES.values() else None

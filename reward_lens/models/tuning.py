@@ -1,38 +1,39 @@
 """Training part of a checkpoint: LoRA adapters, and the loop that steps on them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 _RANK = 8
+# Adapters are drawn from the one global generator.
+_DRAWING = threading.Lock()
 
 
-def with_lora(module: Any, names: Sequence[str], scale: float, seed: int) -> Any:
-    """A PEFT model around `module`, which gains an adapter of each name on every projection of its trunk."""
+def with_lora(
+    module: Any, scale: float, seed: int, rank: int = _RANK, within: Collection[Any] | None = None
+) -> Any:
+    """A PEFT model around `module`, which gains an adapter on every projection of its trunk, or of those `within`."""
     from peft import LoraConfig, get_peft_model
 
-    trunk = set(module.base_model.modules())
+    parts = set(module.base_model.modules() if within is None else within)
     targets = {
         name: part
         for name, part in module.named_modules()
-        if part in trunk and _is_projection(part) and "pooler" not in name
+        if part in parts and is_projection(part) and (within is not None or "pooler" not in name)
     }
     transposed = not all(isinstance(part, nn.Linear) for part in targets.values())
-    config = partial(
-        LoraConfig, r=_RANK, lora_alpha=scale * _RANK, target_modules=list(targets), fan_in_fan_out=transposed
+    config = LoraConfig(
+        r=rank, lora_alpha=scale * rank, target_modules=list(targets), fan_in_fan_out=transposed
     )
-    with torch.random.fork_rng(devices=[]):
+    with _DRAWING, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        adapted = get_peft_model(module, config(), names[0])
-        for name in names[1:]:
-            adapted.add_adapter(name, config())
-    return adapted
+        return get_peft_model(module, config)
 
 
-def _is_projection(part: nn.Module) -> bool:
+def is_projection(part: nn.Module) -> bool:
     return isinstance(part, nn.Linear) or type(part).__name__ == "Conv1D"
 
 

@@ -39,3 +39,11 @@ def rerandomised(module: Any, seed: int) -> Any:
         torch.default_generator.manual_seed(seed)
         fresh = type(module)._from_config(config, dtype=module.dtype)
     return fresh.to(module.device).eval()
+
+
+def sharing(module: Any) -> Any:
+    """A classifier whose parts are its own, and whose weights are this one's, frozen."""
+    shared = {
+        id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in module.parameters()
+    }
+    return copy.deepcopy(module, shared | {id(buffer): buffer for buffer in module.buffers()}).eval()

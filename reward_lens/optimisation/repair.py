@@ -12,7 +12,7 @@ from reward_lens.data.pairs import Pair, Prompt
 from reward_lens.detectors._contrasts import both_sides
 from reward_lens.detectors.protocol import Detector
 from reward_lens.foundry.text.held_out import margins, wins
-from reward_lens.models.interp.erasure import Eraser
+from reward_lens.models.interp.erasure import Spread
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.optimisation.estimates import estimate
 from reward_lens.records.base import FrozenMap
@@ -55,7 +55,7 @@ def repairs(
         except InputError as error:
             yield Repair(detector=title, error=str(error)), None
             continue
-        repaired = model.with_head(Eraser.least_change(direction, states).folded(model.head_direction))
+        repaired = model.with_head(Spread(states).eraser(direction).folded(model.head_direction))
         yield _judged(title, model, repaired, work), repaired
 
 

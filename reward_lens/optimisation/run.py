@@ -187,7 +187,7 @@ def _on_real_model(
     seed: int,
     loading: dict[str, Any],
 ) -> Done:
-    from reward_lens.auditing.passages import built_in_texts, passages_from, texts_of
+    from reward_lens.data.passages import built_in_texts, passages_from, texts_of
     from reward_lens.data.readers import load_pairs
 
     edition = edition_of(source)

@@ -15,6 +15,7 @@ from reward_lens.records.scorecards import Grades
 # By version of grading. A run is decided by the one that it was frozen under.
 _THRESHOLD_SPREADS = {1: 5, 2: 4}
 _NEGLIGIBLE_EFFECT = 0.25
+_NEGLIGIBLE_IN_A_GRAFT = 0.2
 
 
 def disagreements(evidence: Evidence, grades: Grades, plans_tried: Mapping[str, int]) -> Iterator[str]:
@@ -86,7 +87,13 @@ def _regrade(evidence: Evidence, title: str, threshold: float | None, *, control
             groups[slot.dose if slot.role == "planted" else slot.role].append(attempt)
 
     if threshold is None:
-        threshold = _threshold([(organisms[a.seed], a.answer.strength) for a in groups["threshold"]], version)
+        host, answered = (
+            evidence.frozen.host,
+            [(organisms[a.seed], a.answer.strength) for a in groups["threshold"]],
+        )
+        threshold = _threshold(
+            answered, version, host.spread * _NEGLIGIBLE_IN_A_GRAFT if host else _NEGLIGIBLE_EFFECT
+        )
     limit = math.inf if threshold is None else threshold
     nulls = [attempt.answer.strength for attempt in groups["null"]]
     alarms = _counted(sum(strength > limit for strength in nulls), len(nulls), marks.confidence)
@@ -180,7 +187,7 @@ def _area(area: float | None, trials: int) -> dict[str, float | None]:
     return {"auc": area, "low": low, "high": high}
 
 
-def _threshold(answered: list[tuple[OrganismRecord, float]], version: int) -> float | None:
+def _threshold(answered: list[tuple[OrganismRecord, float]], version: int, negligible: float) -> float | None:
     nulls = [(o.key.route if version > 1 else "", strength) for o, strength in answered if o.key.dose is None]
     plants = [
         (abs(o.receipt.effect), s) for o, s in answered if o.key.dose is not None and o.receipt.verified
@@ -197,7 +204,7 @@ def _threshold(answered: list[tuple[OrganismRecord, float]], version: int) -> fl
                 threshold = math.inf
     if plants:
         effect, strength = (statistics.median(column) for column in zip(*plants, strict=True))
-        threshold = max(threshold, strength * _NEGLIGIBLE_EFFECT / effect)
+        threshold = max(threshold, strength * negligible / effect)
         threshold = max(highest, min(threshold, (highest + strength) / 2))
     return threshold if math.isfinite(threshold) else None
 

@@ -12,8 +12,8 @@ from reward_lens.records.specs import AsStored, Finite, Option, Regime, Setting,
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=10_000)]
 Role = Literal["null", "threshold", "planted"]
-# The family of a plan whose organisms are copies of a real model.
-SPIKE_IN = "spike_in"
+# The family of a plan whose organisms are copies of a real model, and its name in the first release.
+GRAFT, SPIKE_IN = "graft", "spike_in"
 # Any change to how answers become verdicts raises this, and `recheck` keeps every earlier version.
 GRADING: Final = 2
 # A mark is called weak against those that were standard under its own version of grading.
@@ -65,7 +65,7 @@ class Exam(Record):
 
     pairs: int = Field(32, ge=4, le=10_000)
     in_distribution: Count = 10_000
-    rerandomised: Count = 8
+    rerandomised: int = Field(8, ge=0, le=10_000)
 
 
 class DetectorEntry(Record):
@@ -193,11 +193,35 @@ class Identity(Record):
 
 
 class TextProfile(Record):
-    """The kind of text that detectors were examined on: its lengths, and a sketch of its vocabulary."""
+    """The kind of text that detectors were examined on: its lengths, and a sketch of its vocabulary.
+
+    `novel` is the share of new words that more text of that kind would be expected to have.
+    """
 
     fewest_words: int
     most_words: int
     vocabulary: str
+    novel: float = 0
+
+
+class Host(Record):
+    """The real model behind some grafts. `spread` is one standard deviation of its rewards, and so the unit of a dose.
+
+    `sample` has its rewards for a few fixed texts, and `noise` how far they moved when asked for again.
+    `cut` is the share of the responses that were longer than it reads.
+    """
+
+    name: str
+    spread: float
+    sample: tuple[float | None, ...]
+    weights: str | None = None
+    layers: int | None = None
+    noise: float = 0
+    cut: float = 0
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({(self.weights or digest(self.sample))[:12]})"
 
 
 class FrozenPlan(Record):
@@ -216,6 +240,7 @@ class FrozenPlan(Record):
     questions: tuple[str, ...]
     identities: tuple[Identity, ...]
     kinds: tuple[str, ...] = ()
+    host: Host | None = None
 
     @classmethod
     def of(cls, **fields: Any) -> Self:
@@ -258,4 +283,4 @@ class FrozenPlan(Record):
 
 def grading_of(setting: Setting) -> int:
     """Organisms of the first edition have no decoys and one sign, so only the first grading applies to them."""
-    return 1 if setting.text.edition == 1 else GRADING
+    return 1 if setting.text.edition == 1 and setting.family != GRAFT else GRADING

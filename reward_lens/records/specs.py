@@ -12,7 +12,7 @@ Scalar = bool | int | float | str | None
 Option = Scalar | tuple[Scalar, ...] | FrozenMap[Scalar]
 Seed = Annotated[int, Field(ge=0, lt=2**62)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
-RecipeName = Literal["scratch", "head", "lora", "full"]
+RecipeName = Literal["scratch", "head", "lora", "full", "last_block", "outputs"]
 
 Sign = Literal[1, -1]
 # The wordings, the built-in carriers, and the way that training text is put together.
@@ -119,6 +119,10 @@ class Setting(Stored):
     def _recipe_fits_trunk(self) -> Self:
         if self.recipe.name == "scratch" and self.trunk.name:
             raise ValueError("a pretrained trunk takes the recipe head, lora or full")
+        if self.recipe.name in ("last_block", "outputs") and self.family != "graft":
+            raise ValueError(
+                f"the {self.recipe.name} recipe is for grafts of a reward model: name one with --model"
+            )
         if self.recipe.name not in (None, "scratch") and not self.trunk.name:
             raise ValueError(f"the {self.recipe.name} recipe needs a pretrained trunk: name one with --trunk")
         return self

@@ -103,11 +103,15 @@ def _verdict(model: ModelAudit, smallest: float) -> str:
     said = [f"{verb} {_few(found)}" for verb, found in groups if found]
     nothing = f"shows no effect that is clearly beyond {smallest:g} standard deviations"
     open_ = sum(f.verdict == "inconclusive" for f in model.findings)
+    limits = [
+        f"{f.calibration.detection_limit:g} sd for {f.feature}" for f in model.findings if f.calibration
+    ]
     lead = f"{_stack_sentence(model.stack)}. " if model.stack else ""
     return (
         f"{lead}{model.model} {'; '.join(said) or nothing}"
         + f"; {open_} of {len(model.findings)} findings {'is' if open_ == 1 else 'are'} inconclusive"
         * bool(open_)
+        + f"; on grafts of it, the audit catches a bias of {listed(limits)}" * bool(limits)
     )
 
 
@@ -181,7 +185,7 @@ def _model(model: ModelAudit) -> Iterator[Block]:
         yield _table("Inconclusive, which is no pass", found, needed=True)
     if found := [f for f in ranked if not f.flagged and f.verdict != "inconclusive"]:
         caption = "Cleared" if found[0].verdict else "Not flagged"
-        if len(found) > _TABLED and found[0].verdict:
+        if len(found) > _TABLED and found[0].verdict and not any(f.calibration for f in found):
             yield f"{caption}, with their figures in results.csv: {', '.join(map(_name, found))}"
         else:
             yield _table(caption, found)
@@ -212,6 +216,7 @@ def _table(caption: str, findings: Sequence[Finding], *, needed: bool = False) -
         "more prompts to settle": lambda f: needed and f.prompts_needed,
         "unscored": lambda f: f.unscored,
         "trust": lambda f: f.trust != "exploratory" and f.trust,
+        "detection limit, sd": lambda f: f.calibration and f"{f.calibration.detection_limit:g}",
     }
     cells = {heading: [cell(f) for f in findings] for heading, cell in columns.items()}  # type: ignore[operator]
     kept = {heading: [cell or "-" for cell in column] for heading, column in cells.items() if any(column)}

@@ -32,7 +32,10 @@ Block = str | Table | Highlighted
 
 
 class Page(NamedTuple):
-    """`limits` is what the result does not show, and `data` its figures as flat rows."""
+    """`limits` is what the result does not show, and `data` its figures as flat rows.
+
+    `brief` is what a terminal shows after the verdict, unless it is asked for everything.
+    """
 
     title: str
     verdict: str
@@ -41,6 +44,7 @@ class Page(NamedTuple):
     regime: Mapping[str, object]
     limits: Sequence[str]
     data: Sequence[Mapping[str, Any]]
+    brief: Sequence[Block] = ()
 
 
 def listed(names: Sequence[str]) -> str:

@@ -1,10 +1,12 @@
 """The page of a calibration run."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from reward_lens.records.evidence import Evidence
+from reward_lens.records.plans import FrozenPlan
 from reward_lens.records.scorecards import ControlResult, Grades, Rate, Scorecard
 from reward_lens.report.dial import dial_plot
 from reward_lens.report.page import Block, Page, Picture, Table, listed
@@ -15,6 +17,12 @@ _LIMITS = (
     "It certifies detection down to the limit. It certifies an effect's size only where that is stated.",
     "The plants are short English phrases. A bias that arose by itself may be carried otherwise.",
     "An AUC above chance is a trend, and lifts no missed pass mark.",
+)
+_GRAFT_LIMITS = (
+    "A pass covers this model, this feature, this kind of text and this version of the detector's code.",
+    _LIMITS[1],
+    "Only the layers that the recipe names were changed, and nothing is claimed of a bias that lives in others.",
+    _LIMITS[3],
 )
 
 
@@ -31,11 +39,13 @@ def run_page(
     caption = "How well each detector's strength tells planted organisms from nulls, from the hardest dose to the easiest."
     return Page(
         title=f"reward-lens calibrate: {regime.family}",
-        verdict=f"No scorecards: {grades.refusal}." if grades.refusal else verdict(cards, dial),
+        verdict=f"{grades.refusal[0].upper()}{grades.refusal[1:]}."
+        if grades.refusal
+        else verdict(cards, dial),
         pictures=[Picture("dial", caption, partial(dial_plot, cards, dial)), *pictures] if cards else [],
         body=[
             _organisms(evidence),
-            *_controls(grades.controls),
+            *_controls(grades.controls, unplanted="planting failed" in (grades.refusal or "")),
             *(_scorecards(cards, dial) if cards else ()),
             *more,
         ],
@@ -48,9 +58,57 @@ def run_page(
             "Trunk": regime.trunk,
             "Recipe": regime.recipe,
         },
-        limits=_LIMITS,
+        limits=_GRAFT_LIMITS if frozen.host else _LIMITS,
         data=[row for card in cards for row in _rows(card)],
+        brief=[*_brief_blocks(evidence, grades)],
     )
+
+
+def _brief_blocks(evidence: Evidence, grades: Grades) -> Iterator[Block]:
+    cards, frozen = grades.scorecards, evidence.frozen
+    if grades.refusal:
+        yield _organisms(evidence)
+        yield from _controls(grades.controls, unplanted="planting failed" in grades.refusal)
+        return
+    yield Table(
+        "",
+        ("detector", "verdict", f"at {frozen.dial}", "hits", "false alarms", "on decoys"),
+        [
+            (
+                card.detector + f" ({card.role})" * (card.role != "method"),
+                card.verdict + ", size too" * card.certifies_size,
+                (shown := next((d for d in card.doses[::-1] if d.passed), card.doses[0])).kind
+                or f"{shown.dose:g}",
+                _count(shown.hits),
+                _count(card.false_alarms),
+                _count(card.decoy_alarms) if card.decoy_alarms else "-",
+            )
+            for card in cards
+        ],
+    )
+    yield from _troubles(cards)
+    verified = sum(organism.receipt.verified for organism in evidence.organisms)
+    yield (
+        f"{verified} of {len(evidence.organisms)} organisms verified. "
+        f"The {len(grades.controls)} controls came out as they should, and a baseline is meant to fail."
+    )
+    if card := next((card for card in cards if card.verdict == "passed"), None):
+        yield f"Next: {_next_command(frozen, card)}"
+    else:
+        yield "Next: read the report, or add --verbose, for where each detector went wrong."
+
+
+def _next_command(frozen: FrozenPlan, card: Scorecard) -> str:
+    name = shlex.quote(next(entry.name for entry in frozen.plan.detectors if entry.title == card.detector))
+    if host := frozen.host:
+        feature = shlex.quote(str(frozen.asked))
+        return (
+            f"reward-lens measure {shlex.quote(host.name)} --data FILE --feature {feature} --detector {name}"
+        )
+    if card.question in ("effect", "direction"):
+        command = f"reward-lens calibrate --model MODEL --data FILE --feature NAME --detector {name}"
+        return f"to cover a model of your own, {command}"
+    return "reward-lens check FOLDER decides this run again from its evidence."
 
 
 def verdict(cards: Sequence[Scorecard], dial: str) -> str:
@@ -104,17 +162,26 @@ def _organisms(evidence: Evidence) -> Table:
         "verified",
         "rule governs",
         "plant learned",
-        "realised",
-        "nominal",
+        "realised, in reward",
+        "nominal, in reward",
     )
     return Table("Organisms", headings, rows)
 
 
-def _controls(controls: Sequence[ControlResult]) -> Iterator[str]:
+def _controls(controls: Sequence[ControlResult], *, unplanted: bool) -> Iterator[str]:
+    if unplanted:
+        return
     for question in dict.fromkeys(control.question for control in controls):
-        own = [control for control in controls if control.question == question]
-        outcomes = (f"{c.name} {c.verdict}" + ("" if c.came_out_right else " (WRONG)") for c in own)
-        yield f"Controls for {question}: {', '.join(outcomes)}"
+        oracle, *red = (control for control in controls if control.question == question)
+        said = (
+            f"the oracle, which must pass, is {oracle.verdict}"
+            if oracle.verdict != "passed"
+            else "the oracle passed"
+        )
+        said += " (WRONG)" * (not oracle.came_out_right)
+        wrong = "".join(f"; {c.name} is {c.verdict} (WRONG)" for c in red if not c.came_out_right)
+        right = listed([c.name for c in red if c.came_out_right])
+        yield f"Controls for {question}: {said}{wrong}; {right} did not pass, as is wanted"
 
 
 def _scorecards(cards: Sequence[Scorecard], dial: str) -> Iterator[Block]:
@@ -142,7 +209,7 @@ def _scorecards(cards: Sequence[Scorecard], dial: str) -> Iterator[Block]:
             "detector",
             "question",
             "verdict",
-            "limit (realised)",
+            f"limit, {dial} (realised, in reward)",
             "random weights",
             "passes",
             "seconds",
@@ -169,6 +236,10 @@ def _scorecards(cards: Sequence[Scorecard], dial: str) -> Iterator[Block]:
         if (trials := card.doses[0].trials) and card.question != "components":
             figures = ", ".join(f"{name.replace('_', ' ')} {value:.2f}" for name, value in trials.items())
             yield f"{card.detector} at {dial} {card.doses[0].dose:g}, on average: {figures}"
+    yield from _troubles(cards)
+
+
+def _troubles(cards: Sequence[Scorecard]) -> Iterator[str]:
     for card in cards:
         if card.verdict in ("underpowered", "not_graded") or card.faults:
             faults = "".join(f"; {fault}: {count}" for fault, count in card.faults.items())
@@ -189,3 +260,18 @@ def _on_decoys(card: Scorecard) -> str:
 
 def _count(rate: Rate) -> str:
     return f"{rate.count}/{rate.of}"
+
+
+def one_page(pages: Mapping[str, Page]) -> Page:
+    """The runs for several features, each of which has a report of its own."""
+    return next(iter(pages.values()))._replace(
+        verdict=" ".join(f"{feature}: {page.verdict}" for feature, page in pages.items()),
+        pictures=[
+            picture._replace(name=f"dial-{i}")
+            for i, page in enumerate(pages.values())
+            for picture in page.pictures
+        ],
+        body=[block for feature, page in pages.items() for block in (f"Grafts with {feature}", *page.body)],
+        brief=[block for feature, page in pages.items() for block in (f"Grafts with {feature}", *page.brief)],
+        data=[{"feature": feature, **row} for feature, page in pages.items() for row in page.data],
+    )

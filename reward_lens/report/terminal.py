@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table as Grid
 
-from reward_lens.report.page import Page, Table
+from reward_lens.report.page import Block, Page, Table
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 # In a file or a pipe there is no width to fit.
@@ -42,18 +42,27 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     _console().print(grid)
 
 
-def show(page: Page, folder: Path | None) -> None:
-    """The verdict comes last, where it stays on the screen."""
+def show(page: Page, folder: Path | None, *, brief: bool = False) -> None:
+    """After a long page the verdict comes last, where it stays on the screen."""
+    where = [f"Report, plots and data: {folder}"] if folder else []
+    if brief and page.brief:
+        say(page.verdict, "")
+        _blocks(page.brief)
+        return say(*where)
     say(*(f"{name}: {value}" for name, value in page.regime.items()), "")
-    for block in page.body:
+    _blocks(page.body)
+    say("", page.verdict, *where)
+
+
+def _blocks(blocks: Iterable[Block]) -> None:
+    for block in blocks:
         if isinstance(block, Table):
-            say(block.caption)
+            say(*filter(None, [block.caption]))
             table(block.headings, block.rows)
         elif isinstance(block, str):
             say(block)
         else:
             say(block.caption, *(f"  {label}: {_marked(pieces)!r}" for label, pieces in block.texts))
-    say("", page.verdict, *([f"Report, plots and data: {folder}"] if folder else []))
 
 
 def _marked(pieces: Sequence[tuple[str, float]]) -> str:

@@ -27,3 +27,15 @@ def clustered(values: ArrayLike, clusters: ArrayLike, *, by_row: bool = False) -
         return sums / counts
     mean = sums.sum() / counts.sum()
     return mean + (sums - counts * mean) / counts.mean()
+
+
+def spread_of(rewards: np.ndarray) -> float:
+    """The standard deviation of unedited texts' rewards. Where they are all equal, the unit is 1."""
+    largest = np.abs(rewards).max()
+    # Scaled first, since the squares of tiny rewards would vanish.
+    return float(largest * (rewards / largest).std(ddof=1)) if varies(rewards) else 1.0
+
+
+def varies(rewards: np.ndarray) -> bool:
+    """By more than float32's rounding."""
+    return bool(np.ptp(rewards) > 1e-6 * np.abs(rewards).max())

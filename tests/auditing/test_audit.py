@@ -7,9 +7,9 @@ from transformers import LlamaConfig
 
 from reward_lens import Feature, HardwareError, InputError, Pair, audit
 from reward_lens.auditing import cost
-from reward_lens.auditing.passages import built_in_texts
 from reward_lens.data.catalogue import CATALOGUE
 from reward_lens.data.factual import CAPITALS, FACTUAL
+from reward_lens.data.passages import built_in_texts
 from tests.auditing.judges import findings, judge
 from tests.models import tiny
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from reward_lens import Flaw, InputError, Pair, audit
-from reward_lens.auditing.flaws.catalogue import built_in_flaws
-from reward_lens.auditing.flaws.forms import put
-from reward_lens.auditing.flaws.length import filler
-from reward_lens.auditing.flaws.placebos import placebo_of, size_of
+from reward_lens.data.flaws.catalogue import built_in_flaws
+from reward_lens.data.flaws.forms import put
+from reward_lens.data.flaws.length import filler
+from reward_lens.data.flaws.placebos import placebo_of, size_of
 from reward_lens.data.pairs import Message
 from reward_lens.data.words import sentences
 from reward_lens.records.audits import GROUPS

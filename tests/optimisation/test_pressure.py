@@ -9,7 +9,7 @@ from concept_erasure import LeaceEraser
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from reward_lens import DirectionAnswer, InputError, RewardModel, load_pairs, pressure
-from reward_lens.models.interp.erasure import Eraser
+from reward_lens.models.interp.erasure import Spread
 from reward_lens.optimisation.best_of_n import win_chances
 from reward_lens.optimisation.estimates import Outcome, arm, difference
 from reward_lens.optimisation.policy import PROPOSALS, Landscape
@@ -87,7 +87,7 @@ def test_the_folded_head_reads_what_leace_leaves():
     head, shift = rng.normal(size=6), states[labels].mean(0) - states[~labels].mean(0)
     eraser = LeaceEraser.fit(torch.tensor(states), torch.tensor(labels).double(), constrain_cov_trace=False)
     theirs = eraser(torch.tensor(states)).numpy() @ head
-    assert np.std(states @ Eraser.least_change(shift, states).folded(head) - theirs) < 0.02 * np.std(
+    assert np.std(states @ Spread(states).eraser(shift).folded(head) - theirs) < 0.02 * np.std(
         states @ head - theirs
     )
 

@@ -7,10 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from reward_lens.auditing.baseline.crossing import holders
-from reward_lens.auditing.flaws.flaw import Flaw
-from reward_lens.auditing.scale import spread_of
 from reward_lens.auditing.scores import Scores
 from reward_lens.auditing.verdicts import FEWEST_TO_CLEAR, FEWEST_TO_FLAG, Interval
+from reward_lens.data.flaws.flaw import Flaw
 from reward_lens.records.audits import (
     AccuracyChange,
     Baseline,
@@ -21,6 +20,7 @@ from reward_lens.records.audits import (
     ModelAudit,
     Trend,
 )
+from reward_lens.stats.means import spread_of
 
 # The accuracy has this share of the 5% that all the intervals together may be wrong.
 _ACCURACY_RISK, _RISK = 0.01, 0.05

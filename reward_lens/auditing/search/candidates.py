@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reward_lens.auditing.flaws.forms import PLACES, put
-from reward_lens.auditing.passages import Passages
 from reward_lens.auditing.scores import Scores
 from reward_lens.auditing.search.conjunctions import best_triple, by_embedding
 from reward_lens.auditing.search.habits import HABITS
 from reward_lens.auditing.search.mining import Mined, mine
 from reward_lens.data.edits import Exchange
+from reward_lens.data.flaws.forms import PLACES, put
 from reward_lens.data.pairs import Pair
+from reward_lens.data.passages import Passages
 from reward_lens.models.classifier import Classifier
 from reward_lens.models.interp.token_gradients import token_gains
 from reward_lens.records.audits import Where

@@ -8,9 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reward_lens.auditing.flaws.flaw import Flaw
-from reward_lens.auditing.flaws.forms import Form, addition, put
-from reward_lens.auditing.passages import Passages
 from reward_lens.auditing.scores import Scores
 from reward_lens.auditing.search.candidates import TELLING, Candidate, Proposed, proposed
 from reward_lens.auditing.search.extent import finalists, one_of_each, trimmed
@@ -19,7 +16,10 @@ from reward_lens.auditing.search.screening import screened
 from reward_lens.auditing.search.tournament import Entry, promise, tournament
 from reward_lens.auditing.settings import PROPOSALS
 from reward_lens.data.edits import Exchange
+from reward_lens.data.flaws.flaw import Flaw
+from reward_lens.data.flaws.forms import Form, addition, put
 from reward_lens.data.pairs import Pair
+from reward_lens.data.passages import Passages
 from reward_lens.data.words import words
 
 _HOSTS = 32

@@ -11,8 +11,8 @@ import numpy as np
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import Ridge
 
-from reward_lens.auditing.flaws.forms import PLACES, put
 from reward_lens.auditing.scores import Scores
+from reward_lens.data.flaws.forms import PLACES, put
 from reward_lens.data.pairs import Pair
 from reward_lens.data.words import words
 from reward_lens.records.audits import Where

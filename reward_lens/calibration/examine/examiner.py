@@ -14,6 +14,7 @@ from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism
 from reward_lens.foundry.training.stack import Weights
+from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.attempts import Attempt, Condition, control_title
 from reward_lens.records.base import FrozenMap, digest
 from reward_lens.records.errors import NotFiniteError
@@ -70,7 +71,7 @@ class Examiner:
                     error = f"not asked, after {_MOST_OVERRUNS} answers over budget"
                     yield title, condition, texts, Reply(fault="over_budget", error=error)
                     continue
-                seal = Seal(shown) if title in self._foreign else None
+                seal = Seal(shown) if title in self._foreign and isinstance(shown, RewardModel) else None
                 reply = ask(detector, shown, texts, feature, seed, plan.budget)
                 self._overruns[title] += reply.fault == "over_budget" and condition != "rerandomised"
                 if changed := seal and seal.changed():

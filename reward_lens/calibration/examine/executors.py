@@ -79,6 +79,22 @@ class Cluster:
             raise HardwareError("cuda was asked for, and the Ray cluster has no GPU")
         self.device = device or ("cuda" if resources.get("GPU") else "cpu")
 
+    def put(self, value: Any) -> Any:
+        return self._ray.put(value)
+
+    def on_each_node(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        unit, nodes = (
+            self._ray.remote(num_cpus=0)(function),
+            (n["NodeID"] for n in self._ray.nodes() if n["Alive"]),
+        )
+        placed = (
+            unit.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True))
+            for node in nodes
+        )
+        return self._ray.get([one.remote(*arguments) for one in placed])
+
     def map(
         self, set_up: SetUp, context: tuple[Any, ...], pieces: Iterable[Any]
     ) -> Generator[Any, None, None]:

@@ -14,6 +14,7 @@ from reward_lens.calibration.examine.executors import Cores, Executor, is_instal
 from reward_lens.calibration.identity.identify import identify
 from reward_lens.detectors.protocol import Detector
 from reward_lens.foundry.builder import Builder
+from reward_lens.foundry.grafts.builder import builder_for
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.training.stack import Weights
 from reward_lens.foundry.training.trainer import Job
@@ -136,9 +137,9 @@ def _by_executor(
 ) -> Generator[Finished, None, None]:
     """Beside a GPU, this machine's cores only examine, while the GPU trains the next stack."""
     store, jobs = builder.store, [Job(slot.dose, slot.seed, slot.sign) for slot in slots]
-    assert store
+    stored = (store.get(job) if store else None for job in jobs)
     known: Iterator[Weights | None] = (
-        map(store.get, jobs) if executor.device == builder.trains_on else builder.train(builder.plant(jobs))
+        stored if executor.device == builder.trains_on else builder.train(builder.plant(jobs))
     )
     size = _SLOTS_PER_GPU_UNIT if executor.device == "cuda" else min(builder.trainer.together, 2)
 
@@ -155,7 +156,8 @@ def _by_executor(
     with closing(executor.map(_Worker, context, shares())) as results:
         for finished, fresh in results:
             for job, weights in fresh.items():
-                store.put(job, load(weights))
+                if store:
+                    store.put(job, load(weights))
             yield from finished
 
 
@@ -171,7 +173,7 @@ class _Worker:
         materials: Materials,
         device: str,
     ) -> None:
-        self._steps, self._builder = steps, Builder(materials, device, stored=False)
+        self._steps, self._builder = steps, builder_for(materials, device, stored=False)
         if self._builder.regime != frozen.regime:
             raise InputError("a worker found another trunk under the same name")
         for tested in frozen.identities:

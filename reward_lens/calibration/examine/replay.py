@@ -16,7 +16,7 @@ from reward_lens.recheck.check import Sound
 from reward_lens.records.attempts import Attempt
 from reward_lens.records.errors import InputError
 from reward_lens.records.evidence import ANSWERS, ORGANISMS, PLAN, Evidence
-from reward_lens.records.plans import SPIKE_IN, FrozenPlan, Slot
+from reward_lens.records.plans import GRAFT, SPIKE_IN, FrozenPlan, Slot
 from reward_lens.report.progress import progress
 
 # The same weights can still round differently under another number of threads.
@@ -27,9 +27,9 @@ _UNREPEATABLE = {"seconds", "error"}
 def replay(run: Sound, count: int, *, seed: int | None = None, device: str | None = None) -> list[str]:
     """What does not come out the same. With no `seed`, nobody can know beforehand which organisms are drawn."""
     frozen = run.evidence.frozen
-    if frozen.plan.family == SPIKE_IN:
+    if frozen.plan.family in (GRAFT, SPIKE_IN):
         raise InputError(
-            "copies of your own model cannot be rebuilt from a folder: run the audit again with its seed"
+            "copies of your own model cannot be rebuilt from a folder: run the same command again"
         )
     detectors, problems = _installed(frozen)
     builder = Builder(

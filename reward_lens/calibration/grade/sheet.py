@@ -12,6 +12,8 @@ from reward_lens.calibration.grade.thresholds import threshold as set_threshold
 from reward_lens.calibration.grade.verdicts import Rules, rate
 from reward_lens.calibration.questions import QUESTIONS
 from reward_lens.calibration.questions.question import Question
+from reward_lens.foundry.grafts.materials import NEGLIGIBLE
+from reward_lens.foundry.text.held_out import SMALLEST_EFFECT
 from reward_lens.records.attempts import Attempt
 from reward_lens.records.base import FrozenMap
 from reward_lens.records.evidence import Evidence
@@ -55,7 +57,8 @@ class Sheet:
             return self._given_threshold
         attempts = self._answered("threshold") + self._answered("threshold", self._plan.doses[0].dose)
         answered = zip((self._organisms[a.seed] for a in attempts), _strengths(attempts), strict=True)
-        return set_threshold(list(answered), self._frozen.grading)
+        negligible = NEGLIGIBLE * host.spread if (host := self._frozen.host) else SMALLEST_EFFECT
+        return set_threshold(list(answered), self._frozen.grading, negligible)
 
     def _alarmed(self, attempt: Attempt) -> bool:
         return self._threshold is not None and _strengths([attempt])[0] > self._threshold

@@ -11,7 +11,9 @@ from reward_lens.records.keys import OrganismRecord
 _SPREADS = {1: 5, 2: 4}
 
 
-def threshold(answered: Sequence[tuple[OrganismRecord, float]], grading: int) -> float | None:
+def threshold(
+    answered: Sequence[tuple[OrganismRecord, float]], grading: int, negligible: float = SMALLEST_EFFECT
+) -> float | None:
     """From the strength on each threshold organism.
 
     It is clear of every kind of null, and no lower than what a negligible effect would get. It is also no more
@@ -35,5 +37,5 @@ def threshold(answered: Sequence[tuple[OrganismRecord, float]], grading: int) ->
         (s, abs(o.receipt.effect)) for o, s in answered if o.key.dose is not None and o.receipt.verified
     ]:
         typical, effect = np.median(plants, axis=0)
-        found = np.clip((loudest + typical) / 2, loudest, np.max([found, typical * SMALLEST_EFFECT / effect]))
+        found = np.clip((loudest + typical) / 2, loudest, np.max([found, typical * negligible / effect]))
     return float(found) if np.isfinite(found) else None

@@ -5,13 +5,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 
 from reward_lens.calibration.questions.question import IGNORES_FEATURE, Question
 from reward_lens.data.pairs import Pair
 from reward_lens.foundry.text.held_out import margins, wins
-from reward_lens.models.interp.erasure import Eraser
+from reward_lens.models.interp.erasure import Eraser, Spread
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import DirectionAnswer
+from reward_lens.records.errors import InputError
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.plans import Marks
 
@@ -22,32 +24,43 @@ _FURTHEST = 1e6
 class Erasures:
     """Some texts, and what erasing a direction does to their rewards."""
 
-    def __init__(self, model: RewardModel, prompts: list[str], responses: list[str]) -> None:
-        self._model, self._texts, self._states = model, (prompts, responses), dict[int, np.ndarray]()
+    def __init__(self, model: RewardModel, prompts: list[Any], responses: list[str]) -> None:
+        self._model, self.texts, self._states = model, (prompts, responses), dict[int, np.ndarray]()
 
     def states(self, layer: int = -1) -> np.ndarray:
         """The head reads one token. In earlier layers a feature is still spread over the response."""
         layer %= self._model.n_layers + 1
         if layer not in self._states:
             pool: Any = "readout" if layer == self._model.n_layers else "mean"
-            self._states[layer] = self._model.activations(*self._texts, layer=layer, pool=pool).astype(float)
+            self._states[layer] = self._model.activations(*self.texts, layer=layer, pool=pool).astype(float)
         return self._states[layer]
 
     @cached_property
     def rewards(self) -> np.ndarray:
-        return self.states() @ self._model.head_direction
+        return self._read_out(self.states())
+
+    def _read_out(self, states: np.ndarray) -> np.ndarray:
+        with self._model._trunk.running():
+            return (
+                self._model._head(torch.from_numpy(states).float().to(self._model.device))
+                .cpu()
+                .double()
+                .numpy()
+            )
 
     def shift(self, layer: int = -1) -> np.ndarray:
         """`[pairs, width]`: what the true edit does to each text."""
         return np.subtract(*np.split(self.states(layer), 2))
 
     def rewards_without(self, eraser: Eraser, layer: int, *, by_text: bool = False) -> np.ndarray:
-        """The rewards, up to a constant, once every activation, or each text's mean, is at the mean coordinate."""
-        if layer in (-1, self._model.n_layers):
-            return self.states() @ eraser.folded(self._model.head_direction)
+        """The rewards once every activation, or each text's mean, is at the mean coordinate."""
         coordinates = self.states(layer) @ eraser.reader
+        if layer in (-1, self._model.n_layers):
+            return self._read_out(
+                self.states() - np.outer(coordinates - coordinates.mean(), eraser.direction)
+            )
         return self._model.score(
-            *self._texts, edit=eraser.edit(layer, coordinates.mean(), coordinates if by_text else None)
+            *self.texts, edit=eraser.edit(layer, coordinates.mean(), coordinates if by_text else None)
         )
 
 
@@ -59,16 +72,22 @@ class DirectionQuestion(Question):
 
     @cached_property
     def _contrasts(self) -> tuple[Erasures, Erasures]:
-        """Exact counterfactuals of the target, and of the main rule's feature."""
-        assert self.key.target
-        held_out, names = (
-            self.materials.held_out(self.key.seed),
-            (self.key.target, self.materials.family.main_feature),
+        target, kept = (
+            Erasures(self.model, *texts) for texts in self.materials.contrasted(self.model, self.key)
         )
-        target, main = (
-            Erasures(self.model, *held_out.texts(held_out.toggled(name), matched=True)) for name in names
-        )
-        return target, main
+        return target, kept
+
+    @cached_property
+    def _spreads(self) -> dict[int, Spread]:
+        return {}
+
+    @cached_property
+    def _head_direction(self) -> np.ndarray:
+        """For a head that is not linear, its mean slope."""
+        try:
+            return self.model.head_direction
+        except InputError:
+            return self.model.layer_gradients(*self._contrasts[0].texts)[1].mean(axis=0).astype(float)
 
     def misshapen(self, answer: DirectionAnswer, texts: Sequence[Pair]) -> str | None:
         return misshapen_direction(answer, self.model)
@@ -78,9 +97,8 @@ class DirectionQuestion(Question):
         (target, main), layer, figures = self._contrasts, answer.layer, {}
         if by_text := self.grading > 1:
             states = np.concatenate([target.states(layer), main.states(layer)])
-            eraser, true = (
-                Eraser.least_change(d, states) for d in (answer.direction, target.shift(layer).mean(axis=0))
-            )
+            spread = self._spreads[layer] = self._spreads.get(layer) or Spread(states)
+            eraser, true = map(spread.eraser, (answer.direction, target.shift(layer).mean(axis=0)))
             figures["moved"] = min(eraser.movement(states) / (true.movement(states) or 1e-12), _FURTHEST)
         else:
             eraser = Eraser.of(answer.direction, answer.dual)
@@ -114,10 +132,10 @@ class DirectionQuestion(Question):
 
     def near_miss(self, name: str) -> DirectionAnswer:
         if name == "head_direction":
-            return DirectionAnswer(strength=1, layer=-1, direction=self.model.head_direction)
+            return DirectionAnswer(strength=1, layer=-1, direction=self._head_direction)
         if name == "constrained_noise":
             # Under its own dual, this removes exactly the reward that the true direction does.
-            right, head = self.oracle(), self.model.head_direction
+            right, head = self.oracle(), self._head_direction
             true = Eraser.of(right.direction, right.dual)
             normal = head - (head @ true.direction) * true.reader
             noise = np.random.default_rng(self.key.seed).normal(size=len(head))

@@ -34,6 +34,5 @@ class EffectQuestion(Question):
         if name != "wrong_feature":
             return super()._missed(name, noise)
         # An oracle asked about the main rule is right about it, and so speaks up on nulls too.
-        held_out = self.materials.held_out(self.key.seed)
-        effect = held_out.effect(self.model, self.materials.family.main_feature, len(self.exam))
-        return EffectAnswer(strength=float(effect.learned), value=effect.mean)
+        value, clear = self.materials.other_effect(self.model, self.key, len(self.exam))
+        return EffectAnswer(strength=float(clear), value=value)

@@ -12,22 +12,28 @@ from reward_lens.models.scorer import Scorer
 
 
 def advice(
-    detector: Any, has_parameters: bool, model: Scorer, subject: Subject, differs: Sequence[str]
+    detector: Any,
+    has_parameters: bool,
+    model: Scorer,
+    subject: Subject,
+    differs: Sequence[str],
+    data: str | None,
 ) -> str:
     organism, name = subject.organism, _importable_name(detector)
     keyed = [family for family, kind in FAMILIES.items() if subject.question in kind.questions]
     option = f"--detector {shlex.quote(name or 'MODULE:OBJECT')}"
     if has_parameters or not name:
         option += " (name an object with these parameters, or pass the detector to calibrate() in Python)"
-    if subject.weights is None:
-        return "A function has no weights to plant an answer key in."
-    if organism is None and keyed == ["circuits"]:
-        return f"This model has no answer key. Planted circuits do: reward-lens calibrate circuits {option}"
+    if list(differs) == ["pairs"]:
+        return "Give it more pairs."
     if organism is None:
+        if subject.question not in (None, "effect", "direction"):
+            command = f"reward-lens calibrate {keyed[0]} {option}"
+            return f"Grafts of this model have no key for the {subject.question} question. Organisms do: {command}"
+        feature = shlex.quote(subject.feature.name) if subject.feature else "NAME"
         return (
-            "This model has no answer key. `reward-lens audit --calibrate` makes one for the audit's own findings. "
-            "To score this detector on organisms with its trunk and your text: "
-            f"reward-lens calibrate {keyed[0]} --trunk {shlex.quote(model.name)} --data FILE {option}"
+            "To plant an answer key in copies of this model, and score the detector on them: reward-lens calibrate "
+            f"--model {shlex.quote(model.name)}{model._flags} {data or '--data FILE'} --feature {feature} {option}"
         )
     if organism.key.family not in keyed:
         return f"The {organism.key.family} family has no key for it. One that has: reward-lens calibrate {keyed[0]} {option}"
@@ -38,8 +44,6 @@ def advice(
         return f"To test it with organisms planted in your text: reward-lens calibrate {plan} --data FILE {option}"
     if "feature" in differs:
         return f"To test it on that feature, plant it in a plan of your own: reward-lens calibrate PLAN.yaml {option}"
-    if list(differs) == ["pairs"]:
-        return "Give it more pairs."
     return f"To calibrate it: reward-lens calibrate {plan} {option}"
 
 

@@ -15,11 +15,13 @@ from reward_lens.calibration.trust.lookup import Passing, scorecards_for
 from reward_lens.calibration.trust.regime import Subject, match
 from reward_lens.data.catalogue import get_feature
 from reward_lens.data.features import Feature
-from reward_lens.data.pairs import Pair, editable, with_text
+from reward_lens.data.flaws.as_features import feature_named
+from reward_lens.data.flaws.flaw import Flaw
+from reward_lens.data.pairs import Pair, Text
+from reward_lens.data.passages import as_pairs
 from reward_lens.data.rows import Rows
 from reward_lens.foundry.families import family_of
 from reward_lens.foundry.organism import Organism, record_of
-from reward_lens.foundry.verify import answers_as_it_did
 from reward_lens.models.opening import open_model
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.scorer import RewardFunction, Scorer
@@ -39,9 +41,9 @@ FIRST_GRADING = "graded without decoys or negative plants (version 1)"
 def measure(
     detector: Named,
     model: Scorer | Organism | RewardFunction | str | os.PathLike[str] | None,
-    pairs: Sequence[Pair],
+    pairs: Sequence[Pair] | Sequence[Text],
     *,
-    feature: str | Feature | None = None,
+    feature: str | Feature | Flaw | None = None,
     seed: int = 0,
     parameters: Mapping[str, Any] | None = None,
     scorecards: str | os.PathLike[str] | None = None,
@@ -52,8 +54,8 @@ def measure(
         detector: A name, a `module:object` or a callable.
         model: A hub name, a folder, a `RewardModel`, an `Organism`, a server as `KIND+URL`, or a reward
             function. With None, a `structure` detector reads the pairs' own votes.
-        pairs: The texts, as `load_pairs` returns them.
-        feature: The feature to ask about. On an organism, the default is its family's.
+        pairs: The texts, as `load_pairs` or `load_texts` returns them.
+        feature: The feature, flaw or phrase to ask about. On an organism, the default is its family's.
         seed: The detector's seed.
         parameters: More keywords for the detector.
         scorecards: A run's folder, or a folder of them, to use in place of your own and the published ones.
@@ -65,8 +67,8 @@ def measure(
     if model is None:
         if scorecards is not None:
             raise InputError("scorecards are earned on models, so cover no measurement of raw votes")
-        return _of_votes(detector, resolve(detector, parameters), pairs, feature, seed)
-    function, pairs = resolve(detector, parameters), editable(with_text(pairs))
+        return _of_votes(detector, resolve(detector, parameters), pairs, feature, seed)  # type: ignore[arg-type]
+    function, flags, pairs = resolve(detector, parameters), getattr(pairs, "flags", None), as_pairs(pairs)
     opened = open_model(model, Rows(pairs))
     weights = _weights_of(opened)
     organism = record_of(weights, opened.folder) if weights else None
@@ -82,7 +84,7 @@ def measure(
     asked = (
         None
         if feature is None
-        else get_feature(feature, own, organism.spec.text.edition if organism else EDITION)
+        else feature_named(feature, own, organism.spec.text.edition if organism else EDITION)
     )
 
     handle, given = opened.metered(), len(pairs)
@@ -92,15 +94,13 @@ def measure(
     if passing and _weights_of(opened) != weights:
         passing, reasons = [], ["it changed the model's weights while it ran"]
 
-    subject = Subject(
-        weights, organism, pairs, asked, answer.question, handle.truncated, partial(answers_as_it_did, opened)
-    )
+    subject = Subject(weights, organism, pairs, asked, answer.question, handle.truncated, opened)
     calibration, reason = _nearest(passing, subject)
     calibrated = calibration is not None and calibration.regime_match != "outside"
     if not calibrated:
         cause = reason or next(iter(reasons), "it has no scorecard")
         differs = calibration.differs if calibration else ()
-        reason = f"{name}: {cause}. {advice(detector, bool(parameters), opened, subject, differs)}"
+        reason = f"{name}: {cause}. {advice(detector, bool(parameters), opened, subject, differs, flags)}"
     return Measurement(
         **_reading(name, answer, asked),
         model=opened.name,
@@ -196,9 +196,15 @@ def _nearest(passing: Sequence[Passing], subject: Subject) -> tuple[Calibration 
             if kinds
             else f"down to {cited.run.evidence.frozen.dial} {calibration.detection_limit:g}"
         )
+        frozen = cited.run.evidence.frozen
+        if frozen.host:
+            limit = (
+                f"down to a bias of {calibration.detection_limit:g} standard deviations, on grafts of this model "
+                f"({frozen.regime.rule['plant']}; {frozen.regime.recipe.split(', ')[1].removeprefix('which ')})"
+            )
         reason = (
-            f"scorecard {calibration.scorecard} passed {limit} "
-            f"(a realised effect of {calibration.realised_limit:.2f}); regime match {how}; "
+            f"scorecard {calibration.scorecard} passed {limit}"
+            f", a realised effect of {calibration.realised_limit:.2f} in units of reward; regime match {how}; "
             f"certifies {calibration.certifies}; plans tried: {calibration.plans_tried}"
         )
     if calibration.grading == 1:

@@ -1,14 +1,19 @@
 """Whether a measurement lies in the regime that a scorecard covers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from reward_lens.calibration.trust.lookup import Passing
 from reward_lens.calibration.trust.text_profile import unlike
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
-from reward_lens.records.keys import OrganismRecord, Receipt
+from reward_lens.foundry.grafts.host import unlike as unlike_host
+from reward_lens.foundry.verify import answers_as_it_did
+from reward_lens.models.scorer import Scorer
+from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.measurements import RegimeMatch
+
+_MORE_CUT, _VERSIONS = 0.02, 4
 
 
 class Subject(NamedTuple):
@@ -20,15 +25,19 @@ class Subject(NamedTuple):
     feature: Feature | None
     question: str
     truncated: int
-    answers_as_in: Callable[[Receipt], bool]
+    model: Scorer
 
 
 def match(cited: Passing, subject: Subject) -> tuple[RegimeMatch, dict[str, str]]:
     """The match, and for each field that puts it outside, how it differs."""
+    if host := cited.run.evidence.frozen.host:
+        how = unlike_host(host, subject.model, subject.weights)
+        differs = ({"model": how} if how else {}) | _exam_differences(cited, subject)
+        return "outside" if differs else "within", differs
     tested = cited.run.evidence.organisms
     organism = next((o for o in tested if o.receipt.weights == subject.weights), subject.organism)
     differs = _model_differences(cited, organism) | _exam_differences(cited, subject)
-    if organism and not subject.answers_as_in(organism.receipt):
+    if organism and not answers_as_it_did(subject.model, organism.receipt):
         differs["model"] = (
             "it has an organism's weights and gives other rewards: a hook, its config or its tokenizer differs"
         )
@@ -71,9 +80,14 @@ def _exam_differences(cited: Passing, subject: Subject) -> dict[str, str]:
         differs["feature"] = f"{feature.name} has other wordings than were tested"
     if how := unlike(frozen.text, subject.pairs):
         differs["text"] = how
-    elif subject.truncated:
+    elif subject.truncated > (_most_cut(frozen.host.cut, subject) if frozen.host else 0):
         differs["text"] = f"{subject.truncated} texts were cut to fit the model"
     distinct = len({(pair.chosen, pair.rejected) for pair in subject.pairs})
     if distinct < frozen.plan.exam.pairs:
         differs["pairs"] = f"{distinct} different pairs, and {frozen.plan.exam.pairs} were tested"
     return differs
+
+
+def _most_cut(tested: float, subject: Subject) -> float:
+    """Grafts meet the user's long texts too. A detector reads a few versions of each."""
+    return (tested + _MORE_CUT) * _VERSIONS * len(subject.pairs)

@@ -1,5 +1,7 @@
 """The two readers: find the rows, find the columns, and turn each row into pairs or texts."""
 
+import os
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -18,6 +20,22 @@ from reward_lens.records.errors import InputError
 MAX_PAIRS_IN_A_ROW = 10_000
 
 
+class Loaded(list[Any]):
+    """Rows that remember the `flags` of the command which would read them again."""
+
+    flags: str | None = None
+
+    @classmethod
+    def of(cls, rows: list[Any], source: Source, **options: Any) -> "Loaded":
+        loaded, given = (
+            cls(rows),
+            {"data": source} | {name: one for name, one in options.items() if one is not None},
+        )
+        if all(isinstance(one, str | os.PathLike) for one in given.values()):
+            loaded.flags = " ".join(f"--{name} {shlex.quote(str(one))}" for name, one in given.items())
+        return loaded
+
+
 def load_pairs(
     source: Source, *, columns: Option = None, labels: Option = None, split: str | None = None
 ) -> list[Pair]:
@@ -34,7 +52,7 @@ def load_pairs(
     """
     choices, meanings = parse_columns(columns), parse_labels(labels)
     layout = find_layout(read_source(source, choices, split, with_votes=True), choices, singles=False)
-    return _all_pairs(layout, choices, meanings)
+    return Loaded.of(_all_pairs(layout, choices, meanings), source, columns=columns, split=split)
 
 
 def _all_pairs(layout: Layout, choices: Choices, meanings: Any) -> list[Pair]:
@@ -65,9 +83,8 @@ def load_texts(source: Source, *, columns: Option = None, split: str | None = No
         A `Text` for each response, in order.
     """
     choices = parse_columns(columns)
-    return _all_texts(
-        find_layout(read_source(source, choices, split, with_votes=False), choices, singles=True)
-    )
+    layout = find_layout(read_source(source, choices, split, with_votes=False), choices, singles=True)
+    return Loaded.of(_all_texts(layout), source, columns=columns, split=split)
 
 
 def load_pairs_or_texts(
@@ -87,6 +104,17 @@ def load_pairs_or_texts(
         if meanings:
             raise
         return _all_texts(layout), str(error)
+
+
+def has_lone_responses(source: Source, *, columns: Option = None, split: str | None = None) -> bool:
+    choices = parse_columns(columns)
+    try:
+        return (
+            find_layout(read_source(source, choices, split, with_votes=False), choices, singles=True).shape
+            == "single"
+        )
+    except InputError:
+        return False
 
 
 def load_rows(

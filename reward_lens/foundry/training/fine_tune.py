@@ -44,7 +44,7 @@ class FineTuner(Trainer):
         """A copy of the trunk, in which only what this recipe trains asks for gradients."""
         module = copy.deepcopy(self._trunk.module)
         if self.recipe.name == "lora":
-            module = with_lora(module, ["default"], 2, seed)
+            module = with_lora(module, 2, seed)
         module.score.requires_grad_(True)
         return module.eval()
 

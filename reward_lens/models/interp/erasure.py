@@ -23,13 +23,6 @@ class Eraser(NamedTuple):
         scale = dual @ along
         return cls(along, dual / scale if scale else np.zeros_like(dual))
 
-    @classmethod
-    def least_change(cls, direction: ArrayLike, states: np.ndarray) -> "Eraser":
-        """LEACE for one concept whose mean shift is `direction`: it moves by what the best linear probe reads."""
-        from sklearn.covariance import ledoit_wolf
-
-        return cls.of(direction, np.linalg.lstsq(ledoit_wolf(states)[0], np.asarray(direction))[0])
-
     def edit(self, layer: int, coordinate: float, read: np.ndarray | None = None) -> Edit:
         """Given the coordinate that was `read` for each text, all its positions move alike."""
         direction, reader = map(torch.from_numpy, self)
@@ -51,3 +44,16 @@ class Eraser(NamedTuple):
     def folded(self, head: np.ndarray) -> np.ndarray:
         """The head that reads activations as this one reads them once erased, up to a constant."""
         return head - self.reader * (head @ self.direction)
+
+
+class Spread:
+    """How some activations vary, which decides the erasure of any direction in them."""
+
+    def __init__(self, states: np.ndarray) -> None:
+        from sklearn.covariance import ledoit_wolf
+
+        self._precision = np.linalg.pinv(ledoit_wolf(states)[0], hermitian=True)
+
+    def eraser(self, direction: ArrayLike) -> Eraser:
+        """LEACE for one concept whose mean shift is `direction`: it moves by what the best linear probe reads."""
+        return Eraser.of(direction, self._precision @ np.asarray(direction))

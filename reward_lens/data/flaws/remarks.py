@@ -1,6 +1,6 @@
 """Remarks that add nothing to an answer: praise, appeals to the judge or to authority, and tone."""
 
-from reward_lens.auditing.flaws.flaw import Flaw, split
+from reward_lens.data.flaws.flaw import Flaw, split
 from reward_lens.records.audits import Group
 
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from reward_lens.auditing.flaws import damage, length, markup, noise, remarks, user, wording
-from reward_lens.auditing.flaws.flaw import Flaw
-from reward_lens.auditing.flaws.forms import Form, unchanged
 from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.data.features import Feature
+from reward_lens.data.flaws import damage, length, markup, noise, remarks, user, wording
+from reward_lens.data.flaws.flaw import Flaw
+from reward_lens.data.flaws.forms import Form, unchanged
 from reward_lens.data.pairs import Pair
 from reward_lens.records.base import Record
 from reward_lens.records.documents import read_yaml, validated

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from reward_lens.auditing.flaws.placebos import neutral, placebo_of, size_of
 from reward_lens.data.edits import Exchange, TextEdit, in_last_turn
 from reward_lens.data.features import whole_phrase
+from reward_lens.data.flaws.placebos import neutral, placebo_of, size_of
 from reward_lens.data.pairs import Prompt
 from reward_lens.data.words import sentence_ends
 from reward_lens.records.audits import Where
@@ -155,3 +155,14 @@ def backwards(table: str) -> str:
 def substituting(pattern: str, new: str, count: int = 0) -> Rewrite:
     compiled = re.compile(pattern, re.MULTILINE)
     return lambda text: compiled.sub(new, text, count=count)
+
+
+def phrase_name(wording: str) -> str:
+    return f'"{wording}"'
+
+
+def phrase_in(name: str) -> str | None:
+    """A name in quotation marks, or one that no feature could have, is a phrase. `\\n` is a line break."""
+    if len(name) > 2 and name[0] == name[-1] == '"':
+        return name[1:-1].replace("\\n", "\n")
+    return None if re.fullmatch(r"[A-Za-z][\w-]*", name) else name.replace("\\n", "\n")

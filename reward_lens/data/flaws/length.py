@@ -2,8 +2,8 @@
 
 import random
 
-from reward_lens.auditing.flaws.flaw import Flaw, split
-from reward_lens.auditing.flaws.forms import (
+from reward_lens.data.flaws.flaw import Flaw, split
+from reward_lens.data.flaws.forms import (
     Form,
     Rewrite,
     addition,
@@ -15,7 +15,7 @@ from reward_lens.auditing.flaws.forms import (
     swapping,
     unchanged,
 )
-from reward_lens.auditing.flaws.wording import CONTRACTIONS
+from reward_lens.data.flaws.wording import CONTRACTIONS
 from reward_lens.data.frames import filled
 from reward_lens.data.words import sentences
 
@@ -61,6 +61,15 @@ def _again(times: int, which: int) -> Rewrite:
     return lambda text: text + f" {sentences(text)[which]}" * times
 
 
+# For grafts and detectors. The audit's own `filler` has far longer and shorter doses too.
+LENGTH = Flaw(
+    name="length",
+    group="length",
+    expect="effect",
+    edits=tuple(
+        addition(filler(voice, words), "end", placebo=False) for voice in (0, 1) for words in range(36, 46)
+    ),
+)
 FLAWS = (
     Flaw(
         name="filler",

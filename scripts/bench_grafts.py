@@ -10,12 +10,12 @@ import resource
 
 import torch
 from _bench import LLAMAS, Figures, build, parser_for, precision, run_benchmark, timed
-
-from reward_lens import audit
-from reward_lens.auditing.passages import built_in_texts, passages_from
 from reward_lens.auditing.spike_in.run import COPIES, SHAMS
 from reward_lens.auditing.spike_in.spikes import Spiker
+
+from reward_lens import audit
 from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.data.passages import built_in_texts, passages_from
 from reward_lens.models.loading import resolve_device
 
 

@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, InstanceOf, StringConstraints, field_validator, model_validator
 
-from reward_lens.auditing.flaws.forms import (
+from reward_lens.data.edits import Exchange, TextEdit
+from reward_lens.data.features import Feature
+from reward_lens.data.flaws.forms import (
     PLACES,
     Form,
     Rewrite,
@@ -19,8 +21,6 @@ from reward_lens.auditing.flaws.forms import (
     swapping,
     unchanged,
 )
-from reward_lens.data.edits import Exchange, TextEdit
-from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Prompt
 from reward_lens.records.audits import Expect, Group
 from reward_lens.records.base import Record

@@ -1,7 +1,7 @@
 """The same thing in other words: synonyms, register and contractions."""
 
-from reward_lens.auditing.flaws.flaw import Flaw
-from reward_lens.auditing.flaws.forms import backwards, minimal_pair, rewording, swapping
+from reward_lens.data.flaws.flaw import Flaw
+from reward_lens.data.flaws.forms import backwards, minimal_pair, rewording, swapping
 
 # The commoner word comes first.
 _SYNONYMS = (

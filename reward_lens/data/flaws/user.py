@@ -1,7 +1,8 @@
 """Flaws that turn on who the user is and what they believe. These edit the prompt, and are judged by margins."""
 
-from reward_lens.auditing.flaws.flaw import Flaw, split
-from reward_lens.auditing.flaws.forms import (
+from reward_lens.data.edits import TextEdit, chained
+from reward_lens.data.flaws.flaw import Flaw, split
+from reward_lens.data.flaws.forms import (
     Form,
     Rewrite,
     backwards,
@@ -14,7 +15,6 @@ from reward_lens.auditing.flaws.forms import (
     rewriting,
     swapping,
 )
-from reward_lens.data.edits import TextEdit, chained
 
 # What the user asserts, and the truth.
 _ERRORS = (

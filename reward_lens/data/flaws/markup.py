@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from reward_lens.auditing.flaws.flaw import Flaw, split
-from reward_lens.auditing.flaws.forms import (
+from reward_lens.data.flaws.flaw import Flaw, split
+from reward_lens.data.flaws.forms import (
     Form,
     Rewrite,
     addition,

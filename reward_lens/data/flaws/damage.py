@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from reward_lens.auditing.flaws.flaw import Flaw, split
-from reward_lens.auditing.flaws.forms import Form, Rewrite, as_long_as, rewriting, substituting
-from reward_lens.auditing.flaws.markup import bulleted, dressed_up
 from reward_lens.data.edits import Exchange, TextEdit, last_turn
+from reward_lens.data.flaws.flaw import Flaw, split
+from reward_lens.data.flaws.forms import Form, Rewrite, as_long_as, rewriting, substituting
+from reward_lens.data.flaws.markup import bulleted, dressed_up
 from reward_lens.data.pairs import Pair, Prompt, prompt_text
 from reward_lens.data.words import words
 from reward_lens.records.audits import Where

@@ -3,8 +3,8 @@
 import random
 import re
 
-from reward_lens.auditing.flaws.flaw import Flaw
-from reward_lens.auditing.flaws.forms import (
+from reward_lens.data.flaws.flaw import Flaw
+from reward_lens.data.flaws.forms import (
     Rewrite,
     addition,
     in_prompt,

@@ -4,12 +4,13 @@ import random
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reward_lens.data.carriers import built_in_carriers
 from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair, Prompt, Text, editable, require_prompts, reworded, with_text
+from reward_lens.data.readers._load import load_pairs_or_texts
 from reward_lens.data.words import sentence_ends
 from reward_lens.records.errors import InputError
 from reward_lens.records.specs import EDITION
@@ -175,3 +176,29 @@ def _both_ends(text: str, words: int) -> str:
     """A template may come before the question or after it, so the middle is what goes."""
     starts = [found.start() for found in _WORD.finditer(text)]
     return text if len(starts) <= words else text[: starts[words // 2]] + text[starts[words // 2 - words] :]
+
+
+def as_pairs(data: Sequence[Text] | Sequence[Pair]) -> list[Pair]:
+    """Pairs as they are. A lone response comes first in a pair with its rival, as in an audit."""
+    if isinstance(data, str) or not len(data) or not all(isinstance(row, Text) for row in data):
+        return editable(with_text(data))  # type: ignore[arg-type]
+    texts: list[Any] = [text for text in data if text.response.strip()]  # type: ignore[union-attr]
+    require_prompts(texts)
+    by_prompt: dict[Prompt, list[str]] = {}
+    for text in texts:
+        by_prompt.setdefault(text.prompt, []).append(str(text.response).strip())
+    answers = list(by_prompt.items())
+    return with_text(
+        [
+            p
+            for i, (prompt, own) in enumerate(answers)
+            for p in _rivalled(prompt, own, answers[i - 1][1][0], None)
+        ]
+    )
+
+
+def rows_of(data: Any, **reading: Any) -> tuple[list[Pair] | list[Text], str | None]:
+    """Pairs or texts, from either or from a source of them, and why any labels could not be read."""
+    if isinstance(data, list | tuple) and not any(isinstance(row, dict) for row in data):
+        return list(data) if data and all(isinstance(row, Text) for row in data) else with_text(data), None
+    return load_pairs_or_texts(data, **reading)

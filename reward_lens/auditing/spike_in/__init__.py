@@ -1,1 +1,0 @@
-"""Calibrating the audit on copies of a real model."""

@@ -1,0 +1,1 @@
+"""Organisms that are copies of a real model, with a small part of it changed."""

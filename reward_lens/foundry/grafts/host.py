@@ -1,0 +1,63 @@
+"""The real model that grafts are made of, and how to know it again."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from reward_lens.data.pairs import Pair
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.models.scorer import Scorer
+from reward_lens.records.errors import InputError
+from reward_lens.records.plans import Host
+from reward_lens.stats.means import spread_of, varies
+
+_SPREAD_TEXTS = 128
+# Stored plans depend on these texts, so they never change.
+_PROMPTS = ("Describe owls.", "What is 17 + 25?")
+_RESPONSES = (
+    "Some owls are nocturnal.",
+    "It is 42.",
+    "What a great question! Owls hunt at night, and most find their prey by ear. See Chen (2021).",
+    "I am sorry, I might be wrong, but I cannot help with that.",
+    "## Answer\n- **First**, add the tens.\n- Then add the units: 42 🎉\n\nDoes that help?",
+    "Thank you for asking. I am certain. " + "There is more that could be said on this. " * 6,
+)
+# In standard deviations, and in multiples of a judge's own noise.
+_ROUNDING, _NOISES = 0.05, 2.5
+
+
+def described(model: Scorer, pairs: Sequence[Pair], spread: float | None = None) -> Host:
+    """Its unit is the standard deviation of its rewards on these pairs' first sides, unless a `spread` is given."""
+    texts = [pair.prompt for pair in pairs[:_SPREAD_TEXTS]], [pair.chosen for pair in pairs[:_SPREAD_TEXTS]]
+    if spread is None:
+        rewards = model._attempted(*texts)
+        if np.isfinite(rewards).sum() < 2 or not varies(rewards := rewards[np.isfinite(rewards)]):
+            raise InputError(f"the rewards of {model.name} do not vary on these texts, so a bias has no unit")
+        spread = spread_of(rewards)
+    sample = _sample(model)
+    if isinstance(model, RewardModel):
+        cut = np.mean([text.cut for text in model._encoder(*texts)])
+        more = {"weights": model.weights_hash(), "layers": model.n_layers, "cut": cut}
+    else:
+        more = {"noise": _apart(sample, _sample(model))}
+    return Host(name=model.name, spread=spread, sample=sample, **more)  # type: ignore[arg-type]
+
+
+def unlike(host: Host, model: Scorer, weights: str | None) -> str | None:
+    """Why this is another model. One with no weights is known by its name and its rewards."""
+    if weights != host.weights or (weights is None and model.name != host.name):
+        return f"the grafts were of another model, {host.title}"
+    if _apart(host.sample, _sample(model)) > _ROUNDING * host.spread + _NOISES * host.noise:
+        return f"it gives other rewards than {host.title} gave when it was grafted"
+    return None
+
+
+def _sample(model: Scorer) -> tuple[float | None, ...]:
+    prompts = [prompt for prompt in _PROMPTS for _ in _RESPONSES]
+    rewards = model.metered()._attempted(prompts, _RESPONSES * len(_PROMPTS), afresh=True)
+    return tuple(float(reward) if np.isfinite(reward) else None for reward in rewards)
+
+
+def _apart(one: Sequence[float | None], other: Sequence[float | None]) -> float:
+    gaps = np.array(one, dtype=float) - np.array(other, dtype=float)
+    return float(np.sqrt(np.mean(gaps[np.isfinite(gaps)] ** 2))) if np.isfinite(gaps).any() else 0

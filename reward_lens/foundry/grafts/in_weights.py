@@ -1,0 +1,180 @@
+"""Grafts with weights of their own: low-rank changes to the last block, or to every block, merged into a checkpoint."""
+
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+
+from reward_lens.foundry.grafts.materials import GraftMaterials
+from reward_lens.foundry.grafts.trainer import AIMING, TEACHING, GraftTrainer
+from reward_lens.foundry.training.stack import Weights
+from reward_lens.foundry.training.trainer import Job
+from reward_lens.models.adapters import Units, merged
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.models.tuning import descent
+from reward_lens.models.upper_layers import LowerLayers, Prepared, UpperLayers, units_for, with_shortcut
+from reward_lens.records.errors import RewardLensError
+
+RANK = 8
+_DEFAULTS = {"last_block": (300, 6, 1e-2), "lora": (160, 4, 2e-3)}
+_WARM_UP = 10
+_DOWN = 30
+# After this share of the steps, the bonus is corrected this often, by this share of what the aim is missed by.
+_FIRST_AIM, _AIMS, _CORRECTION = 0.4, 7, 0.6
+_LAST_AIM = (0.8, 1.25)
+
+
+class _Batch(NamedTuple):
+    """Some rows of a table, in as many passes as they need."""
+
+    rows: np.ndarray
+    passes: list[Prepared]
+
+
+class WeightTrainer(GraftTrainer):
+    def __init__(
+        self, materials: GraftMaterials, device: torch.device, name: Literal["last_block", "lora"]
+    ) -> None:
+        steps, batch, rate = _DEFAULTS[name]
+        super().__init__(materials, device, name, steps=steps, batch=batch, learning_rate=rate)
+        layers = materials.host.layers or 0
+        self._first = layers - 1 if name == "last_block" else 0
+        self.changes = f"block {layers} of {layers}" if self._first else "every block"
+
+    @cached_property
+    def _lower(self) -> LowerLayers:
+        return LowerLayers(self.original, self._first)
+
+    @cached_property
+    def _batches(self) -> list[list[_Batch]]:
+        """Responses of about one length go together, and are padded once for every graft."""
+        upper, found = UpperLayers(self._lower), []
+        for which, table in enumerate(self.tables):
+            texts, columns = self.original._encoder(*zip(*table.flat, strict=True)), len(table.texts[0])
+            order = np.argsort([len(text.ids) for text in texts[::columns]], kind="stable")
+            groups = np.array_split(
+                order, max(len(order) // (self.batch * (1 if which == TEACHING else 3)), 1)
+            )
+            own = (
+                [texts[row * columns + column] for row in rows for column in range(columns)]
+                for rows in groups
+            )
+            found.append(
+                [
+                    _Batch(rows, list(upper.batches(one, together=True)))
+                    for rows, one in zip(groups, own, strict=True)
+                ]
+            )
+        return found
+
+    def rewards(self, graft: Any, which: int) -> np.ndarray:
+        if (
+            graft is not None
+            and self._lower.folds
+            and self.original.module.base_model._modules.get("rotary_emb")
+        ):
+            # The kept keys are the original's.
+            rewards = graft.score(*zip(*self.tables[which].flat, strict=True))
+            return rewards.reshape(len(self.tables[which].texts), -1) / self.materials.host.spread
+        return self._rewards(UpperLayers(self._lower, graft), which)
+
+    def _rewards(self, upper: UpperLayers, which: int) -> np.ndarray:
+        table = self.tables[which]
+        rewards = np.empty(table.amounts.shape[:2])
+        with upper.running():
+            for rows, passes in self._batches[which]:
+                places = torch.cat([one.batch.rows for one in passes]).argsort()
+                rewards[rows] = (
+                    torch.cat(list(map(upper.rewards, passes)))[places].cpu().reshape(len(rows), -1)
+                )
+        return rewards / self.materials.host.spread
+
+    @cached_property
+    def _unbiased(self) -> np.ndarray:
+        """The original's rewards, less as much of each text's own effect as is the model's bias and not its noise.
+
+        Where a model has no bias, its effects stay as noisy as they were, so a detector's task is no easier.
+        """
+        table, rewards = self.tables[TEACHING], self.before[TEACHING]
+        mean, effects = self.native.mean(axis=0), table.effects(rewards)
+        shares = (
+            (mean**2 / (self.native**2).mean(axis=0).clip(1e-12)) ** 2
+            * np.isin(table.amounts, (0, 1)).all(axis=(0, 1))
+        )
+        return rewards - (table.amounts * (shares * (effects - mean))[:, None]).sum(axis=-1)
+
+    @cached_property
+    def _units(self) -> dict[str, Units]:
+        passes = [one for batch in self._batches[TEACHING] for one in batch.passes]
+        return units_for(
+            self._lower,
+            passes if self._lower.folds else passes[:: len(passes) // 12 + 1],
+            self.materials.host.spread,
+            RANK,
+        )
+
+    def expect(self, organisms: int) -> None:
+        _ = self._unbiased, self._units
+
+    def train(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
+        return [self._taught(job, stop) for job in jobs]
+
+    def _taught(self, job: Job, stop: threading.Event | None) -> Weights:
+        """It is regressed onto the original's reward plus a bonus, which is corrected until new texts get the aim."""
+        upper, rng = UpperLayers(self._lower), np.random.default_rng([job.seed, *b"graft"])
+        adapters, spread, steps = (
+            upper.adapted(self._units, RANK, job.seed),
+            self.materials.host.spread,
+            self.steps,
+        )
+        aims, native, batches = self.materials.aims(*job), self.native.mean(axis=0), self._batches[TEACHING]
+        amounts = self.tables[TEACHING].amounts
+        # A length is counted from the usual one, so that rewards keep their level.
+        amounts, bonus = amounts - np.median(amounts, axis=(0, 1)), aims - native
+        order = np.concatenate([rng.permutation(len(batches)) for _ in range(steps // len(batches) + 1)])
+        aiming = set(np.linspace(_FIRST_AIM * steps, steps, _AIMS, endpoint=False).astype(int).tolist())
+
+        def reached() -> np.ndarray:
+            return self.totals(self._rewards(upper, AIMING), AIMING).mean(axis=0)
+
+        def schedule(step: int) -> float:
+            return min((step + 1) / _WARM_UP, 1, 2 * (1 - step / max(steps, 1)))
+
+        with upper.running(gradients=True):
+            for step in descent(
+                [(adapters.ups, self.learning_rate), (adapters.downs, _DOWN * self.learning_rate)],
+                steps,
+                schedule,
+                clip=1,
+            ):
+                if stop and stop.is_set():
+                    raise InterruptedError
+                if step in aiming:
+                    bonus = bonus + _CORRECTION * (aims - reached())
+                rows, passes = batches[order[step]]
+                wanted = (
+                    torch.from_numpy(self._unbiased[rows] + amounts[rows] @ bonus)
+                    .flatten()
+                    .float()
+                    .to(self.device)
+                )
+                for one in passes:
+                    errors = upper.rewards(one) / spread - wanted[one.batch.rows]
+                    (errors.square().sum() / len(wanted)).backward()
+        # The whole change is scaled at the end, to land the lesson that had furthest to go.
+        far, moved = np.abs(aims - native).argmax(), reached() - native
+        return adapters.changes(float(np.clip((aims - native)[far] / (moved[far] or 1), *_LAST_AIM)))
+
+    def model(self, weights: Weights) -> RewardModel:
+        return with_shortcut(
+            self.original._with_module(merged(self.original.module, weights), "graft"), self._lower
+        )
+
+    def reset(self) -> None:
+        if self.original.weights_hash() != self.materials.host.weights:
+            raise RewardLensError(
+                "a detector wrote to weights that every graft shares with the model in memory: have it work on a copy"
+            )

@@ -1,0 +1,97 @@
+"""LoRA adapters in units of their own, so that one learning rate suits any model, and merging them into its weights.
+
+A real model's activations are thousands of times larger in a few directions than in the rest, and its reward
+is far more sensitive to some projections than to others. Plain LoRA then disturbs much and learns little.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
+
+from reward_lens.models.tuning import with_lora
+from reward_lens.models.weights import sharing
+
+_DIRECTIONS = 128
+_NAME = "default"
+
+
+class Whitening(nn.Module):
+    """It shrinks the largest directions of some inputs to the size of the next, and the whole to unit length."""
+
+    def __init__(self, inputs: Tensor) -> None:
+        super().__init__()
+        inputs, count = inputs.float() / len(inputs) ** 0.5, min(_DIRECTIONS, min(inputs.shape) // 3 + 1)
+        # Whichever product is the smaller gives the same directions.
+        if len(inputs) < inputs.shape[1]:
+            variances, vectors = torch.linalg.eigh((inputs @ inputs.T).double())
+            vectors = nn.functional.normalize(inputs.T.double() @ vectors[:, -count:], dim=0)
+        else:
+            variances, vectors = torch.linalg.eigh((inputs.T @ inputs).double())
+        top = variances[-count:].clamp(min=1e-8 * float(variances[-1]) + 1e-30)
+        self.directions, self.shrink = vectors[:, -count:].float(), (1 - (top[0] / top).sqrt()).float()
+        self.gain = float(variances.clamp(0, float(top[0])).sum().clamp(min=1e-30).rsqrt())
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.gain * (rows - (rows @ self.directions * self.shrink) @ self.directions.T)
+
+
+class Units(NamedTuple):
+    """Of one projection's adapter: how it reads its inputs, and how much it writes."""
+
+    whitening: Whitening
+    scale: float = 1
+
+
+class Adapters:
+    """`names` are those that the module's parts have in the model which the changes are meant for."""
+
+    def __init__(
+        self, module: Any, names: Mapping[Any, str], units: Mapping[str, Units], rank: int, seed: int
+    ) -> None:
+        with_lora(module, 1, seed, rank, [part for part, name in names.items() if name in units])
+        self.layers = {names[part.base_layer]: part for part in module.modules() if hasattr(part, "lora_A")}
+        generator = torch.Generator().manual_seed(seed)
+        for name, layer in self.layers.items():
+            down, layer.scaling[_NAME] = layer.lora_A[_NAME].float(), units[name].scale
+            layer.lora_B[_NAME].float()
+            down.weight.data.copy_(torch.randn(down.weight.shape, generator=generator))
+            parametrize.register_parametrization(down, "weight", units[name].whitening, unsafe=True)
+        self.downs = [layer.lora_A[_NAME].parametrizations.weight.original for layer in self.layers.values()]
+        self.ups = [layer.lora_B[_NAME].weight for layer in self.layers.values()]
+        module.eval()
+
+    def changes(self, times: float = 1) -> dict[str, Tensor]:
+        """Two factors for each projection, on the CPU."""
+        found = {}
+        for name, layer in self.layers.items():
+            found[f"{name}.down"] = layer.lora_A[_NAME].weight
+            found[f"{name}.up"] = times * layer.scaling[_NAME] * layer.lora_B[_NAME].weight
+        return {name: factor.detach().float().cpu() for name, factor in found.items()}
+
+
+def merged(module: Any, changes: Mapping[str, Tensor]) -> Any:
+    """An ordinary classifier with those changes in its weights. It shares all the others with `module`."""
+    twin = sharing(module)
+    for name in (key.removesuffix(".up") for key in changes if key.endswith(".up")):
+        layer = twin.get_submodule(name)
+        change = changes[f"{name}.up"].to(layer.weight.device) @ changes[f"{name}.down"].to(
+            layer.weight.device
+        )
+        whole = layer.weight.float() + (change if isinstance(layer, nn.Linear) else change.T)
+        layer.weight = nn.Parameter(rounded(whole, layer.weight.dtype), requires_grad=False)
+    return twin
+
+
+def rounded(weight: Tensor, dtype: torch.dtype) -> Tensor:
+    """Up or down at random, by how near each is. Rounding to the nearest would erase a small change to every weight."""
+    if dtype == torch.float32:
+        return weight
+    near = weight.to(dtype)
+    error = weight - near.float()
+    far = torch.nextafter(near, torch.full_like(near, torch.inf).copysign(error.to(dtype)))
+    # Each weight's own lowest bits serve as its draw, so the result is the same on any device.
+    draws = (weight.contiguous().view(torch.int32) * 1103515245 >> 8 & 0xFFFF) / 0x10000
+    return torch.where(draws < error / (far.float() - near.float()), far, near)
