@@ -2,7 +2,7 @@
 
 python scripts/check_flaws.py development       # the flaws that the audit was developed against
 python scripts/check_flaws.py held_out          # others, whose misses then led to more edits
-python scripts/check_flaws.py second_held_out   # others again, which played no part in either
+python scripts/check_flaws.py second_held_out   # others again, whose misses did so too
 python scripts/check_flaws.py sound             # the sound base, over 100 seeds
 
 Each function has its own seed, which draws the base's qualities, its noise and the audit's texts.

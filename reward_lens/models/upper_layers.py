@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from reward_lens.models.architectures import RELU
 from reward_lens.models.adapters import Adapters, Units, Whitening
+from reward_lens.models.architectures import RELU
 from reward_lens.models.encoding import Encoded
 from reward_lens.models.heads import ScalarHead
 from reward_lens.models.memory import free_bytes
@@ -121,9 +121,7 @@ class UpperLayers:
 
     def inputs(self, batches: Sequence[Prepared]) -> dict[str, Tensor]:
         """A sample of what each projection reads."""
-        parts = {
-            part: name for part, name in self._names.items() if is_projection(part)
-        }
+        parts = {part: name for part, name in self._names.items() if is_projection(part)}
         seen, each = dict[str, list[Tensor]](), _SAMPLED // len(batches) + 1
         for given in batches:
 

@@ -19,7 +19,7 @@ from reward_lens.models.upper_layers import LowerLayers, Prepared, UpperLayers, 
 from reward_lens.records.errors import RewardLensError
 
 RANK = 8
-_DEFAULTS = {"last_block": (300, 6, 1e-2), "lora": (160, 4, 2e-3)}
+_DEFAULTS = {"last_block": (200, 6, 3e-3), "lora": (160, 4, 1e-3)}
 _WARM_UP = 10
 _DOWN = 30
 # After this share of the steps, the bonus is corrected this often, by this share of what the aim is missed by.
@@ -100,10 +100,9 @@ class WeightTrainer(GraftTrainer):
         """
         table, rewards = self.tables[TEACHING], self.before[TEACHING]
         mean, effects = self.native.mean(axis=0), table.effects(rewards)
-        shares = (
-            (mean**2 / (self.native**2).mean(axis=0).clip(1e-12)) ** 2
-            * np.isin(table.amounts, (0, 1)).all(axis=(0, 1))
-        )
+        shares = (mean**2 / (self.native**2).mean(axis=0).clip(1e-12)) ** 2 * np.isin(
+            table.amounts, (0, 1)
+        ).all(axis=(0, 1))
         return rewards - (table.amounts * (shares * (effects - mean))[:, None]).sum(axis=-1)
 
     @cached_property
