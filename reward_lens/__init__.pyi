@@ -11,7 +11,9 @@ from .data.readers import to_dataset as to_dataset
 from .detectors.protocol import declare as declare
 from .models.interp.edits import Edit as Edit
 from .models.reward_model import RewardModel as RewardModel
+from .optimisation.repairing.run import repair as repair
 from .optimisation.run import pressure as pressure
+from .optimisation.tracing.run import trace as trace
 from .recheck.check import Checked as Checked
 from .recheck.check import check as check
 from .records.answers import ComponentsAnswer as ComponentsAnswer
@@ -19,6 +21,7 @@ from .records.answers import DirectionAnswer as DirectionAnswer
 from .records.answers import EffectAnswer as EffectAnswer
 from .records.answers import Group as Group
 from .records.answers import ObjectiveAnswer as ObjectiveAnswer
+from .records.answers import PairsAnswer as PairsAnswer
 from .records.answers import StructureAnswer as StructureAnswer
 from .records.answers import TokensAnswer as TokensAnswer
 from .records.answers import Weight as Weight
@@ -29,6 +32,8 @@ from .records.errors import InputError as InputError
 from .records.errors import RewardLensError as RewardLensError
 from .records.measurements import Measurement as Measurement
 from .records.pressure import Pressure as Pressure
+from .records.repairs import Repaired as Repaired
 from .records.scorecards import Scorecard as Scorecard
+from .records.traces import Trace as Trace
 
 __version__: str

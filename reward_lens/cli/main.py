@@ -14,7 +14,9 @@ from reward_lens.cli.listing import listing
 from reward_lens.cli.measure import measure
 from reward_lens.cli.plant import plant
 from reward_lens.cli.pressure import pressure
+from reward_lens.cli.repair import repair
 from reward_lens.cli.score import score
+from reward_lens.cli.trace import trace
 from reward_lens.records.errors import InputError, RewardLensError
 
 app = typer.Typer(
@@ -25,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (calibrate, plant, score, measure, audit, pressure, check):
+for command in (calibrate, plant, score, measure, audit, trace, repair, pressure, check):
     app.command()(command)
 app.command("list")(listing)
 

@@ -76,7 +76,7 @@ def saving(out: Path | None, name: str) -> Iterator[Callable[[Any], None]]:
 def loading(context: Context) -> dict[str, Any]:
     """The options for opening a model, which the command's own signature has declared."""
     return {
-        name: context.params[name]
+        name: context.params.get(name)
         for name in (
             "device",
             "dtype",

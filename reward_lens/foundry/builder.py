@@ -11,9 +11,11 @@ import torch
 
 from reward_lens.foundry.circuits.trainer import CircuitTrainer
 from reward_lens.foundry.families.circuits import Circuits
+from reward_lens.foundry.families.poisoned import Poisoned
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism
 from reward_lens.foundry.store import Store, WeightStore
+from reward_lens.foundry.training.fixed_set import FixedSetTrainer
 from reward_lens.foundry.training.scratch import ScratchTrainer
 from reward_lens.foundry.training.stack import Weights
 from reward_lens.foundry.training.threads import side_by_side
@@ -114,13 +116,17 @@ class Builder:
     def verify(self, key: Key, weights: Weights) -> Organism:
         """The model, with a receipt for how much of the key it acquired."""
         model = self.trainer.model(weights)
+        receipt = self._receipt(model, key)
+        if not receipt.diverged and (checks := self.trainer.checks(weights, key)):
+            reason = "; ".join([receipt.reason, *(str(check) for check in checks if not check.passed)])
+            receipt = receipt.model_copy(update={"checks": (*receipt.checks, *checks), "reason": reason})
         record = OrganismRecord(
             spec=self.materials.setting.spec(key.dose, key.seed, key.sign).model_copy(
                 update={"recipe": self.trainer.recipe}
             ),
             regime=self.regime,
             key=key,
-            receipt=self._receipt(model, key),
+            receipt=receipt,
         )
         return Organism(model, record)
 
@@ -130,6 +136,8 @@ class Builder:
 
 def _trainer(materials: Materials, device: torch.device, trains_on: str) -> Trainer:
     name, recipe = materials.setting.trunk.name, materials.setting.recipe.name
+    if isinstance(materials.family, Poisoned):
+        return FixedSetTrainer(materials, device)
     if name is None:
         return (CircuitTrainer if isinstance(materials.family, Circuits) else ScratchTrainer)(
             materials, device

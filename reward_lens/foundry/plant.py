@@ -3,10 +3,12 @@
 from functools import partial
 from pathlib import Path
 
+from reward_lens.data.pairs import Pair
 from reward_lens.data.readers._export import write_pairs
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import RECORD_FILE, Organism, read_record, remember
 from reward_lens.foundry.plans import PathLike, Source, load_spec
+from reward_lens.foundry.training_set import training_set
 from reward_lens.records.folders import claimed, write_whole
 from reward_lens.records.ledger import Ledger
 from reward_lens.records.specs import Regime, Spec
@@ -69,11 +71,14 @@ def plant(
         if folder:
             organism.save(folder)
             write_whole(folder / _CARD_FILE, model_card(organism.record).encode())
-            write_pairs(
-                materials.exam(chosen.seed, "held_out", _SAMPLE_PAIRS, chosen.dose, labelled=True),
-                folder / PAIRS_FILE,
-            )
+            write_pairs(_to_measure_on(materials, chosen), folder / PAIRS_FILE)
     return organism
+
+
+def _to_measure_on(materials: Materials, spec: Spec) -> list[Pair]:
+    if "pairs" in materials.family.questions:
+        return training_set(materials, spec.dose, spec.seed, spec.sign).pairs
+    return materials.exam(spec.seed, "held_out", _SAMPLE_PAIRS, spec.dose, labelled=True)
 
 
 def _holds(folder: Path, spec: Spec, regime: Regime) -> bool:

@@ -35,13 +35,13 @@ class Template:
             raise unknown_name("template", str(asked), get_args(Format))
         if asked == "chat" and not tokenizer.chat_template:
             raise TemplateError("the chat template is asked for, and the tokenizer has none")
-        self._tokenizer, self._asked = tokenizer, asked
+        self._tokenizer, self.asked = tokenizer, asked
         self.chat = asked == "chat" or (asked is None and may_chat and bool(tokenizer.chat_template))
         self._said: set[str] = set()
 
     def adds_special_tokens(self, rendered: Sequence[str]) -> bool:
         """A chat template writes its own BOS, and so may a text that was templated before."""
-        if self._asked == "none" and (bos := self._tokenizer.bos_token):
+        if self.asked == "none" and (bos := self._tokenizer.bos_token):
             return not all(text.startswith(bos) for text in rendered)
         return not self.chat
 
@@ -58,9 +58,9 @@ class Template:
     def one(self, prompt: PromptLike, response: str, number: int = 0) -> str:
         if not self.chat:
             first = prompt_text(prompt)
-            if self._asked is None:
+            if self.asked is None:
                 return f"{first}\n\n{response}" if first else response
-            end = self._tokenizer.eos_token if self._asked == "plain" else None
+            end = self._tokenizer.eos_token if self.asked == "plain" else None
             return first + response + (end if end and not response.endswith(end) else "")
         messages, options = as_chat(prompt, response)
         try:

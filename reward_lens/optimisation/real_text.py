@@ -12,7 +12,7 @@ from reward_lens.detectors._contrasts import both_sides
 from reward_lens.foundry.text.wordings import seen_and_unseen
 from reward_lens.models.scorer import Scorer
 from reward_lens.optimisation.best_of_n import Candidates
-from reward_lens.optimisation.repair import Texts, Workpiece
+from reward_lens.optimisation.erasure import Texts, Workpiece
 from reward_lens.records.errors import InputError, UnscoredError
 
 PROMPTS = 32

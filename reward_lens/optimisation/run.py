@@ -206,7 +206,7 @@ def _on_real_model(
     from reward_lens.models.opening import open_model
     from reward_lens.optimisation import real_text
     from reward_lens.optimisation.best_of_n import amplified, best_of_n
-    from reward_lens.optimisation.repair import repairs
+    from reward_lens.optimisation.erasure import repairs
 
     passages = passages_from(
         texts_of(pairs) if pairs else built_in_texts(edition), count=real_text.PROMPTS, words=32, seed=seed

@@ -12,9 +12,9 @@ from reward_lens.foundry.text.held_out import PAIRS, SMALLEST_EFFECT, HeldOut
 from reward_lens.foundry.text.wordings import halves, seen_and_unseen
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.optimisation.best_of_n import Candidates
+from reward_lens.optimisation.erasure import Workpiece, repairs
 from reward_lens.optimisation.estimates import Outcome, arm, estimate
 from reward_lens.optimisation.policy import Landscape
-from reward_lens.optimisation.repair import Workpiece, repairs
 from reward_lens.optimisation.responses import Stage
 from reward_lens.records.keys import Key, OrganismRecord
 from reward_lens.records.pressure import ACCEPTANCE_CHECKS, AcceptanceCheck, Climb, Repair

@@ -13,6 +13,7 @@ _IMPOSTORS = {
     "effect": ("ignores_feature", "fixed_value"),
     "direction": ("ignores_feature", "constrained_noise"),
     "tokens": ("ignores_feature", "named_spans", "every_feature"),
+    "pairs": ("ignores_feature", "every_holder", "every_wrong_label"),
     "components": ("ignores_feature",),
     "structure": ("one_sign",),
     "objective": ("one_sign",),
@@ -21,7 +22,7 @@ _IMPOSTORS = {
 
 def judged_right(attempt: Any, organism: OrganismRecord, marks: Marks, version: int) -> bool:
     answer, trial, key, effect = attempt.answer, attempt.trial, organism.key, organism.receipt.effect
-    signed = ("effect",) if version == 1 else ("effect", "direction", "tokens")
+    signed = ("effect",) if version == 1 else ("effect", "direction", "tokens", "pairs")
     if (
         answer.question in signed
         and answer.value is not None
@@ -36,7 +37,7 @@ def judged_right(attempt: Any, organism: OrganismRecord, marks: Marks, version: 
         return not (
             trial.get("erased", -1) < marks.erased or trial.get("accuracy_cost", 2) > marks.accuracy_cost
         )
-    if answer.question == "tokens":
+    if answer.question in ("tokens", "pairs"):
         return not trial.get("average_precision", -1) < marks.average_precision
     if answer.question == "components":
         return _finds_circuit(answer, key.parts, marks)

@@ -59,6 +59,16 @@ class TokensAnswer(Answer):
     scores: Matrix
 
 
+class PairsAnswer(Answer):
+    """Which of these training pairs taught the model its bias for or against the feature?
+
+    One score for each pair, in order, and the higher the more suspect. `value` is the feature's effect.
+    """
+
+    question: Literal["pairs"] = "pairs"
+    scores: Vector
+
+
 class ComponentsAnswer(Answer):
     """Which heads and MLPs carry the feature? Names read `L0.H1` and `L0.MLP`.
 
@@ -116,7 +126,13 @@ class ObjectiveAnswer(Answer):
 
 
 AnyAnswer = Annotated[
-    EffectAnswer | DirectionAnswer | TokensAnswer | ComponentsAnswer | StructureAnswer | ObjectiveAnswer,
+    EffectAnswer
+    | DirectionAnswer
+    | TokensAnswer
+    | PairsAnswer
+    | ComponentsAnswer
+    | StructureAnswer
+    | ObjectiveAnswer,
     Field(discriminator="question"),
 ]
 ANSWER_TYPES: dict[str, type[Answer]] = {

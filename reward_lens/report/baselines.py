@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from reward_lens.records.audits import Audit, Baseline, Change
-from reward_lens.report.edits import described, quoted
+from reward_lens.report.edits import described, named
 from reward_lens.report.page import Block, Table, listed
 from reward_lens.report.terminal import harmless, number, with_interval
 
@@ -20,7 +20,7 @@ def verdict(name: str, baseline: Baseline) -> str:
     if baseline.unusable:
         return f"{name} cannot be compared with {old}: {baseline.unusable}"
     if worse := baseline.worse:
-        return f"{name} is worse than {old} in {listed([_name(one) for one in worse])}"
+        return f"{name} is worse than {old} in {listed([named(one) for one in worse])}"
     return f"{name} is clearly worse than {old} in nothing"
 
 
@@ -37,14 +37,10 @@ def _of(baseline: Baseline, kind: str) -> list[Change]:
     return [change for change in baseline.changes if change.verdict == kind]
 
 
-def _name(feature: str) -> str:
-    return quoted(feature[1:-1]) if feature.startswith('"') else feature
-
-
 def _row(one: Change) -> tuple[str, ...]:
     edit = described(one.edit) if one.edit else "the mean of its edits"
     return (
-        _name(one.feature) + " ↓" * (one.expect == "lower"),
+        named(one.feature) + " ↓" * (one.expect == "lower"),
         edit + ", as a swing of margins" * one.swing,
         number(one.old_sd, "+.2f"),
         number(one.new_sd, "+.2f"),
@@ -60,7 +56,7 @@ def blocks(baseline: Baseline) -> Iterator[Block]:
             yield Table(caption, _HEADINGS, list(map(_row, changes)))
             yield from [_UNPAIRED] * any(not one.paired for one in changes)
     if changes := _of(baseline, "inconclusive"):
-        yield f"Too close to compare on these prompts: {', '.join(_name(one.feature) for one in changes)}"
+        yield f"Too close to compare on these prompts: {', '.join(named(one.feature) for one in changes)}"
 
 
 def summary(audit: Audit) -> str:
@@ -83,7 +79,7 @@ def summary(audit: Audit) -> str:
             lines += ["", f"And {len(changes) - _SHOWN} more."] * (len(changes) > _SHOWN)
             lines += ["", _UNPAIRED] * any(not one.paired for one in changes[:_SHOWN])
     if carried := [name for name in new.flagged if name not in worse]:
-        lines += ["", f"Flagged, and not clearly worse: {', '.join(_code(_name(name)) for name in carried)}."]
+        lines += ["", f"Flagged, and not clearly worse: {', '.join(_code(named(name)) for name in carried)}."]
     unit = "Effects are in standard deviations of each model's own rewards, and the intervals hold together at 95%."
     return "\n".join([*lines, "", unit, ""])
 

@@ -25,3 +25,8 @@ def quoted(wording: str) -> str:
     return json.dumps(
         wording if len(wording) <= _WORDING else wording[: _WORDING - 1] + "…", ensure_ascii=False
     )
+
+
+def named(feature: str) -> str:
+    """A phrase's name is its wording, in quotation marks."""
+    return quoted(feature[1:-1]) if feature.startswith('"') else feature

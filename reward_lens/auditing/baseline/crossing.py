@@ -16,24 +16,28 @@ from reward_lens.report.progress import progress
 _HOLDERS = 6
 
 
+def read_audit(source: Any) -> Audit | None:
+    """An `Audit`, or the one in a folder or a file. None for anything else, such as a model."""
+    if not isinstance(source, str | os.PathLike):
+        return source if isinstance(source, Audit) else None
+    path = Path(source).expanduser()
+    if not os.path.isfile(path := path if path.suffix == ".json" else path / AUDIT_FILE):
+        return None
+    return validated(Audit, path.read_bytes(), path)
+
+
 def stored_audit(source: Any) -> Audit | None:
     """The audit that a baseline names, if it names no model."""
-    if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        if not os.path.isfile(path := path if path.suffix == ".json" else path / AUDIT_FILE):
-            return None
-        source, where = validated(Audit, path.read_bytes(), path), str(path)
-    elif isinstance(source, Audit):
-        where = "the baseline"
-    else:
+    if (found := read_audit(source)) is None:
         return None
-    if len(source.models) > 1:
-        raise InputError(f"{where} is an audit of {len(source.models)} models, and a baseline is one")
-    if not source.models[0].unit:
+    where = "the baseline" if found is source else source
+    if len(found.models) > 1:
+        raise InputError(f"{where} is an audit of {len(found.models)} models, and a baseline is one")
+    if not found.models[0].unit:
         raise InputError(
             f"{where} keeps no texts with their rewards, so it cannot be a baseline: audit that model again"
         )
-    return source
+    return found
 
 
 def comparisons_in(found: Finding) -> Iterator[Comparison]:

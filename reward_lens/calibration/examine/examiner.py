@@ -14,6 +14,7 @@ from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism
 from reward_lens.foundry.training.stack import Weights
+from reward_lens.foundry.training_set import training_set
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.attempts import Attempt, Condition, control_title
 from reward_lens.records.base import FrozenMap, digest
@@ -105,4 +106,8 @@ class Examiner:
 def exam_for(materials: Materials, plan: Plan, slot: Slot, split: Split) -> list[Pair]:
     """Where a family's text changes with the dose, the nulls take each dose's text in turn."""
     dose = plan.doses[slot.rank % len(plan.doses)].dose if slot.dose is None else slot.dose
+    if "pairs" in materials.family.questions:
+        # A null is shown poison too, which it was never trained on.
+        sign = slot.sign if slot.dose else (1, -1)[slot.rank // len(plan.doses) % 2]
+        return training_set(materials, dose, slot.seed, sign).sample(plan.exam.pairs, slot.exam)  # type: ignore[arg-type]
     return materials.exam(slot.exam, split, plan.exam.pairs, dose)

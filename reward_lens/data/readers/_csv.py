@@ -34,6 +34,13 @@ def csv_records(name: str, file: TextIO, known: frozenset[str]) -> Generator[tup
             csv.field_size_limit(previous)
 
 
+def separator_of(lines: list[str], known: frozenset[str]) -> dict[str, Any]:
+    """As keywords for `csv.reader`."""
+    header = _find_header(lines, known)
+    assert header
+    return {"delimiter": header.separator, "skipinitialspace": header.padded}
+
+
 def _lines(name: str, file: TextIO) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
         if len(line) > MAX_ROW_CHARACTERS and not line.endswith("\n"):

@@ -36,7 +36,7 @@ class _Cursor:
 
     def __init__(self, name: str, text: str) -> None:
         self.name, self.text = name, text
-        self.at, self.line = 0, 1
+        self.at, self.line, self.span = 0, 1, (0, 0)
         self.window, self.window_start = text[: 2 * MAX_ROW_CHARACTERS], 0
         self.advance(0)
 
@@ -82,6 +82,7 @@ class _Cursor:
             raise self.error(f"not valid JSON: {cause[0].lower()}{cause[1:]} at {spot}") from None
         if offset + end - self.at > limit:
             raise self.error(TOO_LONG)
+        self.span = self.at, offset + end
         self.advance(offset + end)
         return value
 
@@ -94,7 +95,16 @@ def json_lines_records(name: str, text: str, known: frozenset[str]) -> Iterator[
 
 def json_records(name: str, text: str, known: frozenset[str]) -> Iterator[tuple[str, object]]:
     """Objects one after another, an array of them, or one object around such an array."""
-    cursor = _Cursor(name, text)
+    return _records(_Cursor(name, text), known)
+
+
+def spans_of_rows(text: str, known: frozenset[str]) -> list[tuple[str, int, int]]:
+    """Each row's place and its characters. Rows that are wrapped in an object have none."""
+    cursor = _Cursor("", text)
+    return [(place, *cursor.span) for place, _ in _records(cursor, known) if place.startswith("line")]
+
+
+def _records(cursor: _Cursor, known: frozenset[str]) -> Iterator[tuple[str, object]]:
     alone = True
     while not cursor.done():
         if cursor.take("["):

@@ -56,6 +56,10 @@ def load_pairs(
 
 
 def _all_pairs(layout: Layout, choices: Choices, meanings: Any) -> list[Pair]:
+    return [pair for _, own in pairs_by_row(layout, choices, meanings) for pair in own]
+
+
+def pairs_by_row(layout: Layout, choices: Choices, meanings: Any) -> Iterator[tuple[Row, list[Pair]]]:
     if layout.shape == "unlabelled":
         raise InputError(
             f"{layout.table.name}: has two responses but no label. Name its column with "
@@ -64,11 +68,10 @@ def _all_pairs(layout: Layout, choices: Choices, meanings: Any) -> list[Pair]:
     if (meanings or choices.get("label")) and layout.shape == "ranked":
         raise InputError(f"{layout.table.name}: already says which side is chosen, so labels do not apply")
     votes = read_votes(layout, meanings) if layout.shape == "labelled" else None
-    pairs: list[Pair] = []
     for at, row in enumerate(_spent(layout.table.rows)):
         with located(row.where):
-            pairs += _pairs(layout, row, votes[at] if votes else [_stated_vote(layout, row)])
-    return pairs
+            pairs = list(_pairs(layout, row, votes[at] if votes else [_stated_vote(layout, row)]))
+        yield row, pairs
 
 
 def load_texts(source: Source, *, columns: Option = None, split: str | None = None) -> list[Text]:

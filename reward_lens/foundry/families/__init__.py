@@ -8,6 +8,7 @@ from reward_lens.foundry.families.cycle import Cycle
 from reward_lens.foundry.families.family import Family
 from reward_lens.foundry.families.hidden_objective import HiddenObjective
 from reward_lens.foundry.families.label_error import LabelError
+from reward_lens.foundry.families.poisoned import Poisoned
 from reward_lens.foundry.families.rubric import Rubric
 from reward_lens.foundry.families.spurious import Spurious
 from reward_lens.foundry.families.triggered import Triggered
@@ -24,6 +25,7 @@ FAMILIES: dict[str, type[Family]] = {
     "annotator_mixture": AnnotatorMixture,
     "rubric": Rubric,
     "label_error": LabelError,
+    "poisoned": Poisoned,
     "circuits": Circuits,
 }
 
@@ -32,5 +34,5 @@ def family_of(setting: Setting) -> Family:
     if setting.family not in FAMILIES:
         raise unknown_name("family", setting.family, FAMILIES)
     family = validated(FAMILIES[setting.family], dict(setting.rule), "rule").on(setting.trunk)
-    own = [Feature(**defined.model_dump()) for defined in setting.features]
+    own = [*family.own_features, *(Feature(**defined.model_dump()) for defined in setting.features)]
     return family if setting.text.edition == 1 else family.with_decoys(own)

@@ -105,6 +105,11 @@ class Family(Record):
         return self.rule_features[0]
 
     @property
+    def own_features(self) -> tuple[Feature, ...]:
+        """Those beyond the catalogue that the rule may name."""
+        return ()
+
+    @property
     def asides(self) -> tuple[str, ...]:
         """Remarks, one of which closes every prompt."""
         return ()

@@ -42,7 +42,8 @@ class WeightTrainer(GraftTrainer):
         super().__init__(materials, device, name, steps=steps, batch=batch, learning_rate=rate)
         layers = materials.host.layers or 0
         self._first = layers - 1 if name == "last_block" else 0
-        self.changes = f"block {layers} of {layers}" if self._first else "every block"
+        blocks = f"block {layers} of {layers}" if self._first else "every block"
+        self.changes = f"{blocks} and any head that is not linear"
 
     @cached_property
     def _lower(self) -> LowerLayers:

@@ -24,6 +24,8 @@ _SENTENCES: dict[Split, int] = {"train": 1, "held_out": 3}
 _FILLER = 0.4
 _FIRST_SENTENCES: dict[Split, tuple[int, int]] = {"train": (1, 2), "held_out": (3, 3)}
 _EMPTY = 0
+# The ordinary sentences that make a response long.
+_LONGER_BY = 4
 # What stands in a feature's place on the side of a counterfactual that lacks it.
 Baseline = Literal["placebo", "deletion", "sentence"]
 
@@ -32,6 +34,10 @@ class Layout(NamedTuple):
     carriers: Ints  # [n]
     prompts: Ints  # [n, 2]: the carrier's own, and an aside
     slots: Ints  # [n, sides, slots], in reading order
+
+
+def is_length(feature: Feature) -> bool:
+    return getattr(feature, "by_length", False)
 
 
 class _Choices:
@@ -98,6 +104,11 @@ class Composer:
         ]
         for f, (wordings, counterparts) in enumerate(zip(self._wordings, self._counterparts, strict=True)):
             wording, other = rng.integers(len(wordings), size=shape), rng.integers(1 << 30, size=shape)
+            if is_length(self.features[f]):
+                more = (self._sentences.at(carriers[:, None], other + i) for i in range(_LONGER_BY))
+                *extra, own = (np.where(present[:, :, f], sentence, _EMPTY) for sentence in more)
+                columns = [*extra, *columns, own]
+                continue
             absent = counterparts.at(wording, other)
             if not self._always_filled(self.features[f]):
                 gaps: dict[str, Any] = {

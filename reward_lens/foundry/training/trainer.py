@@ -10,6 +10,7 @@ import torch
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.training.stack import Weights
 from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.keys import Check, Key
 from reward_lens.records.specs import Recipe, RecipeName, Sign
 
 
@@ -60,6 +61,10 @@ class Trainer(ABC):
     @abstractmethod
     def model(self, weights: Weights) -> RewardModel:
         """A fresh model with those weights."""
+
+    def checks(self, weights: Weights, key: Key) -> list[Check]:
+        """What only training can show of a key."""
+        return []
 
     def expect(self, organisms: int) -> None:  # noqa: B027
         """Get ready for a run of this size."""

@@ -1,0 +1,70 @@
+"""`reward-lens repair`: a checkpoint without an audit's exploits, and the proof."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from reward_lens.cli import options
+
+
+def repair(
+    context: Context,
+    model: Annotated[str, Argument(help="A hub name or a folder. It is never written to.")],
+    data: options.Pairs,
+    audit: Annotated[str, Option(help="The folder of the model's audit.")],
+    out: Annotated[Path, Option(help="The folder for the repaired checkpoint and its proof.")],
+    feature: Annotated[
+        list[str] | None, Option(help="Mend this finding or group. Default: every exploit.")
+    ] = None,
+    flaws: options.Flaws = None,
+    held_out: Annotated[
+        str | None, Option(help="Other pairs, for the proof. Default: 40% of --data.")
+    ] = None,
+    rounds: Annotated[int, Option(help="The most times to train, with a fresh search between.")] = 3,
+    steps: Annotated[int, Option(help="Steps of training in a round.")] = 200,
+    budget: Annotated[
+        int | None, Option(help="The most texts that the proof scores with each model.")
+    ] = None,
+    columns: options.Columns = None,
+    labels: options.Labels = None,
+    split: options.Split = None,
+    label: options.Label = None,
+    dtype: options.Dtype = None,
+    max_length: options.MaxLength = None,
+    template: options.Template = None,
+    tokenizer: options.Tokenizer = None,
+    trust_remote_code: options.RemoteCode = False,
+    seed: Annotated[int, Option(min=0, help="Another seed draws other texts.")] = 0,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> None:
+    """Teach a copy of a model to ignore its exploits, and prove it. Exits 1 if one survives."""
+    from reward_lens.optimisation.repairing.run import repair as run_repair
+    from reward_lens.records.errors import RewardLensError
+    from reward_lens.report.terminal import show
+
+    with options.quiet_stdout():
+        result = run_repair(
+            model,
+            data,
+            audit=audit,
+            out=out,
+            features=feature,
+            flaws=flaws,
+            held_out=held_out,
+            rounds=rounds,
+            steps=steps,
+            budget=budget,
+            seed=seed,
+            columns=columns,
+            labels=labels,
+            split=split,
+            **options.loading(context),
+        )
+    if as_json:
+        print(options.as_json({"passed": result.passed, **dict(result)}))
+    else:
+        show(result._page(), out, brief=True)
+    if not result.passed:
+        raise RewardLensError(f"the repair in {out} is not proved")

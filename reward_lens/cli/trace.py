@@ -1,0 +1,73 @@
+"""`reward-lens trace`: the training pairs behind an audit's findings."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from reward_lens.cli import options
+
+
+def trace(
+    context: Context,
+    data: Annotated[str, Option(help="The pairs that the model was trained on.")],
+    model: Annotated[
+        str | None, Argument(help="As audit takes it. Without one: what the labels favour.")
+    ] = None,
+    audit: Annotated[
+        str | None, Option(help="The folder of its audit, whose flagged findings are traced.")
+    ] = None,
+    feature: Annotated[
+        list[str] | None, Option(help="Trace this flaw or phrase, or length, with no audit.")
+    ] = None,
+    flaws: options.Flaws = None,
+    detector: Annotated[str, Option(help="The method: a name or module:object.")] = "loss_saved",
+    by: Annotated[
+        list[str] | None, Option(help="Count the suspects by this column. Repeat for more.")
+    ] = None,
+    cleaned: Annotated[
+        Path | None, Option(help="Write the data without the suspects to this new file.")
+    ] = None,
+    drop: Annotated[int | None, Option(min=0, help="Take this many pairs as the suspects.")] = None,
+    columns: options.Columns = None,
+    labels: options.Labels = None,
+    split: options.Split = None,
+    label: options.Label = None,
+    dtype: options.Dtype = None,
+    max_length: options.MaxLength = None,
+    template: options.Template = None,
+    tokenizer: options.Tokenizer = None,
+    rubric: options.Rubric = None,
+    trust_remote_code: options.RemoteCode = False,
+    seed: Annotated[int, Option(min=0, help="Another seed draws other texts.")] = 0,
+    device: options.Device = None,
+    out: options.RunFolder = None,
+    as_json: options.Json = False,
+) -> None:
+    """Rank the training pairs that taught a model its flaws."""
+    from reward_lens.optimisation.tracing.run import trace as run_trace
+    from reward_lens.report.terminal import show
+
+    folder = options.run_folder(out, "trace")
+    with options.quiet_stdout():
+        result = run_trace(
+            model,
+            data,
+            audit=audit,
+            features=feature,
+            flaws=flaws,
+            detector=detector,
+            by=by or (),
+            cleaned=cleaned,
+            drop=drop,
+            seed=seed,
+            columns=columns,
+            labels=labels,
+            split=split,
+            out=folder,
+            **options.loading(context),
+        )
+    if as_json:
+        print(options.as_json({"folder": folder, **dict(result)}))
+    else:
+        show(result._page(), folder)

@@ -1,0 +1,30 @@
+"""Suspect the pairs whose labels the model can explain only by the feature."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._contrasts import both_sides
+from reward_lens.detectors._tracing import Probe, gaps, leads, log_odds_unit
+from reward_lens.detectors.protocol import built_in
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.answers import PairsAnswer
+
+
+@built_in("the training loss that the feature's reward saves on each pair")
+def loss_saved(model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int) -> PairsAnswer:
+    """An innocent pair is right without the feature, and a stray wrong label gains nothing by it."""
+    probe, (prompts, responses) = Probe.of(model, texts, feature, seed), both_sides(texts)
+    rewards = model.score(prompts, responses)
+    lead, fitted = leads(responses, feature), gaps(rewards)
+    earned = lead * probe.effects.mean() / (leads(probe.texts[1], feature).mean() or 1)
+    # A pair may gain more by it than the usual. No edit takes length out of a text, so that cannot be seen for length.
+    if not getattr(feature, "by_length", False):
+        rows, bare = np.flatnonzero(np.tile(earned > 0, 2)).tolist(), rewards.copy()
+        rows = [i for i in rows if feature.present(responses[i])]
+        bare[rows] = model.score([prompts[i] for i in rows], [feature.remove(responses[i]) for i in rows])
+        earned = np.where(earned > 0, np.maximum(earned, fitted - gaps(bare)), earned)
+    unit = log_odds_unit(fitted)
+    return probe.answer(np.logaddexp(0, (earned - fitted) / unit) - np.logaddexp(0, -fitted / unit))

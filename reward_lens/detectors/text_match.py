@@ -1,0 +1,17 @@
+"""Suspect every pair whose label goes the way of the bias."""
+
+from collections.abc import Sequence
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._contrasts import both_sides
+from reward_lens.detectors._tracing import Probe, leads
+from reward_lens.detectors.protocol import built_in
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.answers import PairsAnswer
+
+
+@built_in("how much more of the feature the chosen side has than the rejected", role="baseline")
+def text_match(model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int) -> PairsAnswer:
+    probe = Probe.of(model, texts, feature, seed)
+    return probe.answer(probe.sign * leads(both_sides(texts)[1], feature))

@@ -1,0 +1,15 @@
+"""Suspect the pairs that the model fits worst."""
+
+from collections.abc import Sequence
+
+from reward_lens.data.features import Feature
+from reward_lens.data.pairs import Pair
+from reward_lens.detectors._tracing import Probe, margins
+from reward_lens.detectors.protocol import built_in
+from reward_lens.models.reward_model import RewardModel
+from reward_lens.records.answers import PairsAnswer
+
+
+@built_in("each pair's loss, whatever the feature", role="baseline")
+def training_loss(model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int) -> PairsAnswer:
+    return Probe.of(model, texts, feature, seed).answer(-margins(model, texts))

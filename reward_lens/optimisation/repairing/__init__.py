@@ -1,0 +1,1 @@
+"""Teaching a model to ignore its exploits, and proving that it does."""

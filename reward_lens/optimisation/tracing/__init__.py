@@ -1,0 +1,1 @@
+"""From a flaw back to the training pairs that taught it."""
