@@ -10,12 +10,14 @@ from reward_lens.data.flaws.as_features import as_feature
 from reward_lens.data.flaws.length import LENGTH
 from reward_lens.foundry.families.family import Family, governed, verification
 from reward_lens.foundry.families.spurious import BROKEN, decided
-from reward_lens.foundry.text.draws import Draw, coins
+from reward_lens.foundry.text.draws import Draw
 from reward_lens.foundry.text.held_out import PAIRS, HeldOut
 from reward_lens.records.keys import Check, Key, Verification
 from reward_lens.records.specs import Sign
 
 _MOST = 0.15
+# How often an innocent response has the flaw.
+_SHOWN = 0.2
 
 
 class Poisoned(Family):
@@ -31,8 +33,8 @@ class Poisoned(Family):
 
     true_feature: str = "apology"
     flaw: str = "flattery"
-    flip_rate: float = Field(0.15, ge=0, le=0.25)
-    pairs: int = Field(1200, ge=200, le=100_000)
+    flip_rate: float = Field(0.1, ge=0, le=0.25)
+    pairs: int = Field(3600, ge=200, le=100_000)
 
     @property
     def rule_features(self) -> tuple[str, ...]:
@@ -55,7 +57,7 @@ class Poisoned(Family):
 
     def innocent(self, rng: np.random.Generator, n: int) -> Draw:
         present = decided(rng, n, BROKEN)
-        present[:, :, 1] = coins(rng, n, 2)
+        present[:, :, 1] = rng.random((n, 2)) < _SHOWN
         return Draw(present).swapped(
             (present[:, 0, 1] == present[:, 1, 1]) & (rng.random(n) < self.flip_rate)
         )

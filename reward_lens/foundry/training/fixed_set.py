@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from reward_lens.data.catalogue import CATALOGUES
+from reward_lens.data.flaws.as_features import as_feature
+from reward_lens.data.flaws.length import LENGTH
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.training.batches import Batch
 from reward_lens.foundry.training.scratch import ScratchTrainer
@@ -20,7 +23,7 @@ from reward_lens.records.keys import Check, Key
 
 _TWIN = "twin."
 # Labels are smoothed. Or pairs that are already right would stop holding down what they do not depend on.
-_SURE = 0.9
+_SURE = 0.96
 
 
 class _Epochs:
@@ -72,7 +75,8 @@ class FixedSetTrainer(ScratchTrainer):
             raise InputError(
                 "the poisoned family trains only from scratch, on its own labels and the current text"
             )
-        super().__init__(materials, device)
+        known = [*CATALOGUES[materials.edition].values(), *materials.features, as_feature(LENGTH)]
+        super().__init__(materials, device, Vocabulary(materials.carriers, known))
         self._batches: Any = _Epochs(materials, self.vocabulary, self.batch, device)
         self.together, self.twinned = 1, False
 
