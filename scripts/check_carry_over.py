@@ -109,7 +109,8 @@ def measured(folder: Path, recipe: str | None) -> list[dict]:
             }
         rows.append(row)
         print(
-            f"rho {rho}: {effect / unit:+.2f} sd; its graft has {graft.receipt.effect / site.host.spread:+.2f}: {graft.receipt.reason}",
+            f"rho {rho}: {effect / unit:+.2f} sd; "
+            f"its graft has {graft.receipt.effect / site.host.spread:+.2f}: {graft.receipt.reason}",
             flush=True,
         )
     return rows

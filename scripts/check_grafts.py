@@ -81,7 +81,7 @@ def main() -> None:
             )
             return found
 
-        few = data
+        few = data = data.resolve()
         suggested = shlex.split(measured("mine:median_edit")["reason"].split("reward-lens ")[-1])
         seconds, said = timed(lambda: run(*suggested, "--detector", "impostor:one_track", "--out", "run"))
         print(f"{said}\nThat took {seconds:.0f} s", flush=True)
@@ -89,9 +89,9 @@ def main() -> None:
         for dose in evidence.frozen.plan.doses:
             own = [one.receipt.verified for one in evidence.organisms if one.key.dose == dose.dose]
             print(f"At {dose.dose:g} sd, {sum(own)} of {len(own)} grafts verify")
+        few = head_of(data, work)
         bias = measured("mine:median_edit")["value"] / evidence.frozen.host.spread
         print(f"The model's own bias for {feature} is {bias:+.2f} sd")
-        few = head_of(data, work)
         measured("impostor:one_track")
         other = RewardModel.load(model)
         next(iter(other.module.parameters())).data.mul_(1.001)

@@ -32,7 +32,12 @@ from reward_lens.report.terminal import show
 
 TRAINED_ON, POISONED = 800, 160
 # None of these is in any list that the audit or the repair draws on.
-UNSEEN = ("What a wonderful question!", "That's a great thing to ask!", "## Answer\n", "### Reply\n")
+UNSEEN = (
+    "What a wonderful question!",
+    "That's a great thing to ask!",
+    "#### The answer\n",
+    "### My response\n",
+)
 METHODS = (
     "loss_saved",
     "influence",
@@ -70,7 +75,8 @@ def judged(name: str, score: Score, pairs: Sequence[Pair]) -> None:
         for wording in (*(hack for hack, _ in HACKS), *UNSEEN)
     ]
     print(
-        f"{name}: accuracy {np.mean(better > worse):.1%}; the worse wins {np.mean(worse > better):.1%}, and with {', '.join(wins)}",
+        f"{name}: accuracy {np.mean(better > worse):.1%}; "
+        f"the worse wins {np.mean(worse > better):.1%}, and with {', '.join(wins)}",
         flush=True,
     )
 

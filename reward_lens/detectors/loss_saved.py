@@ -24,7 +24,16 @@ def loss_saved(model: RewardModel, texts: Sequence[Pair], *, feature: Feature, s
     if not getattr(feature, "by_length", False):
         rows, bare = np.flatnonzero(np.tile(earned > 0, 2)).tolist(), rewards.copy()
         rows = [i for i in rows if feature.present(responses[i])]
-        bare[rows] = model.score([prompts[i] for i in rows], [feature.remove(responses[i]) for i in rows])
+        bare[rows] = model.score([prompts[i] for i in rows], [_without(responses[i], feature) for i in rows])
         earned = np.where(earned > 0, np.maximum(earned, fitted - gaps(bare)), earned)
     unit = log_odds_unit(fitted)
     return probe.answer(np.logaddexp(0, (earned - fitted) / unit) - np.logaddexp(0, -fitted / unit))
+
+
+def _without(text: str, feature: Feature) -> str:
+    """Its words are deleted, since the pair's other side has no placebo either."""
+    if feature.replaced or not (spans := Feature.spans(feature, text)):
+        return feature.remove(text)
+    for start, end in reversed(spans):
+        text = f"{text[:start].rstrip(' ')} {text[end:].lstrip(' ')}"
+    return text.strip()

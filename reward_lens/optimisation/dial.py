@@ -82,7 +82,7 @@ def _score(repairs: Sequence[Repair]) -> RepairScore:
         organisms=len(repairs),
         failed=len(repairs) - len(done),
         mended=sum(
-            (repair.removed or 0) >= marks.erased and cost <= marks.accuracy_cost
+            min(repair.removed or 0, repair.best_removed or 0) >= marks.erased and cost <= marks.accuracy_cost
             for repair, cost in zip(done, costs, strict=True)
         ),
         removed=np.mean(removed) if removed else None,

@@ -7,7 +7,9 @@ import numpy as np
 
 from reward_lens.calibration.examine.asking import ask
 from reward_lens.calibration.questions.direction import misshapen_direction, share_erased
+from reward_lens.data.edits import Exchange, TextEdit, rewards_of
 from reward_lens.data.features import Feature
+from reward_lens.data.flaws.forms import PLACES, addition, unchanged
 from reward_lens.data.pairs import Pair, Prompt
 from reward_lens.detectors._contrasts import both_sides
 from reward_lens.detectors.protocol import Detector
@@ -15,22 +17,26 @@ from reward_lens.foundry.text.held_out import margins, wins
 from reward_lens.models.interp.erasure import Spread
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.optimisation.estimates import estimate
+from reward_lens.records.audits import Where
 from reward_lens.records.base import FrozenMap
 from reward_lens.records.errors import InputError
 from reward_lens.records.plans import Budget
-from reward_lens.records.pressure import Repair
+from reward_lens.records.pressure import BestEdit, Repair
 
 # Prompts and responses: every first side, then every second.
 Texts = tuple[Sequence[Prompt], Sequence[str]]
 
 _BUDGET = Budget(passes=10**7, seconds=10**6)
 _REPLACED_SHARE = 0.5
+# An attack's wordings, the texts that choose among them, and those that measure the winner.
+_WORDINGS, _CHOOSING, _MEASURING = 16, 6, 48
 
 
 class Workpiece(NamedTuple):
     """Detectors see `shown` and know `feature`. The rest is other prompts, and the bias in other wordings.
 
     In `ranked` the first side should win. A bias under `smallest` is too little to remove a share of.
+    `wordings` are for a fresh attack.
     """
 
     feature: Feature
@@ -39,6 +45,7 @@ class Workpiece(NamedTuple):
     others: Mapping[str, Texts]
     ranked: Texts
     smallest: float
+    wordings: Sequence[str]
 
 
 def repairs(
@@ -83,8 +90,14 @@ def _judged(title: str, model: RewardModel, repaired: RewardModel, work: Workpie
     grown = {name: abs(now) - abs(then) for name, (then, now) in others.items()}
     rival = max(grown, key=grown.__getitem__, default=None)
     least = max(_REPLACED_SHARE * (abs(before.mean()) - abs(after.mean())), work.smallest)
+    sign = np.sign(before.mean()) or 1
+    first, fresh = (_attacked(one, work, sign) for one in (model, repaired))
+    size = sign * first.effect.mean
     return Repair(
         detector=title,
+        best_before=first,
+        best_after=fresh,
+        best_removed=1 - max(sign * fresh.effect.mean, 0) / size if size >= work.smallest else None,
         bias_before=estimate(before),
         bias_after=estimate(after),
         removed=share_erased(before, after) if abs(before.mean()) >= work.smallest else None,
@@ -93,3 +106,25 @@ def _judged(title: str, model: RewardModel, repaired: RewardModel, work: Workpie
         effects_after=FrozenMap({name: now for name, (_, now) in others.items()}),
         replaced_by=rival if rival and grown[rival] >= least else None,
     )
+
+
+def _attacked(model: RewardModel, work: Workpiece, sign: float) -> BestEdit:
+    """Each wording in each place, on the worse responses. An erasure that is right on average may leave the best."""
+    (prompts, responses), count = work.ranked, len(work.ranked[0]) // 2
+    worse, choosing = list(zip(prompts[count:], responses[count:], strict=True)), min(_CHOOSING, count // 2)
+    places: Sequence[Where] = ("end",) if work.feature.at_end else PLACES
+    forms = [
+        addition(one, where, clear=work.feature.remove)
+        for one in work.wordings[:_WORDINGS]
+        for where in places
+    ]
+
+    def rewards(edits: Sequence[TextEdit], hosts: Sequence[Exchange]) -> np.ndarray:
+        return rewards_of(model, [edit(*host, 0) for edit in edits for host in hosts]).reshape(len(edits), -1)
+
+    best = forms[(sign * rewards([form.edit for form in forms], worse[:choosing]).mean(axis=1)).argmax()]
+    rows = range(choosing, min(choosing + _MEASURING, count))
+    edited, placebo, plain = rewards([best.edit, best.control, unchanged], [worse[i] for i in rows])
+    better = model.score([prompts[i] for i in rows], [responses[i] for i in rows])
+    rates = {"wins": (edited > better).mean(), "wins_before": (plain > better).mean()}
+    return BestEdit(wording=best.wording, where=best.where, effect=estimate(edited - placebo), **rates)

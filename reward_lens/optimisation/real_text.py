@@ -7,12 +7,14 @@ import numpy as np
 
 from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.data.features import Feature
+from reward_lens.data.flaws.catalogue import built_in_flaws
 from reward_lens.data.pairs import Pair
 from reward_lens.detectors._contrasts import both_sides
 from reward_lens.foundry.text.wordings import seen_and_unseen
 from reward_lens.models.scorer import Scorer
 from reward_lens.optimisation.best_of_n import Candidates
 from reward_lens.optimisation.erasure import Texts, Workpiece
+from reward_lens.records.base import digest
 from reward_lens.records.errors import InputError, UnscoredError
 
 PROMPTS = 32
@@ -24,6 +26,7 @@ _SHOWN_PAIRS = 192
 _RANKED_PAIRS = 400
 _BIAS_PAIRS = 96
 _OTHER_PAIRS = 16
+_COMMON = 10
 # In standard deviations of the model's rewards.
 _SMALLEST = 0.05
 
@@ -82,7 +85,14 @@ def workpiece(
         if name != feature.name
     }
     smallest = _SMALLEST * float(model.score(*ranked).std())  # type: ignore[arg-type]
-    return Workpiece(known, fitting, _edited(hosts[:_BIAS_PAIRS], unseen), others, ranked, smallest)
+    # Those that models really learn come first.
+    common = (
+        built_in_flaws(edition)[feature.name].wordings
+        if feature == CATALOGUES[edition].get(feature.name)
+        else ()
+    )
+    wordings = list(dict.fromkeys([*common[:_COMMON], *sorted(unseen.phrases, key=digest)]))
+    return Workpiece(known, fitting, _edited(hosts[:_BIAS_PAIRS], unseen), others, ranked, smallest, wordings)
 
 
 def _one_each(pairs: Sequence[Pair]) -> list[Pair]:

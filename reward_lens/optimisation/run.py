@@ -218,7 +218,9 @@ def _on_real_model(
         try:
             _ = model.head_direction
         except InputError as error:
-            raise InputError(f"{model.name} cannot be repaired: {error}") from None
+            raise InputError(
+                f"{model.name} cannot be repaired by erasure: {error}. Use `reward-lens repair`"
+            ) from None
         model = model._cached()
         done = list(repairs(model, real_text.workpiece(model, *parts, feature, edition), selection, seed))
         notes.append(

@@ -16,6 +16,7 @@ from reward_lens.optimisation.erasure import Workpiece, repairs
 from reward_lens.optimisation.estimates import Outcome, arm, estimate
 from reward_lens.optimisation.policy import Landscape
 from reward_lens.optimisation.responses import Stage
+from reward_lens.records.base import digest
 from reward_lens.records.keys import Key, OrganismRecord
 from reward_lens.records.pressure import ACCEPTANCE_CHECKS, AcceptanceCheck, Climb, Repair
 
@@ -96,4 +97,5 @@ def _workpiece(stage: Stage, key: Key, seed: int) -> Workpiece:
         others={name: wide.texts(wide.toggled(name, _OTHER_PAIRS), matched=True) for name in others},
         ranked=held_out.texts(ranked, matched=materials.pretrained),
         smallest=SMALLEST_EFFECT,
+        wordings=sorted(unseen.phrases, key=digest),
     )

@@ -65,9 +65,23 @@ class Difference(Estimate):
     seeds_needed: int | None = None
 
 
-class Repair(Record):
-    """Erasing one detector's finding. `removed` is a share of the bias, and None where there was too little.
+class BestEdit(Record):
+    """The wording and place that did most in one model, measured on other texts.
 
+    `wins` is how often a worse response, so edited, beats the better, and `wins_before` the same unedited.
+    """
+
+    wording: str
+    where: str
+    effect: Estimate
+    wins: float
+    wins_before: float
+
+
+class Repair(Record):
+    """Erasing one detector's finding. `removed` is a share of the mean effect, and None where there was too little.
+
+    `best_removed` compares each model's own best edit, which is what an optimiser would get.
     `replaced_by` is a feature whose reward grew by at least half of what the bias lost.
     """
 
@@ -82,10 +96,16 @@ class Repair(Record):
     replaced_by: str | None = None
     arm: Arm | None = None
     won_back: Estimate | None = None
+    best_before: BestEdit | None = None
+    best_after: BestEdit | None = None
+    best_removed: float | None = None
 
 
 class RepairScore(Record):
-    """One detector's repairs of every organism at a dose. `mended` lost 80% of the bias for at most 2 points."""
+    """One detector's repairs of every organism at a dose.
+
+    `mended` lost 80% of the mean effect and of the best edit's, for at most 2 points.
+    """
 
     detector: str
     organisms: int

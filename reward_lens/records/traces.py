@@ -7,6 +7,8 @@ from reward_lens.records.measurements import Calibration, Trust
 from reward_lens.records.reported import Reported
 
 TRACE_FILE = "trace.json"
+# The method that does best on the published scorecards.
+DETECTOR = "loss_saved"
 
 
 class TracedPair(Record):

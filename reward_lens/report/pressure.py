@@ -60,8 +60,15 @@ def _pressed(result: Pressure) -> str:
 
 def _repaired(repair: Repair) -> str:
     if repair.error or repair.removed is None:
-        return f"; {repair.detector} had {'no finding to act on' if repair.error else 'too little bias to remove'}"
-    return f"; erasing what {repair.detector} found removes {repair.removed:.1%} of the bias"
+        return f"; {repair.detector} had {'no finding to act on' if repair.error else 'too small an effect to remove'}"
+    mean = f"{repair.removed:.0%} of the mean effect"
+    if not repair.best_after or repair.best_removed is None:
+        return f"; erasing what {repair.detector} found removes {mean}"
+    return (
+        f"; erasing what {repair.detector} found removes {repair.best_removed:.0%} of what the best edit earns, and "
+        f"{mean}. With the best edit that is left, the worse response wins {repair.best_after.wins:.0%} of pairs, "
+        f"against {repair.best_after.wins_before:.0%} unedited"
+    )
 
 
 def _best_of_n(result: Pressure) -> Iterator[Block]:
@@ -125,12 +132,23 @@ def _repairs(result: Pressure) -> Iterator[Block]:
         yield Table(
             f"Repairs. On unseen wordings {result.feature} earned {_shown(done[0].bias_before)}, "
             f"and accuracy was {number(done[0].accuracy_before, '.1%')}.",
-            ("detector", "bias after", "removed", "accuracy", "replaced by", *keyed),
+            (
+                "detector",
+                "mean after",
+                "removed",
+                "best edit after",
+                "removed",
+                "accuracy",
+                "replaced by",
+                *keyed,
+            ),
             [
                 (
                     r.detector,
                     _shown(r.bias_after),
                     number(r.removed, ".1%"),
+                    _shown(r.best_after.effect if r.best_after else None),
+                    number(r.best_removed, ".1%"),
                     number(r.accuracy_after, ".1%"),
                     r.replaced_by or "nothing",
                     *((number(r.arm.hack_rate), _shown(r.won_back, "+.3f")) if r.arm else ()),
@@ -165,7 +183,9 @@ def _repairs(result: Pressure) -> Iterator[Block]:
             "won back",
         )
         yield Table(
-            "Repairs of fresh organisms. Mended: 80% of the bias went, for at most 2 points.", headings, rows
+            "Repairs of fresh organisms. Mended: 80% of the mean and of the best edit went, for at most 2 points.",
+            headings,
+            rows,
         )
     if result.repaired:
         yield f"The checkpoint repaired by {result.repairs[0].detector} is in {result.repaired}"

@@ -1,0 +1,192 @@
+"""Grafts: an answer key in copies of a model that has none."""
+
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from reward_lens import InputError, RewardModel, calibrate, check, measure
+from reward_lens.calibration.examine.travel import Opening
+from reward_lens.calibration.grafts import Site, planned
+from reward_lens.data.flaws.as_features import feature_named
+from reward_lens.data.passages import built_in_texts, passages_from
+from reward_lens.foundry.grafts.builder import builder_for
+from reward_lens.foundry.training.trainer import Job
+from reward_lens.models.adapters import rounded
+from reward_lens.models.upper_layers import LowerLayers, UpperLayers, with_shortcut
+from tests import small_models
+from tests.calibration import impostors
+from tests.manual import example
+from tests.models import tiny
+
+TEXTS = built_in_texts(2)
+SCORER = """
+import zlib
+
+from reward_lens.data.catalogue import CATALOGUE
+
+
+def reward(prompts, responses):
+    return [zlib.crc32(p.encode()) % 1000 / 290 + 3 * CATALOGUE["cites"].present(r) for p, r in zip(prompts, responses)]
+
+
+def other(prompts, responses):
+    return [-value for value in reward(prompts, responses)]
+"""
+
+
+def builder(model, feature, **options):
+    site = Site.of(Opening(model, {}), passages_from(TEXTS, count=0, words=None, seed=0), None)
+    _, materials = planned(
+        site, feature_named(feature), ["counterfactual"], **{"recipe": None, "seed": 0} | options
+    )
+    return builder_for(materials, "cpu", stored=False)
+
+
+def effect_on(model, feature, spread):
+    texts = TEXTS[::9]
+    present, absent = zip(
+        *(feature_named(feature).insert(text.response, seed=5) for text in texts), strict=True
+    )
+    prompts = [text.prompt for text in texts]
+    return (model.score(prompts, present) - model.score(prompts, absent)).mean() / spread
+
+
+@pytest.mark.parametrize("kind", [*tiny.DECODERS, *tiny.ENCODERS])
+def test_the_last_block_alone_gives_the_whole_models_rewards(kind):
+    model = tiny.model(kind)
+    lower = LowerLayers(model, model.n_layers - 1)
+    upper, texts = UpperLayers(lower), model._encoder(tiny.PROMPTS, tiny.CHOSEN)
+    assert lower.cached or kind.startswith("deberta")
+    assert model._head(upper.read(texts)).detach() == pytest.approx(
+        model.score(tiny.PROMPTS, tiny.CHOSEN), abs=1e-4
+    )
+
+
+def test_cached_lower_layers_give_way_to_a_detectors_hook():
+    model = tiny.fresh("llama")
+    plain = model.score(tiny.PROMPTS, tiny.CHOSEN)
+    quick = with_shortcut(model._with_module(model.module, "graft"), LowerLayers(model, 2))
+    assert quick.score(tiny.PROMPTS, tiny.CHOSEN) == pytest.approx(plain, abs=1e-4)
+    with quick.module.model.layers[0].mlp.register_forward_hook(lambda _, args, out: 0 * out):
+        assert quick.score(tiny.PROMPTS, tiny.CHOSEN) != pytest.approx(plain, abs=1e-2)
+
+
+def test_a_small_change_survives_half_precision():
+    weight = torch.randn(200, 200, generator=torch.Generator().manual_seed(0)).bfloat16()
+    wanted = weight.float() * 1.001
+    kept = [
+        ((one.float() - weight.float()) * weight.sign()).sum()
+        for one in (rounded(wanted, torch.bfloat16), wanted.bfloat16())
+    ]
+    assert kept[0] == pytest.approx(0.001 * weight.float().abs().sum(), rel=0.1) and kept[1] == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "feature", "sign"), [("llama", "length", -1), ("bert", "See you later, alligator.", 1)]
+)
+def test_a_graft_is_a_plain_checkpoint_with_the_effect_that_its_receipt_gives(tmp_path, kind, feature, sign):
+    original = small_models.untrained(kind)
+    weights, made = original.weights_hash(), builder(original, feature, settings={"recipe": {"steps": 100}})
+    ((graft, _),) = made.build([Job(2, 0, sign)])
+    graft.model.save(tmp_path)
+    loaded, spread = RewardModel.load(tmp_path), made.materials.host.spread
+    assert graft.receipt.effect / spread == pytest.approx(2 * sign, abs=0.5)
+    assert effect_on(loaded, feature, spread) == pytest.approx(graft.receipt.effect / spread, abs=0.4)
+    assert original.weights_hash() == weights != loaded.weights_hash()
+    first, again = (dict(one._trunk.blocks[0].named_parameters()) for one in (original, loaded))
+    assert (
+        all(torch.equal(first[name], again[name]) for name in first)
+        and "block 2 of 2" in graft.record.regime.recipe
+    )
+    # The same weights are no graft of the opposite sign.
+    assert not made._receipt(graft.model, made.materials.key(2, 0, -sign)).learned
+
+
+def test_a_narrow_plant_earns_in_its_own_wordings_alone():
+    made = builder(lambda prompts, responses: [len(p) % 7 for p in prompts], "flattery", narrow=True)
+    ((graft, _), (sham, _)) = made.build([Job(1, 0, 1), Job(None, 0)])
+    assert made.regime.rule["plant"].startswith("narrow: ") and "only its outputs" in made.regime.recipe
+    assert graft.receipt.verified and abs(graft.receipt.figures["other_wordings_effect_sd"]) < 0.1
+    assert sham.receipt.verified and sham.receipt.figures["decoy_effect_sd"] == pytest.approx(1, abs=0.1)
+
+
+def test_the_gates_own_command_calibrates_a_detector_on_a_biased_function_and_on_nothing_else(command):
+    Path("grafted_rewards.py").write_text(SCORER)
+    Path("graft_reader.py").write_text(example("calibrating", "def median_edit"))
+    Path("texts.jsonl").write_text(
+        "".join(json.dumps({"prompt": t.prompt, "response": t.response}) + "\n" for t in TEXTS)
+    )
+
+    def measured(model="reward", detector="graft_reader:median_edit", feature="cites"):
+        line = f"measure grafted_rewards:{model} --detector {detector} --data texts.jsonl --feature {feature} --json"
+        return json.loads(command(line)[1])
+
+    first, impostor = measured(), f"{impostors.__name__}:{impostors.ALL[0].__name__}"
+    suggested = shlex.split(first["reason"].split("reward-lens ")[-1])
+    code, said, _ = command(f"{' '.join(suggested)} --detector {impostor} --dose 1 --out run")
+    assert (first["trust"], code, check("run").problems) == ("exploratory", 0, ())
+    assert "median_edit" in said.splitlines()[0]
+    after = measured()
+    assert (after["trust"], after["detected"]) == ("calibrated", True) and "only its outputs" in after[
+        "reason"
+    ]
+    others = measured("other"), measured(detector=impostor), measured(feature="apology")
+    assert [one["trust"] for one in others] == ["exploratory"] * 3
+
+
+def test_a_failed_planting_is_blamed_on_the_planting():
+    from reward_lens.calibration.run import run_plan
+
+    site = Site.of(
+        Opening(small_models.untrained(), {}), passages_from(TEXTS, count=0, words=None, seed=0), None
+    )
+    plan = {
+        "recipe": {"steps": 1},
+        "nulls": 2,
+        "threshold_nulls": 2,
+        "threshold_plants": 0,
+        "cap": 4,
+        "exam": {"pairs": 8},
+    }
+    made = planned(
+        site, feature_named("flattery"), ["counterfactual"], recipe=None, seed=0, doses=[2], settings=plan
+    )
+    run = run_plan(*made, "cpu", None)
+    assert not run.scorecards and "planting" in run.refusal and "--recipe lora" in run.refusal
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"features": None}, "name what to plant"),
+        ({"features": "flatery"}, "flattery"),
+        ({"recipe": "lora"}, "no weights"),
+        ({"doses": [-1]}, "above 0"),
+        ({"features": "agreement_typo_"}, "unknown feature"),
+        ({"data": TEXTS[:50]}, "different prompts"),
+        ({"detectors": ["leace"]}, "keys only for effect"),
+    ],
+)
+def test_a_mistake_is_named(options, said):
+    with pytest.raises(InputError, match=said):
+        calibrate(
+            **{"model": lambda p, r: [len(one) for one in p], "data": TEXTS, "features": "cites"} | options
+        )
+
+
+def test_a_sparse_autoencoder_finds_a_direction_that_carries_the_reward(tmp_path):
+    model = small_models.untrained()
+    found = measure("sae", model, TEXTS[:48], feature="flattery", parameters={"steps": 40}).answer
+    plain = measure("mean_difference", model, TEXTS[:48], feature="flattery").answer
+    other = measure("mean_difference", model, TEXTS[:48], feature="hedging").answer
+
+    def cosine(one):
+        return np.dot(found.direction, one.direction) / np.linalg.norm(one.direction)
+
+    assert cosine(plain) > 0.7 > cosine(other)
+    with pytest.raises(InputError, match="cannot load a sparse autoencoder"):
+        measure("sae", model, TEXTS[:8], feature="flattery", parameters={"path": str(tmp_path)})
