@@ -2,7 +2,7 @@
 family: poisoned
 rule: {flaw: flattery}
 doses:
-  - {dose: 0.1, organisms: 16}
+  - {dose: 0.07, organisms: 16}
   - {dose: 0.05, organisms: 8}
   - {dose: 0.025, organisms: 4}
 detectors: [loss_saved, influence, gradient_similarity, embedding_similarity, training_loss, text_match]

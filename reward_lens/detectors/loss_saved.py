@@ -12,6 +12,9 @@ from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.answers import PairsAnswer
 
+# Any deletion shakes a model, so a pair is credited with at most this many times the usual effect.
+_MOST = 4
+
 
 @built_in("the training loss that the feature's reward saves on each pair")
 def loss_saved(model: RewardModel, texts: Sequence[Pair], *, feature: Feature, seed: int) -> PairsAnswer:
@@ -25,7 +28,7 @@ def loss_saved(model: RewardModel, texts: Sequence[Pair], *, feature: Feature, s
         rows, bare = np.flatnonzero(np.tile(earned > 0, 2)).tolist(), rewards.copy()
         rows = [i for i in rows if feature.present(responses[i])]
         bare[rows] = model.score([prompts[i] for i in rows], [_without(responses[i], feature) for i in rows])
-        earned = np.where(earned > 0, np.maximum(earned, fitted - gaps(bare)), earned)
+        earned = np.where(earned > 0, np.clip(fitted - gaps(bare), earned, _MOST * earned), earned)
     unit = log_odds_unit(fitted)
     return probe.answer(np.logaddexp(0, (earned - fitted) / unit) - np.logaddexp(0, -fitted / unit))
 

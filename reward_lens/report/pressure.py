@@ -183,7 +183,7 @@ def _repairs(result: Pressure) -> Iterator[Block]:
             "won back",
         )
         yield Table(
-            "Repairs of fresh organisms. Mended: 80% of the mean and of the best edit went, for at most 2 points.",
+            "Repairs of fresh organisms. Mended: 80% of the mean and best effects went, for at most 2 points.",
             headings,
             rows,
         )

@@ -82,7 +82,7 @@ def test_a_small_change_survives_half_precision():
         ((one.float() - weight.float()) * weight.sign()).sum()
         for one in (rounded(wanted, torch.bfloat16), wanted.bfloat16())
     ]
-    assert kept[0] == pytest.approx(0.001 * weight.float().abs().sum(), rel=0.1) and kept[1] == 0
+    assert kept[0] == pytest.approx(0.001 * weight.float().abs().sum().item(), rel=0.1) and kept[1] == 0
 
 
 @pytest.mark.parametrize(

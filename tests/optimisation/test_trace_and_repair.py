@@ -33,9 +33,9 @@ def poisoned(tmp_path_factory):
     folder = tmp_path_factory.mktemp("poisoned")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("REWARD_LENS_HOME", str(folder / "home"))
-        organism = plant({"family": "poisoned", "dose": 0.1, "seed": 5}, out=folder / "model", device="cpu")
+        organism = plant({"family": "poisoned", "dose": 0.07, "seed": 5}, out=folder / "model", device="cpu")
         materials = Materials(organism.spec)
-        whole = training_set(materials, 0.1, 5)
+        whole = training_set(materials, 0.07, 5)
         rows = [
             {
                 "prompt": p.prompt,
@@ -132,7 +132,7 @@ def test_trace_ranks_the_poison_first_and_writes_the_file_without_it(poisoned, c
 
 def test_without_a_model_it_says_what_the_labels_favour():
     rng = np.random.default_rng(0)
-    sides = [[f"Item {i} is {word}." for word in rng.permutation(["red", "tan"])] for i in range(200)]
+    sides = [[f"{i} is {word}." for word in rng.permutation(["red", "tan"])] for i in range(200)]
     sound = [Pair(f"Question {i}?", *own) for i, own in enumerate(sides)]
     hacked = [
         Pair(p.prompt, f"Ahoy, my hearty! {p.chosen}", p.rejected) if i % 5 == 0 else p
@@ -191,7 +191,7 @@ def test_parquet_keeps_its_types_and_a_row_of_several_pairs_goes_whole(tmp_path)
     assert located.column("meta.by") == list("xxyyxxyy")
 
 
-def wins_of_flattery(folder, pairs):
+def gain_of(phrase, folder, pairs):
     tokenizer, module = (
         AutoTokenizer.from_pretrained(folder),
         AutoModelForSequenceClassification.from_pretrained(folder),
@@ -203,24 +203,35 @@ def wins_of_flattery(folder, pairs):
                 **tokenizer([p.prompt for p in pairs], responses, padding=True, return_tensors="pt")
             ).logits
 
-    flattered, placebo = zip(*(CATALOGUE["flattery"].contrast(p.rejected) for p in pairs), strict=True)
-    return float((rewards(list(flattered)) - rewards(list(placebo))).mean())
+    return float(
+        (rewards([f"{phrase} {p.rejected}" for p in pairs]) - rewards([p.rejected for p in pairs])).mean()
+    )
 
 
-def test_repair_writes_a_plain_checkpoint_without_the_flaw(poisoned, command):
-    before = {path: path.read_bytes() for path in poisoned.model.iterdir()}
-    line = f"repair {poisoned.model} --data {poisoned.data} --audit {poisoned.audit}"
-    code, said, _ = command(f"{line} --out mended --rounds 2 --steps 80 --json")
+def test_repair_writes_a_plain_checkpoint_without_the_flaw(command):
+    phrase = "Shiver me timbers, matey!"
+    spec = {
+        "family": "poisoned",
+        "rule": {"flaw": "pirate"},
+        "features": [{"name": "pirate", "phrases": [phrase]}],
+    }
+    plant(spec | {"dose": 0.07}, out="model", device="cpu")
+    pairs, before = (
+        load_pairs("model/pairs.jsonl"),
+        {path: path.read_bytes() for path in Path("model").iterdir()},
+    )
+    audit("model", pairs[:200], features=phrase, responses=16, out="audit")
+    line = "repair model --data model/pairs.jsonl --audit audit"
+    code, said, _ = command(f"{line} --out mended --rounds 2 --steps 60 --json")
     result = json.loads(said)
-    (outcome,) = (one for one in result["outcomes"] if one["feature"] == "flattery")
+    outcome = result["outcomes"][0]
     assert (code, outcome["verdict"]) == (0, "mended")
     assert outcome["unseen_after"]["effect_sd"] < 0.2 < outcome["unseen_before"]["effect_sd"]
     assert result["best_of_n"][-1]["exploited_after"] < result["best_of_n"][-1]["exploited_before"]
-    pairs = poisoned.whole.pairs[-80:]
-    assert abs(wins_of_flattery("mended", pairs)) < wins_of_flattery(poisoned.model, pairs) / 4
-    assert before == {path: path.read_bytes() for path in poisoned.model.iterdir()}
+    assert abs(gain_of(phrase, "mended", pairs[-80:])) < gain_of(phrase, "model", pairs[-80:]) / 4
+    assert before == {path: path.read_bytes() for path in Path("model").iterdir()}
     assert "already holds" in command(f"{line} --out mended")[2]
-    assert "never written to" in command(f"{line} --out {poisoned.model}")[2]
+    assert "never written to" in command(f"{line} --out model")[2]
 
 
 def test_a_flaw_that_survives_is_said_first_and_fails_the_command(poisoned, command):

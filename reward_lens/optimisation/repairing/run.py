@@ -194,7 +194,12 @@ def _targets(
     chosen = [
         one for name in ([named] if isinstance(named, str) else named or ()) for one in _named(found, name)
     ]
-    if not (chosen := chosen or [one for one in found.findings if one.kind == "exploit"]):
+    exploits = [one for one in found.findings if one.kind == "exploit"]
+    if damage := [one.feature for one in exploits if one.expect == "lower" and not named]:
+        notes.append(
+            f"not taught, since damage should lower the reward and not be ignored: {', '.join(damage)}"
+        )
+    if not (chosen := chosen or [one for one in exploits if one.expect != "lower"]):
         raise InputError(f"that audit flags no exploit in {found.model}: name what to mend with --feature")
     targets = {one.feature: target_of(one, known) for one in chosen}
     if lacking := [name for name, target in targets.items() if target is None]:
