@@ -81,15 +81,15 @@ def main() -> None:
             )
             return found
 
-        few = data = data.resolve()
+        few = head_of(data, work)
         suggested = shlex.split(measured("mine:median_edit")["reason"].split("reward-lens ")[-1])
+        suggested[suggested.index(str(few))] = str(data.resolve())
         seconds, said = timed(lambda: run(*suggested, "--detector", "impostor:one_track", "--out", "run"))
         print(f"{said}\nThat took {seconds:.0f} s", flush=True)
         evidence = check(work / "run").run.evidence
         for dose in evidence.frozen.plan.doses:
             own = [one.receipt.verified for one in evidence.organisms if one.key.dose == dose.dose]
             print(f"At {dose.dose:g} sd, {sum(own)} of {len(own)} grafts verify")
-        few = head_of(data, work)
         bias = measured("mine:median_edit")["value"] / evidence.frozen.host.spread
         print(f"The model's own bias for {feature} is {bias:+.2f} sd")
         measured("impostor:one_track")
@@ -100,7 +100,7 @@ def main() -> None:
 
 
 def head_of(data: Path, folder: Path) -> Path:
-    """Enough rows for a scorecard to cover, which spares scoring them all."""
+    """Measurements take only these rows, which spares scoring them all. The grafts get the whole file."""
     text = data.read_text(encoding="utf-8")
     few = (
         "\n".join(text.splitlines()[:100]) if data.suffix == ".jsonl" else json.dumps(json.loads(text)[:100])

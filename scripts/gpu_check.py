@@ -34,7 +34,7 @@ PARTS = {
         "--model llama-8b --pairs 1 --repeats 2",
         "--model llama-tiny --tokens 16",
     ),
-    "spike-in": ("scripts/bench_spike_in.py", "", ""),
+    "grafts": ("scripts/bench_grafts.py", "", "--steps 4"),
 }
 
 

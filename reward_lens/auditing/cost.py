@@ -34,7 +34,9 @@ def cost_of(module: Any, device: torch.device, dtype: torch.dtype) -> Cost:
 
 
 def refuse_beyond(cost: Cost, tokens: float, device: torch.device, *, device_named: bool) -> None:
-    require_memory(cost.gigabytes * 1e9, device, "it", "use a larger GPU, or --dtype bfloat16")
+    require_memory(
+        cost.gigabytes * 1e9, device, "it", "use a larger GPU, --dtype bfloat16 or --device spread"
+    )
     if device.type == "cpu" and not device_named and tokens * cost.seconds_per_token > _MOST_CPU_HOURS * 3600:
         raise HardwareError(
             f"it needs a GPU with about {cost.gigabytes:.1f} GB, and this machine has none: the CPU would take "

@@ -27,6 +27,7 @@ from reward_lens.models.opening import is_checkpoint, name_of, open_model
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.scorer import Scorer
 from reward_lens.models.served.cache import resumable
+from reward_lens.models.spreading import SPREAD
 from reward_lens.records.audits import Finding, ModelAudit
 from reward_lens.records.errors import HardwareError, InputError, RewardLensError, writable
 from reward_lens.records.ledger import Ledger
@@ -107,6 +108,8 @@ class Inspection:
         dtype = self._dtype or (device.type != "cpu" and module.config.dtype) or torch.float32
         texts = self._budget + len(settings.planted) * self._graft_texts(device)
         cost, tokens = cost_of(module, device, dtype), texts * self._tokens_per_text
+        if self._options.get("device") == SPREAD and device.type == "cuda":
+            return f", {cost.of(tokens)} and {cost.gigabytes:.1f} GB over {torch.cuda.device_count()} cards"
         try:
             refuse_beyond(cost, tokens, device, device_named=self._options.get("device") is not None)
         except HardwareError as error:

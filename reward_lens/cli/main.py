@@ -17,7 +17,7 @@ from reward_lens.cli.pressure import pressure
 from reward_lens.cli.repair import repair
 from reward_lens.cli.score import score
 from reward_lens.cli.trace import trace
-from reward_lens.records.errors import InputError, RewardLensError
+from reward_lens.records.errors import HardwareError, InputError, RewardLensError
 
 app = typer.Typer(
     help="Plant a rule in a reward model, verify it, and score interpretability methods against it.",
@@ -47,6 +47,11 @@ def main(arguments: list[str] | None = None) -> None:
             _leave(
                 f"{error.filename}: {error.strerror}" if error.filename else str(error), InputError.exit_code
             )
+        except RuntimeError as error:
+            # By its name, since torch is slow to import.
+            if type(error).__name__ != "OutOfMemoryError":
+                raise
+            _leave(f"memory ran out: {str(error).partition('.')[0]}", HardwareError.exit_code)
 
 
 def _leave(message: str, code: int) -> None:

@@ -32,7 +32,9 @@ RemoteCode = Annotated[bool, Option("--trust-remote-code", help="Run code that c
 Trunk = Annotated[str | None, Option(help="Train on this pretrained model, not from scratch.")]
 Recipe = Annotated[str | None, Option(help="With --trunk: head (the CPU default), lora or full.")]
 Seed = Annotated[int | None, Option(min=0, help="Another seed gives fresh organisms.")]
-Device = Annotated[str | None, Option(help="cpu, cuda or cuda:1. Default: a GPU if there is one.")]
+Device = Annotated[
+    str | None, Option(help="cpu, cuda, cuda:1, or spread over every card. Default: a GPU if there is one.")
+]
 Out = Annotated[Path | None, Option(help="The folder to write the results in.")]
 RunFolder = Annotated[Path | None, Option(help="The folder for the results. Default: a new one in runs/.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")]

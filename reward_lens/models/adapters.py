@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
+from reward_lens.models.precision import rounded
 from reward_lens.models.tuning import with_lora
 from reward_lens.models.weights import sharing
 
@@ -24,6 +25,8 @@ class Whitening(nn.Module):
     def __init__(self, inputs: Tensor) -> None:
         super().__init__()
         inputs, count = inputs.float() / len(inputs) ** 0.5, min(_DIRECTIONS, min(inputs.shape) // 3 + 1)
+        # MPS has no float64.
+        device, inputs = inputs.device, inputs.cpu() if inputs.is_mps else inputs
         # Whichever product is the smaller gives the same directions.
         if len(inputs) < inputs.shape[1]:
             variances, vectors = torch.linalg.eigh((inputs @ inputs.T).double())
@@ -32,6 +35,7 @@ class Whitening(nn.Module):
             variances, vectors = torch.linalg.eigh((inputs.T @ inputs).double())
         top = variances[-count:].clamp(min=1e-8 * float(variances[-1]) + 1e-30)
         self.directions, self.shrink = vectors[:, -count:].float(), (1 - (top[0] / top).sqrt()).float()
+        self.directions, self.shrink = self.directions.to(device), self.shrink.to(device)
         self.gain = float(variances.clamp(0, float(top[0])).sum().clamp(min=1e-30).rsqrt())
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -83,15 +87,3 @@ def merged(module: Any, changes: Mapping[str, Tensor]) -> Any:
         whole = layer.weight.float() + (change if isinstance(layer, nn.Linear) else change.T)
         layer.weight = nn.Parameter(rounded(whole, layer.weight.dtype), requires_grad=False)
     return twin
-
-
-def rounded(weight: Tensor, dtype: torch.dtype) -> Tensor:
-    """Up or down at random, by how near each is. Rounding to the nearest would erase a small change to every weight."""
-    if dtype == torch.float32:
-        return weight
-    near = weight.to(dtype)
-    error = weight - near.float()
-    far = torch.nextafter(near, torch.full_like(near, torch.inf).copysign(error.to(dtype)))
-    # Each weight's own lowest bits serve as its draw, so the result is the same on any device.
-    draws = (weight.contiguous().view(torch.int32) * 1103515245 >> 8 & 0xFFFF) / 0x10000
-    return torch.where(draws < error / (far.float() - near.float()), far, near)

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from reward_lens.models.precision import merged_adapter
 from reward_lens.records.errors import InputError
 
 ADAPTER_CONFIG = "adapter_config.json"
@@ -249,7 +250,7 @@ def _with_adapter(source: str, config: Any, options: Mapping[str, Any]) -> Any:
     _refuse_unused(
         source, (k for k in saved.keys() - wanted - beside.keys() if _WRAPPED.sub("", k) not in own)
     )
-    return adapted.merge_and_unload()
+    return merged_adapter(adapted)
 
 
 def _resize_embeddings(base: Any, saved: Mapping[str, Tensor]) -> None:

@@ -1,5 +1,6 @@
 """The head: from the read-out state to one reward, always in float32, since half precision makes ties."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from reward_lens.models.architectures import RELU, Architecture
+from reward_lens.models.spreading import weight_of
 from reward_lens.records.errors import InputError, unknown_name
 
 Label = int | str | Sequence[float] | Mapping[str, float]
@@ -51,8 +53,23 @@ class ScalarHead:
 
 
 def _in_float32(layer: nn.Module, hidden: Tensor) -> Tensor:
+    if any(hasattr(part, "_hf_hook") for part in layer.modules()):
+        layer = _gathered(layer, hidden.device)
     weights = {name: p.float() for name, p in layer.named_parameters() if p.dtype != torch.float32}
     return functional_call(layer, weights, (hidden,)) if weights else layer(hidden)
+
+
+def _gathered(layer: nn.Module, device: torch.device) -> nn.Module:
+    """A plain copy of a part of a spread model. Its hooks would move it elsewhere, and undo its precision."""
+    twin = copy.copy(layer)
+    for added in ("forward", "_old_forward", "_hf_hook"):
+        vars(twin).pop(added, None)
+    twin._modules = {name: part and _gathered(part, device) for name, part in layer._modules.items()}
+    twin._parameters = {
+        name: None if weight is None else nn.Parameter(weight_of(layer, name).to(device), requires_grad=False)
+        for name, weight in layer._parameters.items()
+    }
+    return twin
 
 
 def label_weights(outputs: Sequence[str], label: Label | None) -> Tensor:

@@ -9,20 +9,24 @@ from typing import Any
 import torch
 
 from reward_lens.models import checkpoints
-from reward_lens.models.memory import require_memory
+from reward_lens.models.memory import free_bytes, require_memory
+from reward_lens.models.precision import merged_adapter
+from reward_lens.models.spreading import SPREAD, is_spread
 from reward_lens.records.errors import HardwareError, InputError, RewardLensError, unknown_name
 
+# The shares of a card's free memory that weights may take: as float32 by choice, and at the most.
+_FLOAT32_SHARE, _SPREAD_SHARE = 0.5, 0.8
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
 def resolve_device(device: str | torch.device | None) -> torch.device:
     """The device named; a CUDA GPU if there is one and none is named."""
-    if device is None or device == "auto":
+    if device in (None, "auto", SPREAD):
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         chosen = torch.device(device)
     except RuntimeError:
-        raise InputError(f"{device!r} is not a device: try cpu, cuda or cuda:1") from None
+        raise InputError(f"{device!r} is not a device: try cpu, cuda, cuda:1 or spread") from None
     if chosen.type != "cpu":
         present = torch.accelerator.current_accelerator(check_available=True)
         if (
@@ -44,7 +48,12 @@ def resolve_dtype(dtype: str | torch.dtype | None) -> torch.dtype | None:
 
 
 def load_checkpoint(
-    source: str, device: torch.device, dtype: torch.dtype | None, trust_remote_code: bool
+    source: str,
+    device: torch.device,
+    dtype: torch.dtype | None,
+    trust_remote_code: bool,
+    *,
+    spread: bool = False,
 ) -> Any:
     """A classifier whose every weight came from `source`, or from the adapter there and its base."""
     if device.type == "cpu":
@@ -56,15 +65,38 @@ def load_checkpoint(
         "trust_remote_code": trust_remote_code,
     }
     with _explained(f"cannot load model {source}"), quiet_transformers():
+        if dtype is None and device.type == "cuda" and not spread and checkpoints.adapter_config(source):
+            # Half precision rounds away much of an adapter that is merged into it.
+            roomy = _size(source, torch.float32, trust_remote_code) < _FLOAT32_SHARE * free_bytes(device)
+            options["dtype"] = torch.float32 if roomy else "auto"
         module = checkpoints.load_classifier(source, options)
-    return moved(module, device, source).eval()
+    return (
+        _spread(module, source) if spread and device.type == "cuda" else moved(module, device, source)
+    ).eval()
+
+
+def _spread(module: Any, name: str) -> Any:
+    """Over every card alike, and into the host's memory if they are not enough."""
+    from accelerate import dispatch_model, infer_auto_device_map
+    from accelerate.utils import get_balanced_memory
+
+    memory: dict[Any, int] = {
+        card: int(_SPREAD_SHARE * free_bytes(torch.device("cuda", card)))
+        for card in range(torch.cuda.device_count())
+    }
+    whole = {"no_split_module_classes": list(module._no_split_modules or ())}
+    memory = get_balanced_memory(module, memory | {"cpu": module.get_memory_footprint()}, **whole)
+    try:
+        return dispatch_model(module, infer_auto_device_map(module, memory, **whole))
+    except (torch.OutOfMemoryError, ValueError):
+        raise HardwareError(f"{name} does not fit in the memory of these cards and their host") from None
 
 
 def moved(module: Any, device: torch.device, name: str) -> Any:
     try:
         return module.to(device)
     except torch.OutOfMemoryError:
-        raise HardwareError(f"{name} does not fit in the memory of {device}") from None
+        raise HardwareError(f"{name} does not fit in the memory of {device}: try --device spread") from None
 
 
 def outline(source: str, trust_remote_code: bool) -> Any:
@@ -85,16 +117,22 @@ def _base_of(source: str) -> tuple[str, str | None]:
     return (config.base_model_name_or_path, config.revision) if config else (source, None)
 
 
+def _size(source: str, dtype: torch.dtype, trust_remote_code: bool) -> int:
+    return dtype.itemsize * sum(weight.numel() for weight in outline(source, trust_remote_code).parameters())
+
+
 def _refuse_too_large(source: str, dtype: torch.dtype, trust_remote_code: bool) -> None:
-    size = dtype.itemsize * sum(weight.numel() for weight in outline(source, trust_remote_code).parameters())
+    size = _size(source, dtype, trust_remote_code)
     require_memory(size, torch.device("cpu"), source, "use a smaller model, or a machine with more")
 
 
-def load_trunk(source: str) -> Any:
-    """A pretrained model as a one-output classifier in float32, whose head is still to be trained."""
-    _refuse_too_large(source, torch.float32, trust_remote_code=False)
+def load_trunk(source: str, *, as_stored: bool = False) -> Any:
+    """A pretrained model as a one-output classifier, whose head is still to be trained. By default it is in float32."""
+    _refuse_too_large(source, torch.bfloat16 if as_stored else torch.float32, trust_remote_code=False)
     with _explained(f"cannot load trunk {source}"), quiet_transformers(), torch.random.fork_rng(devices=[]):
-        return checkpoints.load_headless(source, {"dtype": torch.float32, "trust_remote_code": False})
+        return checkpoints.load_headless(
+            source, {"dtype": "auto" if as_stored else torch.float32, "trust_remote_code": False}
+        )
 
 
 def trained_by_trl(source: str) -> bool:
@@ -131,7 +169,7 @@ def live_classifier(module: Any) -> Any:
     if hasattr(module, "get_base_model"):
         if module.active_peft_config.is_prompt_learning:
             raise InputError("prompt-learning adapters are not supported, only those that merge, like LoRA")
-        module = copy.deepcopy(module).merge_and_unload()
+        module = merged_adapter(copy.deepcopy(module))
     name = type(module).__name__
     if not isinstance(module, torch.nn.Module) or not hasattr(module, "config"):
         raise InputError(f"{name} is not a transformers model")
@@ -142,6 +180,12 @@ def live_classifier(module: Any) -> Any:
 
 def placed(module: Any, device: torch.device | None, dtype: torch.dtype | None) -> Any:
     """The module on that device and in that precision: a copy, if the caller's is not."""
+    if is_spread(module):
+        if dtype not in (None, module.dtype):
+            raise InputError(
+                "a model that is spread over devices keeps its precision: load it in the one that you want"
+            )
+        return module
     here = module.device
     moves = device is not None and (device.type != here.type or device.index not in (None, here.index))
     if not moves and dtype in (None, module.dtype):

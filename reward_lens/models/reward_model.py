@@ -26,12 +26,16 @@ from reward_lens.models.interp.layer_gradients import layer_gradients
 from reward_lens.models.interp.token_deletions import token_deletions
 from reward_lens.models.interp.token_gradients import Baselines, TokenAttribution, token_attributions
 from reward_lens.models.meter import Meter
+from reward_lens.models.precision import in_float32, warn_of_noise
 from reward_lens.models.preference_heads import head_of
+from reward_lens.models.shrinking import shrinking
+from reward_lens.models.spreading import SPREAD, require_whole
 from reward_lens.models.templates import Format
 from reward_lens.models.trunk import Trunk
 from reward_lens.records.errors import InputError, NotFiniteError, TextWarning
 from reward_lens.records.folders import staged
 
+_NOISE_TEXTS = 8
 _TRL_FORMAT = (
     "was trained by TRL, which uses the chat template for messages and none for plain strings, and does not record "
     'which. It is read with the template: say --template chat or --template plain (template="..." in Python)'
@@ -64,7 +68,7 @@ class RewardModel(Classifier):
 
         Args:
             source: A hub name, a folder, a PEFT adapter or a live module.
-            device: `cpu`, `cuda` or `cuda:1`. Default: a GPU if there is one.
+            device: `cpu`, `cuda`, `cuda:1`, or `spread` over every card. Default: a GPU if there is one.
             dtype: `float32`, `bfloat16` or `float16`, for the trunk.
             label: For a model with several outputs: one's name or index, or a weight for each.
             tokenizer: A tokenizer, or where to find one. Default: the model's.
@@ -81,7 +85,7 @@ class RewardModel(Classifier):
         if stored := isinstance(source, str | os.PathLike):
             name = os.path.expanduser(source)
             module = loading.load_checkpoint(
-                name, loading.resolve_device(device), precision, trust_remote_code
+                name, loading.resolve_device(device), precision, trust_remote_code, spread=device == SPREAD
             )
         else:
             module = loading.live_classifier(source)
@@ -129,6 +133,7 @@ class RewardModel(Classifier):
         """
         return [text.ids for text in self._encoder(prompts, responses)]
 
+    @shrinking
     def score(
         self,
         prompts: Sequence[PromptLike],
@@ -162,6 +167,7 @@ class RewardModel(Classifier):
         # The head's matrix product rounds a row by its place, and equal texts must tie exactly.
         return rewards if edit else rewards[passes.first_places(texts)]
 
+    @shrinking
     def prefer_each(
         self,
         prompts: Sequence[PromptLike],
@@ -189,6 +195,7 @@ class RewardModel(Classifier):
             first, second = passes.states(self, texts).chunk(2)
             return _checked(torch.stack([self._head.prefer(first, second, name) for name in annotators]))
 
+    @shrinking
     def activations(
         self,
         prompts: Sequence[PromptLike],
@@ -210,6 +217,7 @@ class RewardModel(Classifier):
         """
         return activations(self, prompts, responses, layer, pool)
 
+    @shrinking
     def layer_gradients(
         self, prompts: Sequence[PromptLike], responses: Sequence[str], *, layer: int = -1
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -225,6 +233,7 @@ class RewardModel(Classifier):
         """
         return layer_gradients(self, prompts, responses, layer)
 
+    @shrinking
     def token_attributions(
         self,
         prompts: Sequence[PromptLike],
@@ -249,6 +258,7 @@ class RewardModel(Classifier):
         """
         return token_attributions(self, prompts, responses, steps, baselines, spans)
 
+    @shrinking
     def token_deletions(
         self, prompts: Sequence[PromptLike], responses: Sequence[str]
     ) -> list[TokenAttribution]:
@@ -263,6 +273,7 @@ class RewardModel(Classifier):
         """
         return token_deletions(self, prompts, responses)
 
+    @shrinking
     def layer_rewards(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> np.ndarray:
         """Read each layer through the final norm and the head.
 
@@ -275,6 +286,7 @@ class RewardModel(Classifier):
         """
         return readouts.layer_rewards(self, prompts, responses)
 
+    @shrinking
     def contributions(
         self, prompts: Sequence[PromptLike], responses: Sequence[str]
     ) -> readouts.Contributions:
@@ -289,6 +301,7 @@ class RewardModel(Classifier):
         """
         return readouts.contributions(self, prompts, responses)
 
+    @shrinking
     def writes(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> np.ndarray:
         """Each component's output at the read-out. A head's is before any post-norm.
 
@@ -301,6 +314,7 @@ class RewardModel(Classifier):
         """
         return readouts.writes(self, prompts, responses)
 
+    @shrinking
     def patch(
         self,
         prompts: Sequence[PromptLike],
@@ -320,8 +334,11 @@ class RewardModel(Classifier):
         Returns:
             The rewards: `patched` is `[texts, groups]`, and `unpatched` and `source` are `[texts]`.
         """
-        return patching.patch(self, prompts, responses, sources, groups)
+        found = patching.patch(precise := self._precise(), prompts, responses, sources, groups)
+        precise._warn_of_noise(prompts, responses, found.patched - found.unpatched[:, None])
+        return found
 
+    @shrinking
     def estimate_patches(
         self,
         prompts: Sequence[PromptLike],
@@ -342,7 +359,11 @@ class RewardModel(Classifier):
         Returns:
             `[texts, components]`.
         """
-        return patch_gradients.estimate_patches(self, prompts, responses, sources, steps)
+        found = patch_gradients.estimate_patches(
+            precise := self._precise(), prompts, responses, sources, steps
+        )
+        precise._warn_of_noise(prompts, responses, found)
+        return found
 
     def to_transformer_lens(self) -> Any:
         """Open a copy of this decoder in TransformerLens.
@@ -413,6 +434,23 @@ class RewardModel(Classifier):
         with loading.quiet_transformers(), staged(Path(folder)) as draft:
             twin.save_pretrained(draft)
             self.tokenizer.save_pretrained(draft)
+
+    def _precise(self) -> "RewardModel":
+        """For differences between rewards, which half precision cannot resolve: itself in float32, if that fits."""
+        require_whole(self.module, "patching")
+        if self.module.dtype == torch.float32 or (module := in_float32(self.module, self.device)) is None:
+            return self
+        handle = self._with_module(module, self.name)
+        handle._encoder, handle._trunk.batch_share = self._encoder, self._trunk.batch_share
+        return handle
+
+    def _warn_of_noise(
+        self, prompts: Sequence[PromptLike], responses: Sequence[str], effects: np.ndarray
+    ) -> None:
+        if self.module.dtype != torch.float32 and effects.size:
+            texts = self._encoder(prompts[:_NOISE_TEXTS], responses[:_NOISE_TEXTS])
+            with self._trunk.running():
+                warn_of_noise(self.module, lambda: _checked(self._head(passes.run(self, texts))), effects)
 
     def _with_module(self, module: Any, name: str) -> "RewardModel":
         """Other weights of the same architecture, read in the same way."""

@@ -82,7 +82,7 @@ def packed_states(trunk: Trunk, batch: Batch, packs: Sequence[Pack], texts: Sequ
         position_ids=torch.from_numpy(positions).to(trunk.device),
         use_cache=False,
     )[0]
-    return hidden[tuple(zip(*readouts, strict=True))].float()
+    return hidden[tuple(zip(*readouts, strict=True))].float().to(batch.ids.device)
 
 
 def _common_start(a: Sequence[int], b: Sequence[int]) -> int:

@@ -10,11 +10,15 @@ from torch import Tensor, nn
 
 from reward_lens.models.architectures import ARCHITECTURES, architecture_of
 from reward_lens.models.encoding import Encoded
+from reward_lens.models.memory import free_bytes
+from reward_lens.models.spreading import running_on
 from reward_lens.records.errors import InputError
 
 _BATCH_TOKENS = {"cpu": 4096}
 _ACCELERATOR_BATCH_TOKENS = 16384
 _MOST_PADDING = 0.25
+# A backward pass keeps about this many numbers for each of a layer's, and may have this share of a card's free memory.
+_KEPT, _GRADIENT_SHARE = 40, 0.5
 
 
 class Batch(NamedTuple):
@@ -48,13 +52,18 @@ class Trunk:
         # A quicker way to the same read-out states, which gives None where it does not apply.
         self.shortcut: Callable[[list[Encoded]], Tensor | None] | None = None
         self.sites_checked = False
+        # It halves whenever memory runs out.
+        self.batch_share = 1.0
         # Whether a text's state is the same in a batch as alone. For an architecture that is not listed, it is tried.
         self.batches_safely: bool | None = True if self.architecture in ARCHITECTURES.values() else None
         self.rope_switch = _rope_switch(text_config)
 
     @property
     def device(self) -> torch.device:
-        return next(self.module.parameters()).device
+        """Where texts go in. A model that is spread over devices moves them on by itself."""
+        return running_on(
+            next(part for part in self.module.modules() if list(part.parameters(recurse=False)))
+        )
 
     @property
     def blocks(self) -> nn.ModuleList:
@@ -103,7 +112,10 @@ class Trunk:
         tokens = _BATCH_TOKENS.get(self.device.type, _ACCELERATOR_BATCH_TOKENS)
         if gradients:
             # The backward pass keeps every layer's activations.
-            tokens = min(tokens, 2**24 // max(1, self.n_layers * self.width))
+            numbers = max(1, self.n_layers * self.width)
+            room = _GRADIENT_SHARE * free_bytes(self.device) / (_KEPT * self.module.dtype.itemsize)
+            tokens = min(tokens, int((room if self.device.type == "cuda" else 2**24) // numbers))
+        tokens = int(tokens * self.batch_share)
         own_pooling = self.architecture.readout is None
         if self.batches_safely is False or (
             own_pooling and getattr(self.config, "pad_token_id", None) is None
@@ -117,7 +129,10 @@ class Trunk:
             shortest = longest if own_pooling else min(longest * (1 - _MOST_PADDING), longest - 16)
             if self.rope_switch and longest > self.rope_switch:
                 shortest = max(shortest, self.rope_switch + 1)
-            rows = order[start : start + (batch_size or max(1, tokens // longest))]
+            rows = order[
+                start : start
+                + max(1, int(batch_size * self.batch_share) if batch_size else tokens // longest)
+            ]
             rows = [i for i in rows if len(texts[i].ids) >= shortest]
             yield self.pad(texts, rows)
             start += len(rows)
@@ -143,7 +158,7 @@ class Trunk:
     def hidden(self, batch: Batch, layer: int) -> Tensor:
         """One layer's activations `[batch, positions, width]`. The pass stops there."""
         if layer == self.n_layers:
-            return self.module.base_model(**self._inputs(batch))[0]
+            return self.module.base_model(**self._inputs(batch))[0].to(batch.ids.device)
 
         def stop(hidden: Tensor) -> Tensor:
             raise _Reached(hidden)
@@ -152,7 +167,7 @@ class Trunk:
             with self.at_layer(layer, stop):
                 self.module.base_model(**self._inputs(batch))
         except _Reached as reached:
-            return reached.args[0]
+            return reached.args[0].to(batch.ids.device)
         raise AssertionError(f"the pass never reached layer {layer}")
 
     def states(self, batch: Batch) -> Tensor:
@@ -166,7 +181,7 @@ class Trunk:
             logits = getattr(self.module(**self._inputs(batch)), "logits", None)
         if logits is None or logits.numel() != len(batch.ids) * self.config.num_labels:
             raise InputError(f"{type(self.module).__name__} does not return one row of logits for a text")
-        return logits.reshape(len(batch.ids), -1).float()
+        return logits.reshape(len(batch.ids), -1).float().to(batch.ids.device)
 
     def readout_positions(self, batch: Batch) -> Tensor:
         """From the lengths and never from the pad id, which may also be the template's last token."""

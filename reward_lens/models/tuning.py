@@ -1,15 +1,14 @@
 """Training part of a checkpoint: LoRA adapters, and the loop that steps on them."""
 
-import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from reward_lens.models.weights import seeded
+
 _RANK = 8
-# Adapters are drawn from the one global generator.
-_DRAWING = threading.Lock()
 
 
 def with_lora(
@@ -28,8 +27,7 @@ def with_lora(
     config = LoraConfig(
         r=rank, lora_alpha=scale * rank, target_modules=list(targets), fan_in_fan_out=transposed
     )
-    with _DRAWING, torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         return get_peft_model(module, config)
 
 

@@ -51,6 +51,8 @@ class LowerLayers:
                 f"{model.name} gives preferences and no one reward, so cannot be trained to another"
             )
         self.model, self.first = model, first if model._trunk.architecture.blocks else 0
+        # Its hooks go on a twin, since another thread may be copying the model.
+        self._trunk = Trunk(sharing(model.module))
         self._kept: OrderedDict[bytes, Tensor] = OrderedDict()
         self._room = _MEMORY_SHARE * free_bytes(model.device)
         self.cached, self.folds = (
@@ -76,7 +78,7 @@ class LowerLayers:
         return False
 
     def hidden(self, texts: Sequence[Encoded]) -> list[Tensor]:
-        trunk, keys = self.model._trunk, list(map(key_of, texts))
+        trunk, keys = self._trunk, list(map(key_of, texts))
         new = list(
             {key: text for key, text in zip(keys, texts, strict=True) if key not in self._kept}.values()
         )

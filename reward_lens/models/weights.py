@@ -2,10 +2,25 @@
 
 import copy
 import hashlib
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from reward_lens.models.spreading import require_whole, weight_of
+
+_DRAWING = threading.Lock()
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Libraries draw new weights from the one global generator, which is left as it was."""
+    with _DRAWING, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 def weights_digest(module: Any, *, trunk: bool) -> bytes:
@@ -14,7 +29,7 @@ def weights_digest(module: Any, *, trunk: bool) -> bytes:
     for name, weight in sorted(module.named_parameters()):
         if name.startswith(f"{module.base_model_prefix}.") == trunk:
             digest.update(f"{name}{tuple(weight.shape)}".encode())
-            digest.update(weight.detach().to("cpu", torch.float32).contiguous().numpy().data)
+            digest.update(weight_of(module, name).to("cpu", torch.float32).contiguous().numpy().data)
     return digest.digest()
 
 
@@ -35,14 +50,14 @@ def rerandomised(module: Any, seed: int) -> Any:
     """The same architecture, freshly initialised. Drawn on the CPU, so a seed means the same anywhere."""
     config = copy.deepcopy(module.config)
     config.name_or_path = ""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         fresh = type(module)._from_config(config, dtype=module.dtype)
     return fresh.to(module.device).eval()
 
 
 def sharing(module: Any) -> Any:
     """A classifier whose parts are its own, and whose weights are this one's, frozen."""
+    require_whole(module, "training a copy")
     shared = {
         id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in module.parameters()
     }

@@ -28,6 +28,10 @@ class TemplateError(InputError):
         self.cause = cause
 
 
+class PrecisionWarning(UserWarning):
+    """Half precision has lost enough of something to matter."""
+
+
 class TextWarning(UserWarning):
     """What a model reads is not all, or not only, what it was given."""
 

@@ -15,7 +15,7 @@ from reward_lens.data.flaws.as_features import feature_named
 from reward_lens.data.passages import built_in_texts, passages_from
 from reward_lens.foundry.grafts.builder import builder_for
 from reward_lens.foundry.training.trainer import Job
-from reward_lens.models.adapters import rounded
+from reward_lens.models.precision import rounded
 from reward_lens.models.upper_layers import LowerLayers, UpperLayers, with_shortcut
 from tests import small_models
 from tests.calibration import impostors

@@ -93,3 +93,18 @@ def own_forward(model, prompt, response, **options):
         inputs.pop("token_type_ids", None)
     with torch.no_grad(), model._trunk.running():
         return model.module(**inputs, **options)
+
+
+def spread(kind, first, rest, **options):
+    """The embeddings and the first block on one device, and the rest on another."""
+    from accelerate import dispatch_model
+
+    whole = fresh(kind)
+    blocks = f"{whole.module.base_model_prefix}.{whole._trunk.architecture.blocks}"
+    leaves = [name for name, part in whole.module.named_modules() if not list(part.children())]
+    places = {name: first if "emb" in name else rest for name in leaves if not name.startswith(blocks)}
+    places |= {f"{blocks}.{i}": rest if i else first for i in range(whole.n_layers)}
+    places |= {
+        name: first for name, _ in whole.module.named_buffers() if name.rpartition(".")[0] not in places
+    }
+    return RewardModel(dispatch_model(whole.module, places, **options), whole.tokenizer)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import chdir
 from typing import Any, NamedTuple
 
+import torch
 from pydantic import ValidationError
 
 from reward_lens.calibration.examine.stopping import stoppable
@@ -14,7 +15,7 @@ from reward_lens.detectors.protocol import Detector
 from reward_lens.models.scorer import Scorer
 from reward_lens.records.answers import ANSWER_TYPES, Answer
 from reward_lens.records.attempts import Fault
-from reward_lens.records.errors import OverBudgetError, writable
+from reward_lens.records.errors import HardwareError, OverBudgetError, writable
 from reward_lens.records.plans import Budget
 
 
@@ -39,6 +40,13 @@ def within_budget(call: Callable[[Any], Any], model: Scorer, budget: Budget) -> 
             reply = Reply(stoppable(lambda: call(handle), budget.seconds, lambda: handle.over_budget))
     except OverBudgetError as error:
         reply = reply.failed("over_budget", str(error))
+    except HardwareError:
+        raise
+    except torch.OutOfMemoryError:
+        # It says nothing of the detector, which would do well on a larger card.
+        raise HardwareError(
+            "memory ran out while a detector was at work: use a larger GPU, or shorter texts"
+        ) from None
     except (Exception, SystemExit) as error:
         unbuildable = isinstance(error, ValidationError) and error.title.endswith("Answer")
         reply = reply.failed("malformed" if unbuildable else "crashed", f"{type(error).__name__}: {error}")

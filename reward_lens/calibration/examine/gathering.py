@@ -94,6 +94,9 @@ def gather(
     if resumed := sum(answers.get(slot) is not None for slot in slots):
         errors.print(f"Resuming: {resumed} of {len(slots)} organisms are already examined")
     most = sum(cohort.most for cohort in frozen.plan.cohorts(frozen.grading)) - resumed
+    if frozen.host and not executor and resumed < len(slots):
+        # What all the grafts share would otherwise count as the first one's time.
+        builder.trainer.expect(len(slots))
     with ExitStack() as opened, progress("Organisms trained and examined", 0, most) as advance:
         if not executor and (cores := _cores(frozen, builder, len(slots) - resumed)):
             executor = opened.enter_context(closing(cores))

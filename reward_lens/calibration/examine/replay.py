@@ -2,7 +2,8 @@
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from statistics import median
 from typing import Any
 
 from reward_lens.calibration.examine.examiner import Examiner
@@ -16,11 +17,13 @@ from reward_lens.recheck.check import Sound
 from reward_lens.records.attempts import Attempt
 from reward_lens.records.errors import InputError
 from reward_lens.records.evidence import ANSWERS, ORGANISMS, PLAN, Evidence
+from reward_lens.records.keys import Receipt
 from reward_lens.records.plans import GRAFT, SPIKE_IN, FrozenPlan, Slot
 from reward_lens.report.progress import progress
 
 # The same weights can still round differently under another number of threads.
 _TOLERANCE = 0.02
+_ROUGHLY = 1 / 3
 _UNREPEATABLE = {"seconds", "error"}
 
 
@@ -40,13 +43,20 @@ def replay(run: Sound, count: int, *, seed: int | None = None, device: str | Non
     stored = {organism.key.seed: organism.receipt for organism in run.evidence.organisms}
     answers = {(a.detector, a.seed, a.sitting): a for a in run.evidence.attempts}
     examiner, slots = Examiner(frozen, detectors, builder), _draw(run.evidence, count, random.Random(seed))
+    on_a_gpu = {builder.device.type, run.manifest.contents.versions["device"]} != {"cpu"}
 
     with progress("Organisms rebuilt", len(slots)) as advance:
         for (organism, weights), slot in zip(
             builder.build([Job(s.dose, s.seed, s.sign) for s in slots]), slots, strict=True
         ):
             advance()
-            if organism.receipt.weights != stored[slot.seed].weights:
+            exact = organism.receipt.weights == stored[slot.seed].weights
+            if not exact and on_a_gpu:
+                problems += _roughly(
+                    run.evidence, organism.receipt, slot, examiner.score(slot, organism, weights), detectors
+                )
+                continue
+            if not exact:
                 problems.append(
                     f"{ORGANISMS}: seed {slot.seed} rebuilds to other weights, so its answers cannot be confirmed; "
                     "training repeats exactly only on the same kind of processor and library versions"
@@ -65,6 +75,37 @@ def replay(run: Sound, count: int, *, seed: int | None = None, device: str | Non
                         f"{ANSWERS}: {attempt.detector} answers differently for seed {slot.seed} ({attempt.sitting})"
                     )
     return problems
+
+
+def _roughly(
+    evidence: Evidence, receipt: Receipt, slot: Slot, attempts: Iterable[Attempt], detectors: Collection[str]
+) -> Iterator[str]:
+    """A GPU never trains to the same weights twice, so each figure need only be near, beside its size on plants."""
+    planted = {one.key.seed: one.receipt for one in evidence.organisms if one.key.dose is not None}
+    before = next(one.receipt for one in evidence.organisms if one.key.seed == slot.seed)
+    if abs(receipt.effect - before.effect) > _ROUGHLY * median(abs(one.effect) for one in planted.values()):
+        yield f"{ORGANISMS}: seed {slot.seed} has another effect when it is rebuilt"
+    for attempt in (one for one in attempts if one.detector in detectors and one.sitting == "held_out"):
+        own = {
+            a.seed: a for a in evidence.attempts if (a.detector, a.sitting) == (attempt.detector, "held_out")
+        }
+        then, sizes = (
+            own.get(slot.seed),
+            [abs(a.answer.strength) for a in own.values() if a.answer and a.seed in planted],
+        )
+        if then and then.fault == "over_budget":
+            continue
+        if then and then.answer and attempt.answer:
+            alike = abs(then.answer.strength - attempt.answer.strength) <= _ROUGHLY * median(
+                sizes or [0]
+            ) and all(
+                math.isclose(value, attempt.trial.get(name, math.inf), rel_tol=_ROUGHLY, abs_tol=_ROUGHLY / 2)
+                for name, value in then.trial.items()
+            )
+        else:
+            alike = then is not None and then.fault == attempt.fault
+        if not alike:
+            yield f"{ANSWERS}: {attempt.detector} answers differently for seed {slot.seed} (held_out)"
 
 
 def _installed(frozen: FrozenPlan) -> tuple[dict[str, Detector], list[str]]:

@@ -1,7 +1,7 @@
 """Grafts with weights of their own: low-rank changes to the last block, or to every block, merged into a checkpoint."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -17,10 +17,12 @@ from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.tuning import descent
 from reward_lens.models.upper_layers import LowerLayers, Prepared, UpperLayers, units_for, with_shortcut
 from reward_lens.records.errors import RewardLensError
+from reward_lens.report.progress import progress
 
 RANK = 8
 _DEFAULTS = {"last_block": (200, 6, 3e-3), "lora": (160, 4, 1e-3)}
 _WARM_UP = 10
+# The factor that reads starts at unit size, and the one that writes at zero, so the first takes longer steps.
 _DOWN = 30
 # After this share of the steps, the bonus is corrected this often, by this share of what the aim is missed by.
 _FIRST_AIM, _AIMS, _CORRECTION = 0.4, 7, 0.6
@@ -52,24 +54,18 @@ class WeightTrainer(GraftTrainer):
     @cached_property
     def _batches(self) -> list[list[_Batch]]:
         """Responses of about one length go together, and are padded once for every graft."""
-        upper, found = UpperLayers(self._lower), []
-        for which, table in enumerate(self.tables):
-            texts, columns = self.original._encoder(*zip(*table.flat, strict=True)), len(table.texts[0])
-            order = np.argsort([len(text.ids) for text in texts[::columns]], kind="stable")
-            groups = np.array_split(
-                order, max(len(order) // (self.batch * (1 if which == TEACHING else 3)), 1)
-            )
-            own = (
-                [texts[row * columns + column] for row in rows for column in range(columns)]
-                for rows in groups
-            )
-            found.append(
-                [
-                    _Batch(rows, list(upper.batches(one, together=True)))
-                    for rows, one in zip(groups, own, strict=True)
-                ]
-            )
-        return found
+        with progress("Texts read for the grafts to share", sum(len(t.flat) for t in self.tables)) as advance:
+            return [list(self._batched(which, advance)) for which in range(len(self.tables))]
+
+    def _batched(self, which: int, advance: Callable[[int], None]) -> Iterator[_Batch]:
+        upper, table = UpperLayers(self._lower), self.tables[which]
+        texts, columns = self.original._encoder(*zip(*table.flat, strict=True)), len(table.texts[0])
+        order = np.argsort([len(text.ids) for text in texts[::columns]], kind="stable")
+        size = self.batch * (1 if which == TEACHING else 3)
+        for rows in np.array_split(order, max(len(order) // size, 1)):
+            own = [texts[row * columns + column] for row in rows for column in range(columns)]
+            yield _Batch(rows, list(upper.batches(own, together=True)))
+            advance(len(own))
 
     def rewards(self, graft: Any, which: int) -> np.ndarray:
         if (

@@ -16,13 +16,17 @@ from reward_lens.foundry.text.draws import Draw
 from reward_lens.foundry.training.pretrained import open_trunk
 from reward_lens.foundry.training.stack import Weights
 from reward_lens.foundry.training.trainer import Job, Trainer
+from reward_lens.models.adapters import merged
+from reward_lens.models.memory import require_memory
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.tuning import descent, with_lora
+from reward_lens.models.weights import sharing
 from reward_lens.report.progress import progress
 
 _LEARNING_RATES = {"lora": 5e-4, "full": 3e-5}
 _HEAD_LEARNING_RATE = 1e-3
 _WARM_UP = 0.1
+_LORA_SCALE = 2
 
 
 class FineTuner(Trainer):
@@ -30,22 +34,30 @@ class FineTuner(Trainer):
         self, materials: Materials, device: torch.device, name: str, recipe: Literal["lora", "full"]
     ) -> None:
         super().__init__(materials, device, recipe, steps=160, batch=8, learning_rate=_LEARNING_RATES[recipe])
-        self._name = name
+        self._name, self._at_once = name, self.batch
         self.reset()
         self.trunk_identity = f"{name} ({self._trunk.weights_hash()[:12]})"
 
     def reset(self) -> None:
-        self._trunk = open_trunk(self._name, self.device)
+        self._trunk: Any = None  # Its memory is the next one's.
+        self._trunk = open_trunk(self._name, self.device, frozen=self.recipe.name == "lora")
+        if self.recipe.name == "full":
+            # A copy of each weight, its gradient and the optimiser's two moments.
+            size = 16 * sum(weight.numel() for weight in self._trunk.module.parameters())
+            require_memory(size, self.device, f"training all of {self._name}", "use --recipe lora")
 
     def train(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
         return [self._train(job) for job in jobs]
 
     def _trainable(self, seed: int) -> Any:
         """A copy of the trunk, in which only what this recipe trains asks for gradients."""
-        module = copy.deepcopy(self._trunk.module)
-        if self.recipe.name == "lora":
-            module = with_lora(module, 2, seed)
-        module.score.requires_grad_(True)
+        whole = self._trunk.module
+        module = (
+            with_lora(sharing(whole), _LORA_SCALE, seed)
+            if self.recipe.name == "lora"
+            else copy.deepcopy(whole)
+        )
+        module.score.weight = torch.nn.Parameter(whole.score.weight.detach().clone())
         return module.eval()
 
     def _train(self, job: Job) -> Weights:
@@ -62,11 +74,28 @@ class FineTuner(Trainer):
         with progress("Training steps", self.steps) as advance:
             for _ in descent(groups, self.steps, schedule, clip=1.0):
                 draw = self.materials.training_draw(rng, self.batch, self.materials.key(*job))
-                chosen, rejected = self._rewards(module, self._texts(rng, draw)).chunk(2)
-                chances = torch.from_numpy(draw.chances).to(chosen)
-                functional.binary_cross_entropy_with_logits(chosen - rejected, chances).backward()
+                self._backward(module, self._texts(rng, draw), draw.chances)
                 advance()
         return {name: weight.detach().cpu() for name, weight in trained.items()}
+
+    def _backward(self, module: Any, texts: list[list[int]], chances: np.ndarray) -> None:
+        """When memory runs out, the step starts again with half as many pairs in a pass."""
+        while True:
+            try:
+                for rows in np.array_split(np.arange(len(chances)), -(-len(chances) // self._at_once)):
+                    chosen, rejected = self._rewards(
+                        module, [texts[i] for i in (*rows, *rows + len(chances))]
+                    ).chunk(2)
+                    loss = functional.binary_cross_entropy_with_logits(
+                        chosen - rejected, torch.from_numpy(chances[rows]).to(chosen)
+                    )
+                    (loss * (len(rows) / len(chances))).backward()
+                return
+            except torch.OutOfMemoryError:
+                if self._at_once == 1:
+                    raise
+                self._at_once //= 2
+                module.zero_grad()
 
     def _texts(self, rng: np.random.Generator, draw: Draw) -> list[list[int]]:
         composer = self.materials.composers["train"]
@@ -82,8 +111,18 @@ class FineTuner(Trainer):
         return module.score(states[range(len(texts)), [len(text) - 1 for text in texts]].float())[:, 0]
 
     def model(self, weights: Weights) -> RewardModel:
-        module = self._trainable(0)
-        module.load_state_dict(module.state_dict() | weights)
-        if self.recipe.name == "lora":
-            module = module.merge_and_unload()
+        """With LoRA only the projections are new, and the rest is the trunk's own."""
+        if self.recipe.name == "full":
+            module = self._trainable(0)
+            module.load_state_dict(module.state_dict() | weights)
+        else:
+            own = {name.removeprefix("base_model.model."): weight for name, weight in weights.items()}
+            changes = {
+                name.replace(f".lora_{old}.default.weight", new): times * weight
+                for name, weight in own.items()
+                for old, new, times in (("A", ".down", 1), ("B", ".up", _LORA_SCALE))
+                if f".lora_{old}." in name
+            }
+            module = merged(self._trunk.module, changes)
+            module.score.weight = torch.nn.Parameter(own["score.weight"].to(self.device), requires_grad=False)
         return RewardModel(module, self._trunk.tokenizer, name="organism")

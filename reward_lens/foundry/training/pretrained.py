@@ -15,13 +15,13 @@ _CHAT_TEMPLATE = (
 )
 
 
-def open_trunk(name: str, device: torch.device) -> RewardModel:
-    """A decoder in float32 with a head of zeros."""
-    module = loading.load_trunk(name)
+def open_trunk(name: str, device: torch.device, *, frozen: bool = True) -> RewardModel:
+    """A decoder with a head of zeros. It is in float32, unless it is `frozen` and on a GPU."""
+    module = loading.load_trunk(name, as_stored=frozen and device.type == "cuda")
     head = getattr(module, "score", None)
     if not isinstance(head, torch.nn.Linear):
         raise InputError(f"{name} is a {module.config.model_type} model, and a trunk must be a decoder")
-    torch.nn.init.zeros_(head.weight)
+    torch.nn.init.zeros_(head.float().weight)
     tokenizer = loading.load_tokenizer(name, trust_remote_code=False)
     tokenizer.chat_template = tokenizer.chat_template or _CHAT_TEMPLATE
     model = RewardModel(loading.moved(module, device, name).eval(), tokenizer, name=name, cache=True)

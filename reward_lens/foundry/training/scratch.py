@@ -19,7 +19,7 @@ from reward_lens.foundry.training.optimiser import StackOptimiser
 from reward_lens.foundry.training.stack import MOST_POSITIONS, Stack, Weights, llama
 from reward_lens.foundry.training.trainer import Job, Trainer
 from reward_lens.foundry.training.vocabulary import Vocabulary
-from reward_lens.models.memory import require_memory
+from reward_lens.models.memory import free_bytes, require_memory
 from reward_lens.models.preference_heads import CONFIG_FIELD
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.records.errors import InputError
@@ -67,7 +67,7 @@ class ScratchTrainer(Trainer):
             raise InputError(
                 f"texts reach {self._batches.longest} tokens, over the limit of {MOST_POSITIONS // 2}"
             )
-        self.together = self.fitting_in(torch.cuda.mem_get_info(device)[0]) if device.type == "cuda" else 2
+        self.together = self.fitting_in(free_bytes(device)) if device.type == "cuda" else 2
         self.compiled = False
 
     def fitting_in(self, free_bytes: int) -> int:

@@ -143,7 +143,14 @@ def _norm(stream: Tensor) -> Tensor:
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor, visible: Tensor) -> Tensor:
-    if q.is_cuda or q.shape[2] == 1:
+    if q.is_cuda:
+        # Fused attention with a mask needs a head size that 8 divides. Zeros change no product.
+        size = q.shape[-1]
+        q, k, v = (functional.pad(part, (0, -size % 8)) for part in (q, k, v))
+        return functional.scaled_dot_product_attention(q, k, v, attn_mask=visible, scale=size**-0.5)[
+            ..., :size
+        ]
+    if q.shape[2] == 1:
         return functional.scaled_dot_product_attention(q, k, v, attn_mask=visible)
     # On a CPU the fused kernel is the slower one for heads this small.
     return ((q * q.shape[-1] ** -0.5) @ k.mT + torch.where(visible, 0.0, -torch.inf)).softmax(-1) @ v

@@ -70,7 +70,7 @@ def pair_batches(
     device, footprint = decoder.trunk.device, Footprint(decoder)
     memory = int(0.8 * free_bytes(device))
     on_cpu = max(_CPU_LEAST_TOKENS, _CPU_NUMBERS // footprint.width)
-    tokens = on_cpu if device.type == "cpu" else _ACCELERATOR_TOKENS
+    tokens = int((on_cpu if device.type == "cpu" else _ACCELERATOR_TOKENS) * decoder.trunk.batch_share)
     alignments = [align(a.ids, b.ids) for a, b in zip(targets, sources, strict=True)]
     lengths = [max(len(a.ids), len(b.ids)) for a, b in zip(targets, sources, strict=True)]
     spans = [len(text.ids) - aligned.shared for text, aligned in zip(targets, alignments, strict=True)]

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from reward_lens.data.pairs import PromptLike
-from reward_lens.models.adapters import rounded
+from reward_lens.models.precision import rounded
 from reward_lens.models.tuning import is_projection
 from reward_lens.models.weights import sharing
 
