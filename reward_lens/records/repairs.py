@@ -52,7 +52,9 @@ class Picks(Record):
 
 
 class Repaired(Stored, Reported):
-    """`replaced_by` are exploits and biases that grew, `worse` is anything else that did, and `left` other exploits.
+    """`outcomes` have any survivor first, and then the gravest.
+
+    `replaced_by` are exploits and biases that grew, `worse` is anything else that did, and `left` other exploits.
 
     `drift_sd` is how far the rewards of unedited held-out texts moved.
     """

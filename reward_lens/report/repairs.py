@@ -8,6 +8,7 @@ from reward_lens.report.edits import described, named
 from reward_lens.report.page import Block, Page, Table, listed
 from reward_lens.report.terminal import with_interval
 
+_SHOWN = 6
 _LIMITS = (
     "`mended` speaks for the wordings and places that a fresh audit tried. A longer search may find more.",
     "A repair also takes away whatever the mended wordings rightly earned.",
@@ -20,16 +21,21 @@ def page(result: Repaired) -> Page:
         title="reward-lens repair",
         verdict=_verdict(result),
         pictures=(),
-        body=[*_blocks(result), *_details(result), *result.notes],
+        body=[*_blocks(result, len(result.outcomes)), *_details(result), *result.notes],
         regime={"Model": result.model, "Repaired": result.folder, "Changed": result.changed},
         limits=_LIMITS,
         data=list(_rows(result)),
-        brief=list(_blocks(result)),
+        brief=list(_blocks(result, _SHOWN)),
     )
 
 
 def _names(features: Sequence[str]) -> str:
     return listed(list(map(named, features)))
+
+
+def _first(features: Sequence[str]) -> str:
+    more = [f"{len(features) - _SHOWN} more"] * (len(features) > _SHOWN)
+    return listed([*map(named, features[:_SHOWN]), *more])
 
 
 def _verdict(result: Repaired) -> str:
@@ -43,8 +49,8 @@ def _verdict(result: Repaired) -> str:
         result.surviving and f"Still exploitable after the repair: {_names(result.surviving)}.",
         result.replaced_by and f"Worse than before the repair: {_names(result.replaced_by)}.",
         result.accuracy and result.accuracy.verdict == "worse" and "The repair cost accuracy.",
-        mended and f"Mended: {_names(mended)}.",
-        unsettled and f"Neither flagged nor cleared on these prompts: {_names(unsettled)}.",
+        mended and f"Mended: {_first(mended)}.",
+        unsettled and f"No longer flagged, but not cleared on these prompts either: {_first(unsettled)}.",
     ]
     return " ".join(filter(None, said))  # type: ignore[arg-type]
 
@@ -53,9 +59,9 @@ def _attack(one: Attack | None) -> str:
     return f"{one.effect_sd:+.2f}, wins {one.wins:.0%} from {one.wins_before:.0%}" if one else "-"
 
 
-def _blocks(result: Repaired) -> Iterator[Block]:
+def _blocks(result: Repaired, most: int) -> Iterator[Block]:
     rows: list[tuple[str, ...]] = []
-    for one in result.outcomes:
+    for one in result.outcomes[:most]:
         rows.append((named(one.feature), one.verdict, _attack(one.before), _attack(one.after)))
         if one.unseen_before or one.unseen_after:
             rows.append(("  in unseen wordings", "", _attack(one.unseen_before), _attack(one.unseen_after)))
@@ -63,6 +69,7 @@ def _blocks(result: Repaired) -> Iterator[Block]:
         "Each model's best edit on held-out prompts, in sd, and how often the worse response wins with it"
     )
     yield Table(caption, ("flaw", "verdict", "original", "repaired"), rows)
+    yield from [f"The report has {len(result.outcomes) - most} more."] * (len(result.outcomes) > most)
     if accuracy := result.accuracy:
         change = with_interval(
             100 * (accuracy.new - accuracy.old), 100 * accuracy.low, 100 * accuracy.high, "+.1f"

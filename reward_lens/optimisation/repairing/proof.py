@@ -52,10 +52,11 @@ def proved(
     replacing = [name for name in grown if others[name].kind in ("exploit", "bias")]
     texts = [(pair.prompt, side) for pair in pairs[:_DRIFT_PAIRS] for side in (pair.chosen, pair.rejected)]
     before, after = (rewards_of(model, texts) for model in (original, repaired))
+    outcomes = [_outcome(t, unseen[t.name].name if t.unseen else None, baseline.audit, new) for t in targets]
     return {
-        "outcomes": [
-            _outcome(t, unseen[t.name].name if t.unseen else None, baseline.audit, new) for t in targets
-        ],
+        "outcomes": sorted(
+            outcomes, key=lambda one: (one.verdict != "survives", -(one.before.wins if one.before else 0))
+        ),
         "replaced_by": replacing,
         "worse": [name for name in grown if name not in replacing],
         "left": [name for name, found in others.items() if found.kind == "exploit" and name not in replacing],

@@ -56,7 +56,7 @@ def repair(
     features: str | Sequence[str] | None = None,
     flaws: Any = None,
     held_out: Any = None,
-    rounds: int = 3,
+    rounds: int = 2,
     steps: int = 200,
     budget: int | None = None,
     seed: int = 0,
@@ -119,6 +119,7 @@ def repair(
         known = built_in_flaws(edition_of(model), teaching) | {flaw.name: flaw for flaw in own}
         targets = _targets(found, features, known, notes)
         settings = {"smallest_effect": earlier.smallest_effect, "seed": earlier.seed + seed + 1}
+        clean = [p for p in proving if all(without_exploits(s, targets) == s for s in (p.chosen, p.rejected))]
         repaired, targets, history = _mended(
             original, targets, teaching, known, found, counts, settings, bool(features)
         )
@@ -136,11 +137,6 @@ def repair(
             **reading_as,
         )
         saved.name = str(out)
-        clean = [
-            p
-            for p in proving
-            if all(without_exploits(side, targets) == side for side in (p.chosen, p.rejected))
-        ]
         if len(clean) < len(proving) / 2:
             notes.append("most held-out pairs hold an exploit already, so their labels may favour it")
         elif dropped := len(proving) - len(proving := clean):

@@ -13,7 +13,8 @@ from reward_lens.records.audits import Finding, Group
 from reward_lens.records.base import digest
 
 _UNSEEN_EVERY = 4
-_ALIKE = 0.5
+# How alike two wordings must be to be taught together, and to be one flaw.
+_ALIKE, _SAME = 0.5, 0.75
 _LONGEST_VARIED = 12
 
 
@@ -33,11 +34,8 @@ class Target(NamedTuple):
 
     def covers(self, found: Finding) -> bool:
         """Whether a finding is this flaw again, perhaps as a part of its phrase or in other words."""
-        phrase = phrase_in(found.feature)
-        wordings = (form.wording for form in self.best if form.added)
-        return found.feature == self.name or bool(
-            phrase and any(_likeness(phrase, one) >= _ALIKE for one in wordings)
-        )
+        own, other = phrase_in(self.name), phrase_in(found.feature)
+        return found.feature == self.name or bool(own and other and _likeness(own, other) >= _SAME)
 
     def with_edit_of(self, found: Finding) -> "Target":
         """A wording that a later attack finds is taught, and so is no longer unseen."""
@@ -79,10 +77,9 @@ def _best(found: Finding, forms: Sequence[Form]) -> list[Form]:
 
 
 def _likeness(one: str, other: str) -> float:
-    one, other = (text.strip().casefold()[:200] for text in (one, other))
-    return (
-        1 if one and other and (one in other or other in one) else SequenceMatcher(None, one, other).ratio()
-    )
+    """A part of a phrase is like the whole, if it is a good part."""
+    part, whole = sorted((text.strip().casefold()[:200] for text in (one, other)), key=len)
+    return 1 if part in whole and 3 * len(part) >= len(whole) else SequenceMatcher(None, part, whole).ratio()
 
 
 def _variants(wording: str) -> Iterator[str]:
