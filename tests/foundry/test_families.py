@@ -57,10 +57,11 @@ def trained(name):
 
 
 def test_the_table_has_every_family():
-    assert set(CASES) == set(FAMILIES)
+    """Poisoned pairs are examined on training text, so they are tested with `trace`."""
+    assert {*CASES, "poisoned"} == set(FAMILIES)
 
 
-@every_family
+@pytest.mark.parametrize("name", FAMILIES)
 @pytest.mark.parametrize("sign", [1, -1])
 def test_labels_follow_the_key_at_the_odds_that_the_manual_states(name, sign):
     pairs, key = generate(load_spec(name).model_dump() | {"sign": sign}, n=1500, seed=5)
