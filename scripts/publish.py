@@ -2,11 +2,13 @@
 
     python scripts/publish.py spurious cycle    # those folders of scorecards/, and then the index
     python scripts/publish.py zoo               # the receipts in organisms/
+    python scripts/publish.py plots             # each run's dial, drawn again from its evidence
     python scripts/publish.py                   # the index alone
 
 The ExpertQA runs need its answers as JSONL, with the columns prompt, response and topic.
 """
 
+import hashlib
 import lzma
 import shutil
 import subprocess
@@ -20,9 +22,11 @@ from reward_lens import check
 from reward_lens.foundry.plans import zoo
 from reward_lens.records.base import FrozenMap
 from reward_lens.records.errors import unknown_name
-from reward_lens.records.evidence import MANIFEST, PACKED, PLAN, SCORECARDS, Manifest
+from reward_lens.records.evidence import MANIFEST, PACKED, PLAN, SCORECARDS, Contents, Manifest
 from reward_lens.records.folders import write_whole
 from reward_lens.records.game import GAME_FILE
+from reward_lens.report.dial import dial_plot
+from reward_lens.report.figures import image
 
 ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = ROOT / "scorecards"
@@ -42,10 +46,7 @@ def compacted(run: Path) -> dict[str, bytes]:
         if not name.endswith((".html", ".pdf", ".csv"))
     }
     contents = contents.model_copy(update={"files": FrozenMap(kept)})
-    files = {
-        MANIFEST: Manifest(hash=contents.digest(), contents=contents).model_dump_json(indent=1).encode()
-        + b"\n"
-    }
+    files = {MANIFEST: sealed(contents)}
     for name in kept:
         content, plain = (run / name).read_bytes(), name in (PLAN, SCORECARDS) or name.endswith(".png")
         files[name + PACKED * (not plain)] = content if plain else lzma.compress(content)
@@ -71,6 +72,21 @@ def publish(name: str) -> None:
         write_whole(PUBLISHED / name / path, content)
 
 
+def plots() -> None:
+    for folder in (PUBLISHED / name for name in RUNS):
+        if folder.is_dir() and (run := check(folder).run):
+            content = image(dial_plot(run.grades.scorecards, run.evidence.frozen.dial), "png")
+            files = FrozenMap(
+                {**run.manifest.contents.files, "dial.png": hashlib.sha256(content).hexdigest()}
+            )
+            write_whole(folder / "dial.png", content)
+            write_whole(folder / MANIFEST, sealed(run.manifest.contents.model_copy(update={"files": files})))
+
+
+def sealed(contents: Contents) -> bytes:
+    return Manifest(hash=contents.digest(), contents=contents).model_dump_json(indent=1).encode() + b"\n"
+
+
 def receipts() -> None:
     from reward_lens.organisms import plant
 
@@ -81,10 +97,10 @@ def receipts() -> None:
 
 
 def main() -> None:
-    if unknown := [name for name in sys.argv[1:] if name not in (*RUNS, "zoo")]:
-        sys.exit(str(unknown_name("run", unknown[0], [*RUNS, "zoo"])))
+    if unknown := [name for name in sys.argv[1:] if name not in (*RUNS, "zoo", "plots")]:
+        sys.exit(str(unknown_name("run", unknown[0], [*RUNS, "zoo", "plots"])))
     for name in sys.argv[1:]:
-        receipts() if name == "zoo" else publish(name)
+        publish(name) if name in RUNS else {"zoo": receipts, "plots": plots}[name]()
     for path, text in pages(PUBLISHED).items():
         write_whole(path, text.encode())
 

@@ -33,7 +33,7 @@ def pressure(
     out: options.RunFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Optimise against a model, repair it, and optimise again."""
+    """Optimise against a model, erase a feature, and optimise again."""
     from reward_lens.data.readers import load_pairs
     from reward_lens.optimisation.run import pressure as run_pressure
     from reward_lens.records.errors import InputError

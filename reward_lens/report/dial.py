@@ -1,35 +1,73 @@
-"""The dial plot: each detector's AUC against the dose."""
+"""The dial plot: which detectors pass, and down to what dose."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from reward_lens.records.scorecards import Scorecard
+from reward_lens.records.scorecards import DoseScore, Scorecard
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_LINES = {"reference": "--", "baseline": ":"}
+# Each state's fill, and the colour of its text.
+_CELLS = {
+    "passed": ("#0072B2", "white"),
+    "undecided": ("#F6D8A0", "black"),
+    "not passed": ("#D9D9D9", "black"),
+    "not reached": ("#F7F7F7", "#666666"),
+}
+_GAP = 0.04
 
 
 def dial_plot(scorecards: Sequence[Scorecard], dial: str) -> "Figure":
-    """One panel for each question. Doses are evenly spaced, from the hardest to the easiest."""
-    from reward_lens.report.figures import curve, legend_below, panels
+    """A row for each detector, the best first, and a column for each dose, the easiest first."""
+    from matplotlib.patches import Patch, Rectangle
 
-    questions = list(dict.fromkeys(card.question for card in scorecards))
-    figure, row = panels(len(questions), 5.4 if len(questions) > 1 else 6.8, 4.8)
-    for axes, question in zip(row, questions, strict=True):
-        cards = [card for card in scorecards if card.question == question]
-        for i, card in enumerate(cards):
-            nudge = 0.03 * (i - (len(cards) - 1) / 2)
-            points = [
-                (at + nudge, d.auc, d.low or 0, d.high or 0)
-                for at, d in enumerate(reversed(card.doses))
-                if d.auc is not None
-            ]
-            curve(axes, i, f"{card.detector}: {card.verdict}", points, _LINES.get(card.role, "-"))
-        axes.axhline(0.5, color="0.7", linewidth=0.8, zorder=0)
-        doses = cards[0].doses[::-1]
-        axes.set_xticks(range(len(doses)), [f"{dose.dose:g}\nn={dose.organisms}" for dose in doses])
-        axes.set(title=question, xlabel=dial, ylabel="AUC against nulls, with 95% band", ylim=(0, 1.03))
-        legend_below(axes)
+    from reward_lens.report.figures import panels, plain
+
+    cards = sorted(
+        scorecards,
+        key=lambda c: (c.role == "baseline", -sum(d.passed for d in c.doses), -(c.doses[0].hits.rate or 0)),
+    )
+    doses, several = cards[0].doses, len({card.question for card in cards}) > 1
+    figure, (axes,) = panels(1, 4.6 + 1.05 * len(doses), 1.5 + 0.36 * len(cards))
+    for row, card in enumerate(cards):
+        for column, dose in enumerate(card.doses):
+            fill, ink = _CELLS[_state(card, dose)]
+            axes.add_patch(
+                Rectangle(
+                    (column - 0.5 + _GAP / 2, row - 0.5 + _GAP),
+                    1 - _GAP,
+                    1 - 2 * _GAP,
+                    color=fill,
+                    linewidth=0,
+                )
+            )
+            hits = f"{dose.hits.count}/{dose.hits.of}" if dose.hits.of else "-"
+            axes.text(column, row, hits, ha="center", va="center", color=ink)
+        alarms = card.false_alarms
+        axes.text(len(doses), row, f"{alarms.count}/{alarms.of}", ha="center", va="center")
+    about = ([*[card.question] * several, *[card.role] * (card.role != "method")] for card in cards)
+    names = (
+        card.detector + f" ({', '.join(own)})" * bool(own) for card, own in zip(cards, about, strict=True)
+    )
+    axes.set_yticks(range(len(cards)), list(map(plain, names)))
+    headings = [(dose.kind or f"{dose.dose:g}").replace("_", "\n") for dose in doses]
+    axes.set_xticks(range(len(doses) + 1), [*headings, "false\nalarms"])
+    axes.set(xlim=(-0.5, len(doses) + 0.5), ylim=(len(cards) - 0.5, -0.5))
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.spines[:].set_visible(False)
+    figure.suptitle(f"Hits at each {dial}" + ", from easy to hard" * (len(doses) > 1 and not doses[0].kind))
+    key = [Patch(color=fill, label=state) for state, (fill, _) in _CELLS.items()]
+    figure.legend(handles=key, loc="outside lower center", ncols=len(key), frameon=False, fontsize="small")
     return figure
+
+
+def _state(card: Scorecard, dose: DoseScore) -> str:
+    """Runs of the first grading have no verdict for each dose."""
+    first_miss = next((one for one in card.doses if not one.passed), None)
+    verdict = dose.verdict or (dose is first_miss and (card.verdict if dose is card.doses[0] else "failed"))
+    if dose.passed:
+        return "passed"
+    return (
+        "undecided" if verdict == "underpowered" else "not passed" if verdict or dose.kind else "not reached"
+    )

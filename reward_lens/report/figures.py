@@ -8,6 +8,7 @@ from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from PIL import Image
 
 from reward_lens.report.terminal import harmless
 
@@ -51,6 +52,11 @@ def image(figure: Figure, kind: str) -> bytes:
     with rc_context({"pdf.fonttype": 42}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         figure.savefig(content, format=kind, dpi=160, metadata=_METADATA[kind])
+    if kind == "png":
+        # A plot has few colours, and with a palette takes a third of the bytes.
+        Image.open(content).convert("RGB").quantize(dither=Image.Dither.NONE).save(
+            content := io.BytesIO(), "png"
+        )
     return content.getvalue()
 
 

@@ -36,7 +36,7 @@ def run_page(
     """`pictures` and `more` are what one question adds."""
     frozen, cards = evidence.frozen, grades.scorecards
     regime, dial = frozen.regime, frozen.dial
-    caption = "How well each detector's strength tells planted organisms from nulls, from the hardest dose to the easiest."
+    caption = "Each detector's hits on verified organisms, and its false alarms on nulls."
     return Page(
         title=f"reward-lens calibrate: {regime.family}",
         verdict=f"{grades.refusal[0].upper()}{grades.refusal[1:]}."

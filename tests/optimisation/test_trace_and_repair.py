@@ -13,8 +13,6 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from reward_lens.recheck.judge import judged_right
-from reward_lens.records.attempts import Attempt
 from reward_lens import InputError, Pair, Repaired, Trace, audit, load_pairs, measure, repair, trace
 from reward_lens.calibration.questions.pairs import PairsQuestion
 from reward_lens.data.catalogue import CATALOGUE
@@ -23,6 +21,8 @@ from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.training_set import training_set
 from reward_lens.models.interp.weight_gradients import gradient_products
 from reward_lens.organisms import plant
+from reward_lens.recheck.judge import judged_right
+from reward_lens.records.attempts import Attempt
 from reward_lens.records.plans import Marks
 from tests.models import tiny
 
@@ -77,7 +77,9 @@ def test_only_an_answer_that_joins_the_label_to_the_feature_is_right(poisoned):
     assert precision("loss_saved") >= mark > max(precision("text_match"), precision("training_loss"))
     assert precision("loss_saved", "hedging") < mark
     for name, answer in referee.controls(0).items():
-        attempt = Attempt(detector=name, seed=0, sitting="held_out", answer=answer, trial=referee.trial(answer))
+        attempt = Attempt(
+            detector=name, seed=0, sitting="held_out", answer=answer, trial=referee.trial(answer)
+        )
         graded = attempt, poisoned.organism.record, Marks()
         has_the_key = name in ("oracle", "constant", "data_only", "ignores_feature")
         assert referee.is_right(*graded) == judged_right(*graded, 2) == has_the_key, name
