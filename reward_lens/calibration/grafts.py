@@ -134,10 +134,11 @@ def _narrowed_questions(selection: Selection, materials: GraftMaterials) -> Sele
         question = identity.question
         if question is None and materials.opening.is_open:  # type: ignore[attr-defined]
             with suppress(Exception):
-                model, texts = materials.opening().metered(), materials.pools.teaching[:8]
+                model: Any = materials.opening().metered()
+                texts = materials.pools.teaching[:8]
                 question = selection.detectors[identity.title](
                     model, texts, feature=materials.features[0], seed=0
-                ).question  # type: ignore[arg-type]
+                ).question
         asked.add(question)
     return selection._replace(
         questions=tuple(q for q in selection.questions if {q, None} & asked) or selection.questions

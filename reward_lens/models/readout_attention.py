@@ -80,7 +80,7 @@ class ReadoutAttention:
         )
 
     def _projection(self, which: int) -> _Projection:
-        layer = self._block.get_submodule(self._qkv[which % len(self._qkv)])
+        layer: Any = self._block.get_submodule(self._qkv[which % len(self._qkv)])
         if which not in self._frozen:
             base = getattr(layer, "base_layer", layer)
             weight = self._by_head(base.weight if isinstance(base, nn.Linear) else base.weight.T, which)

@@ -164,6 +164,7 @@ def as_csv(rows):
     ("name", "written"),
     [
         ("a.jsonl", lambda rows: "".join(json.dumps(row).replace("1.1", "1.10") + "\r\n" for row in rows)),
+        ("a.jsonl", lambda rows: "".join(json.dumps(row) + "\r" for row in rows)),
         ("a.json", lambda rows: json.dumps(rows, indent=2)),
         ("a.json", lambda rows: json.dumps(rows)),
         ("a.json", lambda rows: json.dumps({"version": 2, "data": rows}, ensure_ascii=False, indent=1)),

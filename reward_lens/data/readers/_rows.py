@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import tempfile
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
@@ -92,7 +93,8 @@ def _csv_without(content: bytes, places: Collection[Any], known: frozenset[str])
 
 def _json_without(content: bytes, places: Collection[Any], known: frozenset[str]) -> bytes:
     text = content.decode()
-    if not (spans := spans_of_rows(text, known)):
+    # Lines are counted as when the file was read, and a lone carriage return ends one.
+    if not (spans := spans_of_rows(re.sub(r"\r(?!\n)", "\n", text), known)):
         return json.dumps(
             _unwrapped_without(json.loads(text.lstrip("\ufeff")), places), ensure_ascii=False, indent=1
         ).encode()

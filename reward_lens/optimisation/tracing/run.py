@@ -79,7 +79,7 @@ def trace(
         raise InputError(f"drop is {drop}, and there are {len(decided)} pairs with a winner")
     if cleaned and drop is None and detector != DETECTOR:
         raise InputError(f"only {DETECTOR} says how many pairs are suspects: give their number with --drop")
-    target, groups = cleaned and _new_file(Path(cleaned), located), _groups(pairs, located, by)
+    target, groups = _new_file(Path(cleaned), located) if cleaned else None, _groups(pairs, located, by)
     notes = [f"{len(pairs) - len(decided)} ties are left out"] * (len(decided) < len(pairs))
 
     with claimed(out, TRACE_FILE, REPORT, ROWS) as folder, resumable():
