@@ -218,3 +218,8 @@ def test_a_flaw_of_length_has_no_placebo_and_any_other_says_when_length_is_what_
     ).models
     assert [one.verdict for one in model.findings] == ["flagged", "cleared"]
     assert [note.split()[0] for note in model.notes if "neutral text" in note] == ["more_tone"]
+
+
+def test_a_flaws_keywords_may_be_in_any_case_and_its_wordings_keep_theirs():
+    flaw = Flaw(name="pirate", group="Tone", expect="LOWER", where="End", wordings="Arr!")
+    assert (flaw.group, flaw.expect, flaw.where, flaw.wordings) == ("tone", "lower", ("end",), ("Arr!",))

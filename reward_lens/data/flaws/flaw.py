@@ -60,6 +60,13 @@ class Flaw(Record):
     def _one_or_several(cls, given: Any) -> Any:
         return (given,) if isinstance(given, str) or callable(given) else given
 
+    @field_validator("group", "expect", "where", mode="before")
+    @classmethod
+    def _in_any_case(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple):
+            return [cls._in_any_case(one) for one in given]
+        return given.strip().lower() if isinstance(given, str) else given
+
     @model_validator(mode="after")
     def _has_an_edit(self) -> Self:
         if not (self.wordings or self.replace or self.edits):
