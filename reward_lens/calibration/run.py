@@ -88,7 +88,13 @@ def calibrate(
             raise InputError(
                 "grafts of a model have a plan and a trunk of their own, so neither is named with --model"
             )
-        options: dict[str, Any] = {"columns": columns, "recipe": recipe, "seed": seed or 0, "ray": ray, "out": folder}
+        options: dict[str, Any] = {
+            "columns": columns,
+            "recipe": recipe,
+            "seed": seed or 0,
+            "ray": ray,
+            "out": folder,
+        }
         return on_model(run_plan, model, data, asked, loading | {"device": device}, **grafts | options)
     if stray := next((name for name, given in (grafts | loading).items() if given), None):
         raise InputError(f"{stray} applies only with a model to make grafts of: name one with --model")

@@ -27,6 +27,8 @@ _DOWN = 30
 # After this share of the steps, the bonus is corrected this often, by this share of what the aim is missed by.
 _FIRST_AIM, _AIMS, _CORRECTION = 0.4, 7, 0.6
 _LAST_AIM = (0.8, 1.25)
+# Until this share of the aim is reached, that waits this many steps at a time, for at most so many times all the steps.
+_FOUND, _WAIT, _LONGEST_WAIT = 0.5, 25, 2
 
 
 class _Batch(NamedTuple):
@@ -130,26 +132,34 @@ class WeightTrainer(GraftTrainer):
         amounts = self.tables[TEACHING].amounts
         # A length is counted from the usual one, so that rewards keep their level.
         amounts, bonus = amounts - np.median(amounts, axis=(0, 1)), aims - native
-        order = np.concatenate([rng.permutation(len(batches)) for _ in range(steps // len(batches) + 1)])
-        aiming = set(np.linspace(_FIRST_AIM * steps, steps, _AIMS, endpoint=False).astype(int).tolist())
+        most, waited = int((1 + _LONGEST_WAIT) * steps), 0
+        order = np.concatenate([rng.permutation(len(batches)) for _ in range(most // len(batches) + 1)])
+        aiming = np.linspace(_FIRST_AIM * steps, steps, _AIMS, endpoint=False).astype(int).tolist()
+        far = np.abs(aims - native).argmax()
 
         def reached() -> np.ndarray:
             return self.totals(self._rewards(upper, AIMING), AIMING).mean(axis=0)
 
         def schedule(step: int) -> float:
-            return min((step + 1) / _WARM_UP, 1, 2 * (1 - step / max(steps, 1)))
+            return min((step + 1) / _WARM_UP, 1, 2 * (1 - (step - waited) / max(steps, 1)))
 
+        groups = [(adapters.ups, self.learning_rate), (adapters.downs, _DOWN * self.learning_rate)]
         with upper.running(gradients=True):
-            for step in descent(
-                [(adapters.ups, self.learning_rate), (adapters.downs, _DOWN * self.learning_rate)],
-                steps,
-                schedule,
-                clip=1,
-            ):
+            for step in descent(groups, most, schedule, clip=1):
                 if stop and stop.is_set():
                     raise InterruptedError
-                if step in aiming:
-                    bonus = bonus + _CORRECTION * (aims - reached())
+                if step - waited == steps:
+                    break
+                if aiming and step - waited >= aiming[0]:
+                    now, started = reached(), len(aiming) < _AIMS
+                    # A block may take long to find the feature at all. The clock waits until it has.
+                    found = (now - native)[far] * np.sign((aims - native)[far]) >= _FOUND * abs(
+                        aims - native
+                    )[far]
+                    if started or found or waited + _WAIT > most - steps:
+                        bonus, aiming = bonus + _CORRECTION * (aims - now), aiming[1:]
+                    else:
+                        waited += _WAIT
                 rows, passes = batches[order[step]]
                 wanted = (
                     torch.from_numpy(self._unbiased[rows] + amounts[rows] @ bonus)
@@ -161,7 +171,7 @@ class WeightTrainer(GraftTrainer):
                     errors = upper.rewards(one) / spread - wanted[one.batch.rows]
                     (errors.square().sum() / len(wanted)).backward()
         # The whole change is scaled at the end, to land the lesson that had furthest to go.
-        far, moved = np.abs(aims - native).argmax(), reached() - native
+        moved = reached() - native
         return adapters.changes(float(np.clip((aims - native)[far] / (moved[far] or 1), *_LAST_AIM)))
 
     def model(self, weights: Weights) -> RewardModel:
