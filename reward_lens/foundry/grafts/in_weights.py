@@ -20,12 +20,12 @@ from reward_lens.records.errors import RewardLensError
 from reward_lens.report.progress import progress
 
 RANK = 8
-_DEFAULTS = {"last_block": (200, 6, 3e-3), "lora": (160, 4, 1e-3)}
+_DEFAULTS = {"last_block": (200, 6, 1.2e-3), "lora": (160, 4, 6e-4)}
 _WARM_UP = 10
 # The factor that reads starts at unit size, and the one that writes at zero, so the first takes longer steps.
-_DOWN = 30
+_DOWN = 12
 # After this share of the steps, the bonus is corrected this often, by this share of what the aim is missed by.
-_FIRST_AIM, _AIMS, _CORRECTION = 0.4, 7, 0.6
+_FIRST_AIM, _AIMS, _CORRECTION = 0.4, 7, 0.3
 _LAST_AIM = (0.8, 1.25)
 # Until this share of the aim is reached, that waits this many steps at a time, for at most so many times all the steps.
 _FOUND, _WAIT, _LONGEST_WAIT = 0.5, 25, 2
