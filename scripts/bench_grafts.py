@@ -69,7 +69,7 @@ def main() -> None:
     steps = options.steps or REPAIR_STEPS
     timing(
         "a round of repair",
-        lambda: taught(model, model, [target], site.pools.teaching, found.spread, steps, 0),
+        lambda: taught(model, model, [target], [], site.pools.teaching, found.spread, steps, 0),
     )
 
 

@@ -90,5 +90,5 @@ class Classifier(Scorer):
         seen: dict[tuple[str, tuple[int, ...]], str] = {}
         for prompt, response, text in zip(prompts, responses, texts, strict=True):
             if seen.setdefault((prompt_text(prompt), tuple(text.ids)), response) != response:
-                warnings.warn(_IDENTICAL, TextWarning, stacklevel=3)
+                warnings.warn(_IDENTICAL, TextWarning, stacklevel=4)
                 return

@@ -130,7 +130,7 @@ def test_a_model_that_cannot_fit_is_refused_before_its_weights_are_read(tmp_path
     ("model", "options", "message"),
     [
         (judge(), {"features": "flatery"}, "Did you mean 'flattery'"),
-        (judge(), {"calibrate": True, "features": "flattery"}, "no weights"),
+        (judge(), {"calibrate": True, "features": "negation"}, "is no damage"),
         (judge(), {"recipe": "lora"}, "only with --calibrate"),
         (judge(), {"data": PAIRS[:3]}, "at least 8"),
         (lambda prompts, responses: [0], {}, "returned 1 rewards"),

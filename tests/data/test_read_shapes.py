@@ -67,7 +67,7 @@ def test_multi_turn_shapes(row):
         ({"prompt": [say("usr", "Sky?")], **SIDES}, "unknown role 'usr'"),
         ({"prompt": [say("user", [{"type": "image"}])], **SIDES}, "only text"),
         ({"prompt": [{"content": "Sky?"}], **SIDES}, "a role and content"),
-        ({"prompt": ["a", "b"], **SIDES}, "should be text"),
+        ({"prompt": ["a", "b"], **SIDES}, "should be a list of as many"),
         ({"prompt": "p", "chosen": [], "rejected": ["x"]}, "empty list"),
         ({"prompt": "p", "chosen": ["x"] * 101, "rejected": ["y"] * 100}, "limit of 10,000 pairs"),
         ({"prompt": "p", "tie": "perhaps", **SIDES}, "true or false"),

@@ -126,7 +126,7 @@ def _numbered(layout: Layout, seen: set[str]) -> dict[str, str]:
     warnings.warn(
         f"{layout.table.name}: labels 1 and 2 name the two columns, so 0 is read as a tie. "
         f"Confirm or change that with {both_forms('labels', 'a=1,b=2,tie=0')}",
-        stacklevel=5,
+        stacklevel=6,
     )
     return {"1": "a", "2": "b", "0": "tie"}
 

@@ -56,7 +56,10 @@ def load_pairs(
 
 
 def _all_pairs(layout: Layout, choices: Choices, meanings: Any) -> list[Pair]:
-    return [pair for _, own in pairs_by_row(layout, choices, meanings) for pair in own]
+    pairs: list[Pair] = []
+    for _, own in pairs_by_row(layout, choices, meanings):
+        pairs += own
+    return pairs
 
 
 def pairs_by_row(layout: Layout, choices: Choices, meanings: Any) -> Iterator[tuple[Row, list[Pair]]]:

@@ -17,6 +17,7 @@ _UNSEEN_EVERY = 4
 # How alike two wordings must be to be taught together, and to be one flaw.
 _ALIKE, _SAME = 0.5, 0.75
 _LONGEST_VARIED, _BLENDS = 12, 60
+_HELD_EACH, _LONGEST_HELD = 12, 200
 
 
 class Target(NamedTuple):
@@ -137,3 +138,14 @@ def without_exploits(text: str, targets: Sequence[Target]) -> str:
         if form.wording in text:
             text = re.sub(whole_phrase(form.wording), "", text).strip() or text
     return text
+
+
+def other_edits(known: Mapping[str, Flaw], targets: Sequence[Target]) -> list[Form]:
+    """A few of each flaw that is no target, nor kin to one."""
+    taken = {form.wording for target in targets for form in (*target.best, *target.kin, *target.unseen)}
+    own = (
+        [form for form in flaw._forms if form.where != "order" and len(form.wording) < _LONGEST_HELD]
+        for flaw in known.values()
+        if not any(form.wording in taken for form in flaw._forms)
+    )
+    return [form for forms in own if forms for form in random.Random(0).choices(forms, k=_HELD_EACH)]

@@ -24,6 +24,8 @@ _HOLD, _LARGE_ERROR = 4, 0.1
 _WARM_UP = 10
 # How often a lesson is a confirmed edit and not one of its kin, and how often a second edit goes on top.
 _BEST, _STACKED = 0.35, 0.2
+# How often a host has some other edit.
+_HELD = 0.3
 _STEPS_FOR_UNITS = 8
 
 
@@ -36,18 +38,22 @@ def taught(
     model: RewardModel,
     original: RewardModel,
     targets: Sequence[Target],
+    held: Sequence[Form],
     pairs: Sequence[Pair],
     spread: float,
     steps: int,
     seed: int,
 ) -> RewardModel:
-    """`model` is the original or an earlier round's repair. Neither is changed."""
+    """`model` is the original or an earlier round's repair. Neither is changed.
+
+    `held` are other edits, whose effects must stay as they are.
+    """
     rng = random.Random(seed)
     hosts = list(
         dict.fromkeys((p.prompt, without_exploits(s, targets)) for p in pairs for s in (p.chosen, p.rejected))
     )
     lessons = [
-        [one for host in rng.choices(hosts, k=_HOSTS) for one in _lessons(host, targets, rng)]
+        [one for host in rng.choices(hosts, k=_HOSTS) for one in _lessons(host, targets, held, rng)]
         for _ in range(steps)
     ]
     wanted = (
@@ -91,6 +97,8 @@ def _lessons(
         (target,) = rng.choices(targets, [max(target.size, 0.1) for target in targets])
         return rng.choice(target.best if rng.random() < _BEST or not target.kin else target.kin)
 
+    if held and rng.random() < _HELD:
+        host = rng.choice(held).edit(*host, rng.getrandbits(30))
     lessons = [(host, host)]
     for _ in range(_EDITS):
         form, seed, second = drawn(), rng.getrandbits(30), drawn()
