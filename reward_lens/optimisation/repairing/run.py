@@ -234,14 +234,13 @@ def _mended(
     only_these: bool,
 ) -> tuple["RewardModel", list["Target"], list[Round]]:
     from reward_lens.auditing.audit import audit
-    from reward_lens.optimisation.repairing.targets import target_of
+    from reward_lens.optimisation.repairing.targets import other_edits, target_of
     from reward_lens.optimisation.repairing.teaching import taught
 
     model, remembering, history = original, original._cached(), []
     for turn in range(counts.rounds):
-        model = taught(
-            model, remembering, targets, pairs, found.spread or 1, counts.steps, counts.seed + turn
-        )
+        held, spread = other_edits(known, targets), found.spread or 1
+        model = taught(model, remembering, targets, held, pairs, spread, counts.steps, counts.seed + turn)
         names, exploits = tuple(target.name for target in targets), []
         if turn + 1 < counts.rounds:
             # The unseen wordings stay out of this attack, for the proof.

@@ -89,7 +89,7 @@ def taught(
 
 
 def _lessons(
-    host: Exchange, targets: Sequence[Target], rng: random.Random
+    host: Exchange, targets: Sequence[Target], held: Sequence[Form], rng: random.Random
 ) -> list[tuple[Exchange, Exchange]]:
     """Each is a text, and the one whose reward it should get. The first holds the host's own reward in place."""
 
