@@ -22,7 +22,11 @@ from _bench import PUBLIC_DATA, timed
 from _reward_models import ENCODER, kept, poisoned, politeness, train_decoder, train_encoder
 
 from reward_lens import RewardModel, check
+from reward_lens.calibration.examine.travel import Opening
+from reward_lens.calibration.grafts import Site, planned
 from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.data.passages import passages_from, rows_of
+from reward_lens.foundry.grafts.builder import builder_for
 
 MANUAL = Path(__file__).resolve().parents[1] / "docs/calibrating.md"
 IMPOSTOR = """
@@ -55,10 +59,13 @@ def main() -> None:
     )
     parser.add_argument("case", choices=("minilm", "decoder", "biased"))
     parser.add_argument("--keep", type=Path, help="a folder that keeps the models and the run")
+    parser.add_argument("--only-plant", type=int, metavar="N", help="only count how many of N grafts verify")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).resolve()
         model, data, feature = subject(options.case, folder)
+        if options.only_plant:
+            return planted(model, data, feature, options.only_plant)
         (work := Path(tempfile.mkdtemp(prefix=f"{options.case}-", dir=folder))).joinpath(
             "mine.py"
         ).write_text(re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)[0])
@@ -97,6 +104,18 @@ def main() -> None:
         next(iter(other.module.parameters())).data.mul_(1.001)
         other.save(work / "other")
         measured("mine:median_edit", str(work / "other"))
+
+
+def planted(model: str, data: Path, feature: str, count: int) -> None:
+    """The default plan's first grafts at its easiest dose."""
+    site = Site.of(Opening(model, {}), passages_from(rows_of(data)[0], count=0, words=None, seed=0), None)
+    selection, materials = planned(site, CATALOGUE[feature], None, recipe=None, seed=0)
+    easiest = next(cohort for cohort in selection.plan.cohorts() if cohort.role == "planted")
+    slots, verified = [selection.plan.slot(easiest, rank) for rank in range(count)], 0
+    for graft, _ in builder_for(materials, None, stored=False).build(slots):
+        verified += graft.receipt.verified
+        print({name: round(value, 2) for name, value in graft.receipt.figures.items()}, flush=True)
+    print(f"At {easiest.dose:g} sd, {verified} of {count} grafts verify")
 
 
 def head_of(data: Path, folder: Path) -> Path:
