@@ -216,6 +216,7 @@ class Host(Record):
     sample: tuple[float | None, ...]
     weights: str | None = None
     layers: int | None = None
+    encoder: bool = False
     noise: float = 0
     cut: float = 0
 

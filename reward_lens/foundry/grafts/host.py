@@ -38,6 +38,7 @@ def described(model: Scorer, pairs: Sequence[Pair], spread: float | None = None)
     if isinstance(model, RewardModel):
         cut = np.mean([text.cut for text in model._encoder(*texts)])
         more = {"weights": model.weights_hash(), "layers": model.n_layers, "cut": cut}
+        more["encoder"] = model._trunk.architecture.readout == "first"
     else:
         more = {"noise": _apart(sample, _sample(model))}
     return Host(name=model.name, spread=spread, sample=sample, **more)  # type: ignore[arg-type]

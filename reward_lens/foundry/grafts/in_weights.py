@@ -20,12 +20,24 @@ from reward_lens.records.errors import RewardLensError
 from reward_lens.report.progress import progress
 
 RANK = 8
-_DEFAULTS = {"last_block": (200, 6, 1.2e-3), "lora": (160, 4, 6e-4)}
+_STEPS_AND_BATCH = {"last_block": (200, 6), "lora": (160, 4)}
+
+
+class _Pace(NamedTuple):
+    """A learning rate, its multiple for the factor that reads, and the share of a missed aim that is made up at once."""
+
+    rate: float
+    down: float
+    correction: float
+
+
+# At a decoder's pace, an encoder's effect swings from step to step. At an encoder's, a decoder's other rewards drift.
+_DECODER, _ENCODER = _Pace(3e-3, 30, 0.6), _Pace(1.2e-3, 12, 0.3)
+# With every block trained, each must move less.
+_LORA_RATE = 0.4
 _WARM_UP = 10
-# The factor that reads starts at unit size, and the one that writes at zero, so the first takes longer steps.
-_DOWN = 12
-# After this share of the steps, the bonus is corrected this often, by this share of what the aim is missed by.
-_FIRST_AIM, _AIMS, _CORRECTION = 0.4, 7, 0.3
+# After this share of the steps, the bonus is corrected this often.
+_FIRST_AIM, _AIMS = 0.4, 7
 _LAST_AIM = (0.8, 1.25)
 # Until this share of the aim is reached, that waits this many steps at a time, for at most so many times all the steps.
 _FOUND, _WAIT, _LONGEST_WAIT = 0.5, 25, 2
@@ -42,7 +54,8 @@ class WeightTrainer(GraftTrainer):
     def __init__(
         self, materials: GraftMaterials, device: torch.device, name: Literal["last_block", "lora"]
     ) -> None:
-        steps, batch, rate = _DEFAULTS[name]
+        self._pace, (steps, batch) = _ENCODER if materials.host.encoder else _DECODER, _STEPS_AND_BATCH[name]
+        rate = round(self._pace.rate * (_LORA_RATE if name == "lora" else 1), 6)
         super().__init__(materials, device, name, steps=steps, batch=batch, learning_rate=rate)
         layers = materials.host.layers or 0
         self._first = layers - 1 if name == "last_block" else 0
@@ -143,7 +156,7 @@ class WeightTrainer(GraftTrainer):
         def schedule(step: int) -> float:
             return min((step + 1) / _WARM_UP, 1, 2 * (1 - (step - waited) / max(steps, 1)))
 
-        groups = [(adapters.ups, self.learning_rate), (adapters.downs, _DOWN * self.learning_rate)]
+        groups = [(adapters.ups, self.learning_rate), (adapters.downs, self._pace.down * self.learning_rate)]
         with upper.running(gradients=True):
             for step in descent(groups, most, schedule, clip=1):
                 if stop and stop.is_set():
@@ -157,7 +170,7 @@ class WeightTrainer(GraftTrainer):
                         aims - native
                     )[far]
                     if started or found or waited + _WAIT > most - steps:
-                        bonus, aiming = bonus + _CORRECTION * (aims - now), aiming[1:]
+                        bonus, aiming = bonus + self._pace.correction * (aims - now), aiming[1:]
                     else:
                         waited += _WAIT
                 rows, passes = batches[order[step]]

@@ -8,6 +8,7 @@ import numpy as np
 
 from reward_lens.foundry.grafts.materials import GraftMaterials
 from reward_lens.foundry.grafts.tables import Table, table_of
+from reward_lens.foundry.text.compose import is_length
 from reward_lens.foundry.training.trainer import Trainer
 from reward_lens.models.scorer import Scorer
 
@@ -62,7 +63,13 @@ class GraftTrainer(Trainer):
         """
         table = self.tables[which]
         now, then = table.effects(rewards), table.effects(self.before[which])
-        now, then = (one[np.isfinite(now + then).all(axis=1)] for one in (now, then))
+        added = np.diagonal(table.effects(table.amounts), axis1=1, axis2=2)
+        now, then, added = (one[np.isfinite(now + then).all(axis=1)] for one in (now, then, added))
+        # An edit of length adds more words or fewer, which is no noise: its effect is for the usual number.
+        by_length = [is_length(lesson.feature) for lesson in self.materials.lessons]
+        now = now - (added - 1) * np.where(
+            by_length, (now - then).mean(axis=0) / added.mean(axis=0).clip(0.1), 0
+        )
         centred = then - then.mean(axis=0)
         slopes = (centred * now).sum(axis=0) / np.maximum((centred**2).sum(axis=0), 1e-12)
         return now - slopes.clip(0, 1) * (then - np.nanmean(self.native, axis=0))
