@@ -151,7 +151,7 @@ def test_a_foreign_model_stays_outside_even_beside_an_organisms_papers(finished,
     nudged.module.score.weight.data *= 1.01
     for model in (tmp_path / "foreign", nudged):
         found = measured(finished, model=model)
-        assert_exploratory(found, "reward-lens calibrate spurious --trunk")
+        assert_exploratory(found, "reward-lens calibrate --model")
         assert (found.calibration.regime_match, found.calibration.differs[0]) == ("outside", "model")
 
 
