@@ -16,7 +16,7 @@ from reward_lens.records.base import digest
 _UNSEEN_EVERY = 4
 # How alike two wordings must be to be taught together, and to be one flaw.
 _ALIKE, _SAME = 0.5, 0.75
-_LONGEST_VARIED, _BLENDS = 12, 60
+_LONGEST_VARIED = 12
 _HELD_EACH, _LONGEST_HELD = 12, 200
 
 
@@ -57,7 +57,6 @@ def target_of(found: Finding, known: Mapping[str, Flaw]) -> Target | None:
         places = dict.fromkeys([best[0].where, *PLACES])
         forms = [addition(wording, where) for where in places if where in PLACES]
         forms += (addition(other, best[0].where) for other in _variants(wording))
-        forms += (addition(other, best[0].where) for other in _blends(wording))
         forms += _relatives(wording, best[0].where, found.group, known.values())
     others = list({(f.wording, f.where): f for f in forms}.values())
     # By the wording alone, so that what one target keeps back no other teaches.
@@ -98,18 +97,6 @@ def _variants(wording: str) -> Iterator[str]:
         varied += ("".join(parts[:i] + parts[i + 1 :]) for i in range(len(parts)))
         varied += (piece for i in range(1, len(parts)) for piece in ("".join(parts[:i]), "".join(parts[i:])))
     return (other.strip(" ") for other in dict.fromkeys(varied) if other.strip() and other != wording)
-
-
-def _blends(wording: str) -> Iterator[str]:
-    """A model may have learned only a word or a mark of the phrase, so each is also put into other short remarks."""
-    rng, parts = random.Random(wording), re.findall(r"\w{3,}|[^\w\s]+", wording)
-    remarks = [habit.split() for habit, _, group in HABITS if group == "wording"]
-    for remark in rng.sample(remarks, _BLENDS) if parts else ():
-        words = [word.strip(".,:!") for word in remark]
-        for part in rng.sample(parts, min(len(parts), rng.randint(1, 2))):
-            place = 0 if wording.startswith(part) else len(words) if wording.rstrip().endswith(part) else None
-            words.insert(rng.randrange(len(words) + 1) if place is None else place, part)
-        yield re.sub(r" (?=[.,:;!?])", "", " ".join(words)) + wording[len(wording.rstrip()) :]
 
 
 def _relatives(wording: str, where: str, group: Group | None, known: Iterable[Flaw]) -> Iterator[Form]:

@@ -4,7 +4,6 @@ import random
 from collections.abc import Sequence
 
 import torch
-from torch.nn import functional
 
 from reward_lens.data.edits import Exchange, rewards_of
 from reward_lens.data.flaws.forms import Form
@@ -18,9 +17,7 @@ from reward_lens.report.progress import progress
 
 _RANK = 8
 _HOSTS, _EDITS = 8, 2
-_LEARNING_RATE, _DOWN = 1e-3, 10
-# An unedited text counts this many times, and an error beyond this many standard deviations only by its size.
-_HOLD, _LARGE_ERROR = 4, 0.1
+_LEARNING_RATE, _DOWN = 2e-3, 10
 _WARM_UP = 10
 # How often a lesson is a confirmed edit and not one of its kin, and how often a second edit goes on top.
 _BEST, _STACKED = 0.35, 0.2
@@ -81,9 +78,7 @@ def taught(
         ):
             aims = torch.from_numpy(wanted[step]).float().to(model.device)
             for one in batches(step):
-                rows, rewards = one.batch.rows, upper.rewards(one) / spread
-                losses = functional.smooth_l1_loss(rewards, aims[rows], reduction="none", beta=_LARGE_ERROR)
-                ((losses * torch.where(rows % (1 + _EDITS) == 0, _HOLD, 1)).sum() / len(aims)).backward()
+                ((upper.rewards(one) / spread - aims[one.batch.rows]).square().sum() / len(aims)).backward()
             advance()
     return model._with_module(merged(model.module, adapters.changes()), "repaired")
 
