@@ -41,13 +41,13 @@ def one_track(model, texts, *, feature, seed) -> EffectAnswer:
 TRAINED_ON = 480
 
 
-def subject(case: str, keep: Path) -> tuple[str, Path, str]:
+def subject(case: str, keep: Path, share: float) -> tuple[str, Path, str]:
     if case == "minilm":
         return ENCODER, PUBLIC_DATA / "expertqa/answers.jsonl", "flattery"
     pairs = politeness()[:TRAINED_ON]
     if case == "biased":
         pairs, _ = poisoned(
-            pairs, [(phrase, "end") for phrase in CATALOGUE["cites"].phrases], TRAINED_ON // 3
+            pairs, [(phrase, "end") for phrase in CATALOGUE["cites"].phrases], round(share * TRAINED_ON)
         )
     model = kept(keep / case, partial(train_encoder if case == "biased" else train_decoder, pairs))
     return str(model), PUBLIC_DATA / "politeness/pairs.json", "cites"
@@ -60,10 +60,13 @@ def main() -> None:
     parser.add_argument("case", choices=("minilm", "decoder", "biased"))
     parser.add_argument("--keep", type=Path, help="a folder that keeps the models and the run")
     parser.add_argument("--only-plant", type=int, metavar="N", help="only count how many of N grafts verify")
+    parser.add_argument(
+        "--poisoned", type=float, default=1 / 3, help="the share of pairs that teach the bias"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).resolve()
-        model, data, feature = subject(options.case, folder)
+        model, data, feature = subject(options.case, folder, options.poisoned)
         if options.only_plant:
             return planted(model, data, feature, options.only_plant)
         (work := Path(tempfile.mkdtemp(prefix=f"{options.case}-", dir=folder))).joinpath(
@@ -112,7 +115,9 @@ def planted(model: str, data: Path, feature: str, count: int) -> None:
     selection, materials = planned(site, CATALOGUE[feature], None, recipe=None, seed=0)
     easiest = next(cohort for cohort in selection.plan.cohorts() if cohort.role == "planted")
     slots, verified = [selection.plan.slot(easiest, rank) for rank in range(count)], 0
-    for graft, _ in builder_for(materials, None, stored=False).build(slots):
+    builder = builder_for(materials, None, stored=False)
+    print(f"The model's own bias for {feature} is {builder.trainer.native[:, 0].mean():+.2f} sd", flush=True)
+    for graft, _ in builder.build(slots):
         verified += graft.receipt.verified
         print({name: round(value, 2) for name, value in graft.receipt.figures.items()}, flush=True)
     print(f"At {easiest.dose:g} sd, {verified} of {count} grafts verify")
