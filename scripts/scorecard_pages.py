@@ -69,7 +69,8 @@ passed. † marks a reference, which repeats the procedure that defined the key.
 CARRY_OVER = """## Does calibration carry over?
 
 One plan, in which `apology` decides and `cites` is confounded with it, is run in each regime. A cell has the
-verdict, the hits at the easiest dose, and the mean AUC over the doses. [Results](../docs/results.md#carry-over-between-organisms)
+verdict, the hits at the easiest dose, and the mean AUC over the doses.
+[Results](../docs/results.md#carry-over-between-organisms)
 says what follows from it.
 """
 
