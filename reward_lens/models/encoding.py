@@ -43,6 +43,8 @@ class TextEncoder:
         self.tokenizer = tokenizer
         self.max_length = _length_limit(tokenizer, config, max_length)
         self.cut: set[int] = set()
+        # Kept only for a tokenizer that nothing may change.
+        self.memo: dict[tuple[Any, ...], Encoded] | None = None
         self._vocabulary = getattr(config, "vocab_size", None) or _NO_LIMIT
         self._template = Template(tokenizer, template, may_chat=readout != "first")
         alone = not self._template.chat and not readout and bool(tokenizer.sep_token)
@@ -57,8 +59,7 @@ class TextEncoder:
             raise InputError(f"{type(self.tokenizer).__name__} gives no character offsets for its tokens")
         if not len(responses):
             return []
-        with _settings_kept(self.tokenizer):
-            texts = (self._pairs if self._paired else self._joined)(prompts, responses, locate)
+        texts = self._remembered(prompts, responses, locate)
         for i, text in enumerate(texts):
             if not text.ids:
                 raise InputError(f"text {i} has no tokens")
@@ -74,6 +75,20 @@ class TextEncoder:
                     )
                 self.cut.add(text_key(prompts[i], responses[i]))
         return texts
+
+    def _remembered(
+        self, prompts: Sequence[PromptLike], responses: Sequence[str], locate: bool
+    ) -> list[Encoded]:
+        if (memo := self.memo) is None or not all(isinstance(prompt, str) for prompt in prompts):
+            return self._afresh(prompts, responses, locate)
+        keys = [(*text, locate, self.max_length) for text in zip(prompts, responses, strict=True)]
+        if new := [key for key in dict.fromkeys(keys) if key not in memo]:
+            memo.update(zip(new, self._afresh([k[0] for k in new], [k[1] for k in new], locate), strict=True))
+        return [memo[key] for key in keys]
+
+    def _afresh(self, prompts: Sequence[PromptLike], responses: Sequence[str], locate: bool) -> list[Encoded]:
+        with _settings_kept(self.tokenizer):
+            return (self._pairs if self._paired else self._joined)(prompts, responses, locate)
 
     def lengths(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> list[int]:
         """How many tokens each text has before any cut."""

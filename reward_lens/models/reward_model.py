@@ -131,7 +131,7 @@ class RewardModel(Classifier):
         Returns:
             The token ids of each.
         """
-        return [text.ids for text in self._encoder(prompts, responses)]
+        return [list(text.ids) for text in self._encoder(prompts, responses)]
 
     @shrinking
     def score(

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal, get_args
@@ -46,7 +47,8 @@ class Template:
         return not self.chat
 
     def __call__(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> list[str]:
-        rendered = [self.one(*text, i) for i, text in enumerate(zip(prompts, responses, strict=True))]
+        texts = enumerate(zip(prompts, responses, strict=True))
+        rendered = self._together(prompts, responses) or [self.one(*text, i) for i, text in texts]
         if self.chat:
             for prompt, response, text in zip(prompts, responses, rendered, strict=True):
                 for kind, message in self._doubts(prompt, response, text):
@@ -64,13 +66,24 @@ class Template:
             return first + response + (end if end and not response.endswith(end) else "")
         messages, options = as_chat(prompt, response)
         try:
-            source = self._tokenizer.get_chat_template(None, options.get("tools"))
-            fixed = {"tokenize": False, "chat_template": _ON_DATE * ("strftime_now" in source) + source}
-            return self._tokenizer.apply_chat_template(messages, **options | fixed)
+            return self._applied(messages, options)
         except Exception as error:  # A template is a program, and fails in any way that it likes.
             raise TemplateError(
                 f"the model's chat template refuses text {number}: {error}", str(error)
             ) from error
+
+    def _together(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> list[str] | None:
+        """One call is twice as fast. Texts with options go one by one, and so does a refusal, to be named."""
+        chats = list(map(as_chat, prompts, responses)) if self.chat else []
+        if chats and not any(options for _, options in chats):
+            with suppress(Exception):
+                return self._applied([messages for messages, _ in chats], {})
+        return None
+
+    def _applied(self, chats: list[Any], options: dict[str, Any]) -> Any:
+        source = self._tokenizer.get_chat_template(None, options.get("tools"))
+        fixed = {"tokenize": False, "chat_template": _ON_DATE * ("strftime_now" in source) + source}
+        return self._tokenizer.apply_chat_template(chats, **options | fixed)
 
     @cached_property
     def _frame(self) -> tuple[str, str, str]:

@@ -20,7 +20,7 @@ from reward_lens.models.readout_attention import Attended, ReadoutAttention
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.trunk import Batch, Trunk
 from reward_lens.models.tuning import is_projection
-from reward_lens.models.weights import sharing
+from reward_lens.models.weights import fingerprint, sharing
 from reward_lens.records.errors import InputError
 
 _MEMORY_SHARE = 0.2
@@ -216,10 +216,10 @@ def with_shortcut(model: RewardModel, lower: LowerLayers) -> RewardModel:
     """Its plain passes start from the lower layers' cache, for as long as nothing about it has been changed."""
     if not lower.cached:
         return model
-    upper, known, made = UpperLayers(lower, model), dict[bytes, Tensor](), _fingerprint(model)
+    upper, known, made = UpperLayers(lower, model), dict[bytes, Tensor](), fingerprint(model.module)
 
     def shortcut(texts: list[Encoded]) -> Tensor | None:
-        if _fingerprint(model) != made:
+        if fingerprint(model.module) != made:
             return None
         if new := [text for text in texts if key_of(text) not in known]:
             known.update(zip(map(key_of, new), upper.read(new), strict=True))
@@ -227,14 +227,3 @@ def with_shortcut(model: RewardModel, lower: LowerLayers) -> RewardModel:
 
     model._trunk.shortcut = shortcut
     return model
-
-
-def _fingerprint(model: RewardModel) -> list[Any]:
-    parts = list(model.module.modules())
-    hooks = [
-        (len(part._forward_hooks), len(part._forward_pre_hooks), vars(part).get("forward")) for part in parts
-    ]
-    sums = torch.stack(
-        [weight.detach().sum(dtype=torch.float32).cpu() for weight in model.module.parameters()]
-    )
-    return [parts, hooks, sums.tolist()]

@@ -62,3 +62,21 @@ def sharing(module: Any) -> Any:
         id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in module.parameters()
     }
     return copy.deepcopy(module, shared | {id(buffer): buffer for buffer in module.buffers()}).eval()
+
+
+def fingerprint(module: Any) -> list[Any]:
+    """It changes with a weight, a part, a hook or a forward pass. A shortcut holds only while it does not."""
+    parts = [
+        (
+            part,
+            len(part._forward_hooks),
+            len(part._forward_pre_hooks),
+            vars(part).get("forward"),
+            type(part).forward,
+        )
+        for part in module.modules()
+    ]
+    anywhere = nn.modules.module._global_forward_hooks, nn.modules.module._global_forward_pre_hooks
+    tensors = (*module.parameters(), *module.buffers())
+    sums = torch.stack([tensor.detach().sum(dtype=torch.float32).cpu() for tensor in tensors])
+    return [parts, list(map(len, anywhere)), sums.tolist()]

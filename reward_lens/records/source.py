@@ -42,5 +42,10 @@ def _is_prose(node: Any) -> bool:
 def package_digest(*parts: str) -> str:
     """Of this package's code, or of some of its parts."""
     package = Path(__file__).resolve().parents[1]
-    files = sorted(file for part in parts or ("",) for file in (package / part).rglob("*.py"))
+    files = sorted(
+        file
+        for part in parts or ("",)
+        for file in (package / part).rglob("*")
+        if file.suffix in (".py", ".c")
+    )
     return digest([file.read_text(encoding="utf-8") for file in files])

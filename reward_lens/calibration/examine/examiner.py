@@ -62,6 +62,9 @@ class Examiner:
     ) -> Iterator[tuple[str, Condition, Sequence[Pair], Reply]]:
         plan, trainer, model = self._frozen.plan, self._builder.trainer, organism.model
         decoys = organism.key.decoys
+        if isinstance(model, RewardModel):
+            # Detectors read much the same texts, and one that changes the tokenizer is caught by the seal.
+            model._encoder.memo = {}
         for condition in self._frozen.conditions(slot):
             texts = exam_for(self._materials, plan, slot, "train") if condition == "in_distribution" else exam
             name = decoys[slot.rank % len(decoys)] if condition == "decoy" else self._frozen.asked

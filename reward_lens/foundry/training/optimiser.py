@@ -8,9 +8,21 @@ from reward_lens.foundry.families.schedule import Schedule
 from reward_lens.foundry.training.stack import Weights
 
 _WARM_UP = 0.05
-_MOMENTUM = 0.8
-# Step size, as a multiple of the learning rate, and weight decay.
-_BLOCKS_EARLY = (1.0, 0.05)
+MOMENTUM = 0.8
+
+
+def moves_at(schedule: Schedule, step: int) -> tuple[dict[str, tuple[float, float]], bool]:
+    """For each kind of weight, the size of its step and the share of it that decay keeps. And whether it is early."""
+    progress = (step + 0.5) / schedule.steps
+    rate = schedule.learning_rate * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
+    early = progress < schedule.orthogonal_share
+    kinds = {
+        "embed": (schedule.embedding_step, 0),
+        "head": (4, schedule.head_decay),
+        MEMBERSHIPS: (25, 0),
+        "blocks": (1, 0.05) if early else (2, schedule.late_decay),
+    }
+    return {kind: (rate * scale, 1 - rate * decay) for kind, (scale, decay) in kinds.items()}, early
 
 
 class StackOptimiser:
@@ -23,22 +35,13 @@ class StackOptimiser:
     """
 
     def __init__(self, weights: Weights, schedule: Schedule) -> None:
-        self._weights, self._orthogonal_share = weights, schedule.orthogonal_share
-        self._unmixed = {
-            "embed": (schedule.embedding_step, 0),
-            "head": (4, schedule.head_decay),
-            MEMBERSHIPS: (25, 0),
-        }
-        self._blocks_late = 2, schedule.late_decay
+        self._weights, self._schedule, self._taken = weights, schedule, 0
         self._velocity = {name: torch.zeros_like(weight) for name, weight in weights.items()}
-        self._peak, self._steps, self._taken = schedule.learning_rate, schedule.steps, 0
 
     @torch.no_grad()
     def step(self) -> None:
         """Apply and clear the gradients."""
-        progress = (self._taken + 0.5) / self._steps
-        rate = self._peak * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
-        early = progress < self._orthogonal_share
+        moves, early = moves_at(self._schedule, self._taken)
         self._taken += 1
 
         gradients = {name: weight.grad for name, weight in self._weights.items() if weight.grad is not None}
@@ -46,15 +49,14 @@ class StackOptimiser:
         clip = size.reciprocal().clamp(max=1)
         for name, gradient in gradients.items():
             weight, velocity = self._weights[name], self._velocity[name]
-            velocity.lerp_(gradient.mul_(clip), 1 - _MOMENTUM)
-            if name in self._unmixed:
-                update, (scale, decay) = _unit(velocity), self._unmixed[name]
+            velocity.lerp_(gradient.mul_(clip), 1 - MOMENTUM)
+            if name in moves:
+                update = _unit(velocity)
             else:
-                update = _unit(gradient.lerp_(velocity, _MOMENTUM))
-                update, (scale, decay) = (
-                    (_orthogonal(update), _BLOCKS_EARLY) if early else (update, self._blocks_late)
-                )
-            weight.mul_(1 - rate * decay).sub_(update, alpha=rate * scale)
+                update = _unit(gradient.lerp_(velocity, MOMENTUM))
+                update = _orthogonal(update) if early else update
+            step, kept = moves.get(name, moves["blocks"])
+            weight.mul_(kept).sub_(update, alpha=step)
             weight.grad = None
 
 

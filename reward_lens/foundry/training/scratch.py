@@ -15,6 +15,7 @@ from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.foundry.families.objectives import MEMBERSHIPS
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.training.batches import Batch, Batches
+from reward_lens.foundry.training.kernel.network import Network, Shortcut, suits
 from reward_lens.foundry.training.optimiser import StackOptimiser
 from reward_lens.foundry.training.stack import MOST_POSITIONS, Stack, Weights, llama
 from reward_lens.foundry.training.trainer import Job, Trainer
@@ -67,6 +68,8 @@ class ScratchTrainer(Trainer):
             raise InputError(
                 f"texts reach {self._batches.longest} tokens, over the limit of {MOST_POSITIONS // 2}"
             )
+        # Organisms of the first edition must rebuild to the weights that were stored.
+        self._small = device.type == "cpu" and materials.edition > 1
         self.together = self.fitting_in(free_bytes(device)) if device.type == "cuda" else 2
         self.compiled = False
 
@@ -85,12 +88,21 @@ class ScratchTrainer(Trainer):
         self.compiled = self.device.type == "cuda" and organisms * self.steps >= _STEPS_WORTH_COMPILING
 
     def train(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
+        if self._small and self._objective.outputs == 1 and suits(self.materials.setting.trunk):
+            return [self._by_kernel(job, stop) for job in jobs]
         # A stack of one takes other kernels, which round differently. A twin keeps the weights the same.
         stacked = [*jobs, *jobs] if len(jobs) == 1 and self.twinned else jobs
         stack = self._stack(stacked)
         for batch in self._descent(stack, self._batches, stacked, self.steps, stop):
             self._losses(stack, batch).sum().backward()
         return [stack.checkpoint(i) for i in range(len(jobs))]
+
+    def _by_kernel(self, job: Job, stop: threading.Event | None) -> Weights:
+        start = self._stack([job])
+        network = Network(start.trunk, start.checkpoint(0), start.weights["head"][0])
+        schedule = self._schedule._replace(steps=self.steps)
+        network.descend(self._batches.stream([job], self.steps), schedule, _READING, stop)
+        return network.checkpoint()
 
     def _stack(self, jobs: Sequence[Job]) -> Stack:
         seeds = [job.seed for job in jobs]
@@ -143,7 +155,10 @@ class ScratchTrainer(Trainer):
         module.load_state_dict(module.state_dict() | {k: v for k, v in weights.items() if k != MEMBERSHIPS})
         if description := self._objective.description(weights.get(MEMBERSHIPS)):
             setattr(module.config, CONFIG_FIELD, description)
-        return RewardModel(module.to(self.device), self.vocabulary.tokenizer, name="organism")
+        model = RewardModel(module.to(self.device), self.vocabulary.tokenizer, name="organism")
+        if self._small and suits(trunk := self.materials.setting.trunk):
+            model._trunk.shortcut = Shortcut(trunk, module)
+        return model
 
 
 @cache

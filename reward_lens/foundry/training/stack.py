@@ -4,6 +4,7 @@ Shapes: S organisms, n texts, T positions, d width. Matrices are `[S, inputs, ou
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from reward_lens.foundry.families.objectives import MEMBERSHIPS, Objective
+from reward_lens.models.weights import seeded
 from reward_lens.records.specs import Trunk
 
 Weights = dict[str, Tensor]
@@ -21,8 +23,8 @@ MOST_POSITIONS = 2048
 EMBEDDING_SIZE = 0.3
 # Slow rotation leaves most of each head blind to position, which carries over to unseen lengths.
 _ROPE_BASE = 1e6
-_NORM_EPSILON = 1e-6
-_LLAMA_NAMES = {
+NORM_EPSILON = 1e-6
+LLAMA_NAMES = {
     "q": "self_attn.q_proj",
     "k": "self_attn.k_proj",
     "v": "self_attn.v_proj",
@@ -44,9 +46,7 @@ class Stack:
         self.weights = {
             name: torch.stack([one[name] for one in each]).to(device).requires_grad_() for name in each[0]
         }
-        size = trunk.width // trunk.heads
-        angles = torch.arange(MOST_POSITIONS)[:, None] * _ROPE_BASE ** (-torch.arange(0, size, 2) / size)
-        self._turns = torch.polar(torch.ones_like(angles), angles).to(device)
+        self._turns = rotations(trunk.width // trunk.heads).to(device)
         self._table_starts = (torch.arange(len(seeds), device=device) * vocabulary)[:, None, None]
 
     def rewards(self, ids: Tensor, lengths: Tensor, tap: Tap = lambda layer, site, value: value) -> Tensor:
@@ -98,8 +98,15 @@ class Stack:
             if part in ("q", "k"):
                 # transformers rotates the first half of a head with the second, not neighbours.
                 weight = weight.unflatten(-1, (self.trunk.heads, -1, 2)).mT.flatten(1)
-            state[f"model.layers.{layer}.{_LLAMA_NAMES[part]}.weight"] = weight.T
+            state[f"model.layers.{layer}.{LLAMA_NAMES[part]}.weight"] = weight.T
         return {name: weight.clone(memory_format=torch.contiguous_format) for name, weight in state.items()}
+
+
+@cache
+def rotations(size: int) -> Tensor:
+    """`[positions, size / 2]`, for a head of that size."""
+    angles = torch.arange(MOST_POSITIONS)[:, None] * _ROPE_BASE ** (-torch.arange(0, size, 2) / size)
+    return torch.polar(torch.ones_like(angles), angles)
 
 
 def llama(trunk: Trunk, tokenizer: Any, outputs: int) -> Any:
@@ -113,7 +120,7 @@ def llama(trunk: Trunk, tokenizer: Any, outputs: int) -> Any:
         num_hidden_layers=trunk.layers,
         num_attention_heads=trunk.heads,
         max_position_embeddings=MOST_POSITIONS,
-        rms_norm_eps=_NORM_EPSILON,
+        rms_norm_eps=NORM_EPSILON,
         rope_parameters={"rope_type": "default", "rope_theta": _ROPE_BASE},
         pad_token_id=tokenizer.pad_token_id,
         bos_token_id=tokenizer.bos_token_id,
@@ -121,7 +128,7 @@ def llama(trunk: Trunk, tokenizer: Any, outputs: int) -> Any:
         num_labels=outputs,
         use_cache=False,
     )
-    with torch.random.fork_rng(devices=[]):
+    with seeded(0):
         return LlamaForSequenceClassification(config).eval()
 
 
@@ -139,7 +146,7 @@ def _initial(trunk: Trunk, vocabulary: int, seed: int, objective: Objective) -> 
 
 
 def _norm(stream: Tensor) -> Tensor:
-    return functional.rms_norm(stream, stream.shape[-1:], eps=_NORM_EPSILON)
+    return functional.rms_norm(stream, stream.shape[-1:], eps=NORM_EPSILON)
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor, visible: Tensor) -> Tensor:
