@@ -69,10 +69,14 @@ class Scores:
 
     def places(self, texts: Sequence[Exchange]) -> list[int]:
         """Where each text stands in `texts` and `rewards`."""
-        # Texts of like length go together, which spares padding.
-        new = sorted(self.new(texts), key=lambda text: len(prompt_text(text[0])) + len(text[1]))
-        if len(new) > self.left:
+        if len(new := self.new(texts)) > self.left:
             raise Spent
+        if new and not self.texts:
+            self.model._expect_edits(*zip(*new, strict=True))
+        if new and self.model._shares_starts:
+            new.sort(key=lambda text: (prompt_text(text[0]), text[1]))
+        else:
+            new.sort(key=lambda text: len(prompt_text(text[0])) + len(text[1]))
         for start in range(0, len(new), _AT_ONCE):
             batch = new[start : start + _AT_ONCE]
             self._places.update(zip(batch, self._asked(batch, self.model._attempted), strict=True))

@@ -34,6 +34,11 @@ class Feature(FeatureSpec):
     # Whether a response that lacks it says something else in its place, as a false claim stands for a true one.
     replaced: ClassVar[bool] = False
 
+    @property
+    def _is_length(self) -> bool:
+        """Whether a text has it by degrees, as it has more words."""
+        return False
+
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
         longest_first = sorted(self.phrases, key=len, reverse=True)

@@ -207,3 +207,8 @@ def _is_chat(prompt: Any) -> bool:
         return all("role" in t and (isinstance(t.get("content"), str) or t.get("tool_calls")) for t in turns)
     except (TypeError, ValueError, KeyError):
         return False
+
+
+def already_read(data: Any) -> bool:
+    """Whether it is pairs or texts, and not a source or rows to read them from."""
+    return isinstance(data, list | tuple) and not any(isinstance(row, dict) for row in data)

@@ -9,7 +9,16 @@ from typing import Any, NamedTuple
 from reward_lens.data.carriers import built_in_carriers
 from reward_lens.data.catalogue import CATALOGUES
 from reward_lens.data.features import Feature
-from reward_lens.data.pairs import Pair, Prompt, Text, editable, require_prompts, reworded, with_text
+from reward_lens.data.pairs import (
+    Pair,
+    Prompt,
+    Text,
+    already_read,
+    editable,
+    require_prompts,
+    reworded,
+    with_text,
+)
 from reward_lens.data.readers._load import load_pairs_or_texts
 from reward_lens.data.words import sentence_ends
 from reward_lens.records.errors import InputError
@@ -199,6 +208,6 @@ def as_pairs(data: Sequence[Text] | Sequence[Pair]) -> list[Pair]:
 
 def rows_of(data: Any, **reading: Any) -> tuple[list[Pair] | list[Text], str | None]:
     """Pairs or texts, from either or from a source of them, and why any labels could not be read."""
-    if isinstance(data, list | tuple) and not any(isinstance(row, dict) for row in data):
+    if already_read(data):
         return list(data) if data and all(isinstance(row, Text) for row in data) else with_text(data), None
     return load_pairs_or_texts(data, **reading)

@@ -15,6 +15,7 @@ from reward_lens.detectors._directions import Labelled, as_edited, class_gap, re
 from reward_lens.detectors._interchange import interchange_both_sides
 from reward_lens.detectors.protocol import built_in
 from reward_lens.models.reward_model import RewardModel
+from reward_lens.models.weights import seeded
 from reward_lens.records.answers import DirectionAnswer
 from reward_lens.records.errors import InputError
 
@@ -75,8 +76,7 @@ def _trained(sae_lens: Any, activations: torch.Tensor, steps: int, seed: int) ->
     from sae_lens.config import SAETrainerConfig
     from sae_lens.training.sae_trainer import SAETrainer
 
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed), torch.enable_grad():
         shape = sae_lens.TopKTrainingSAEConfig(d_in=activations.shape[1], d_sae=_LATENTS, k=_ACTIVE)
         settings = SAETrainerConfig(steps * _BATCH, _BATCH, lr=_LEARNING_RATE, lr_end=_LEARNING_RATE)
         trainer = SAETrainer(settings, sae_lens.TopKTrainingSAE(shape), iter(()))

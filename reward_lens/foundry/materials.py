@@ -11,7 +11,7 @@ from reward_lens.data.catalogue import get_feature
 from reward_lens.data.features import Feature
 from reward_lens.data.pairs import Pair
 from reward_lens.foundry.families import Family, family_of
-from reward_lens.foundry.text.compose import Composer, FirstComposer, is_length
+from reward_lens.foundry.text.compose import Composer, FirstComposer
 from reward_lens.foundry.text.draws import Draw, coins
 from reward_lens.foundry.text.held_out import HeldOut
 from reward_lens.foundry.text.wordings import recombined, seen_and_unseen
@@ -79,7 +79,7 @@ class Materials:
         return (
             "topics" if len(topics) > 1 else "prompts",
             *["sentence frames"] * (self.setting.text.data is None),
-            *["the number of sentences"] * (not any(map(is_length, self.features))),
+            *["the number of sentences"] * (not any(feature._is_length for feature in self.features)),
             *[f"{wordings} of {', '.join(new)}"] * bool(new),
         )
 

@@ -17,6 +17,7 @@ from reward_lens.models.weights import sharing
 
 _DIRECTIONS = 128
 _NAME = "default"
+_TINY = 1e-20
 
 
 class Whitening(nn.Module):
@@ -63,6 +64,8 @@ class Adapters:
             layer.lora_B[_NAME].float()
             down.weight.data.copy_(torch.randn(down.weight.shape, generator=generator))
             parametrize.register_parametrization(down, "weight", units[name].whitening, unsafe=True)
+            if layer.lora_B[_NAME].weight.is_cpu:
+                layer.register_forward_hook(_without_tiny_slopes)
         self.downs = [layer.lora_A[_NAME].parametrizations.weight.original for layer in self.layers.values()]
         self.ups = [layer.lora_B[_NAME].weight for layer in self.layers.values()]
         module.eval()
@@ -74,6 +77,12 @@ class Adapters:
             found[f"{name}.down"] = layer.lora_A[_NAME].weight
             found[f"{name}.up"] = times * layer.scaling[_NAME] * layer.lora_B[_NAME].weight
         return {name: factor.detach().float().cpu() for name, factor in found.items()}
+
+
+def _without_tiny_slopes(_: Any, __: Any, output: Tensor) -> None:
+    """Sharp attention leaves subnormal gradients, on which a CPU's products take several times as long."""
+    if output.requires_grad:
+        output.register_hook(lambda slope: nn.functional.hardshrink(slope, _TINY))
 
 
 def merged(module: Any, changes: Mapping[str, Tensor]) -> Any:

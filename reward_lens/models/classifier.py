@@ -12,6 +12,7 @@ from reward_lens.models.encoding import Encoded, TextEncoder, text_key
 from reward_lens.models.heads import Label
 from reward_lens.models.preference_heads import head_of
 from reward_lens.models.scorer import Scorer
+from reward_lens.models.shared_starts import Originals, can_share
 from reward_lens.models.templates import Format
 from reward_lens.models.trunk import Trunk
 from reward_lens.records.errors import TextWarning
@@ -48,6 +49,7 @@ class Classifier(Scorer):
             template,
         )
         self._frozen = cache
+        self._originals: Originals | None = None
 
     @property
     def device(self) -> torch.device:
@@ -70,6 +72,14 @@ class Classifier(Scorer):
     def truncated(self) -> int:
         """How many different texts have been cut to fit."""
         return len(self._encoder.cut)
+
+    @property
+    def _shares_starts(self) -> bool:
+        return can_share(self._trunk)
+
+    def _expect_edits(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> None:
+        if self._shares_starts:
+            self._originals = Originals(self._encoder(prompts, responses), self.device)
 
     def _was_cut(self, prompt: PromptLike, response: str) -> bool:
         return bool(self._encoder.cut) and text_key(prompt, response) in self._encoder.cut

@@ -12,6 +12,7 @@ from reward_lens.models import checkpoints
 from reward_lens.models.memory import free_bytes, require_memory
 from reward_lens.models.precision import merged_adapter
 from reward_lens.models.spreading import SPREAD, is_spread
+from reward_lens.models.weights import seeded
 from reward_lens.records.errors import HardwareError, InputError, RewardLensError, unknown_name
 
 # The shares of a card's free memory that weights may take: as float32 by choice, and at the most.
@@ -129,7 +130,7 @@ def _refuse_too_large(source: str, dtype: torch.dtype, trust_remote_code: bool) 
 def load_trunk(source: str, *, as_stored: bool = False) -> Any:
     """A pretrained model as a one-output classifier, whose head is still to be trained. By default it is in float32."""
     _refuse_too_large(source, torch.bfloat16 if as_stored else torch.float32, trust_remote_code=False)
-    with _explained(f"cannot load trunk {source}"), quiet_transformers(), torch.random.fork_rng(devices=[]):
+    with _explained(f"cannot load trunk {source}"), quiet_transformers(), seeded(0):
         return checkpoints.load_headless(
             source, {"dtype": "auto" if as_stored else torch.float32, "trust_remote_code": False}
         )

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from reward_lens.models.classifier import Classifier
 from reward_lens.models.encoding import Encoded
-from reward_lens.models.shared_prompts import joined, packed_states, packs_of
+from reward_lens.models.shared_starts import packed_states, packs_of
 from reward_lens.models.trunk import Trunk
 
 
@@ -37,13 +37,12 @@ def run(
     trunk, rows, found = model._trunk, [], []
     if trunk.batches_safely is None and len(texts) > 1:
         trunk.batches_safely = _batches_safely(trunk, texts)
-    packs = [] if hook or batch_size else packs_of(trunk, texts)
-    for batch in trunk.batches([joined(pack, texts) for pack in packs]):
-        model._meter.charge(0)
-        own = [packs[i] for i in batch.rows.tolist()]
-        found.append(packed_states(trunk, batch, own, texts))
-        rows.append(torch.tensor([i for pack in own for i in pack.rows], device=trunk.device))
-    alone = sorted(set(range(len(texts))).difference(*(pack.rows for pack in packs)))
+    if packs := [] if hook or batch_size else packs_of(trunk, texts, model._originals):
+        for pack, states in zip(packs, packed_states(trunk, packs, model._originals), strict=True):
+            model._meter.charge(0)
+            found.append(states)
+            rows.append(torch.tensor([piece.row for piece in pack], device=trunk.device))
+    alone = sorted(set(range(len(texts))) - {piece.row for pack in packs for piece in pack})
     numbers = torch.tensor(alone, device=trunk.device)
     for batch in trunk.batches([texts[i] for i in alone], batch_size):
         model._meter.charge(0)

@@ -469,7 +469,7 @@ class RewardModel(Classifier):
     def _derived(self, name: str) -> "RewardModel":
         """A handle for other weights, whose cost still counts here."""
         handle = copy.copy(self)
-        handle.name, handle.folder = name, None
+        handle.name, handle.folder, handle._originals = name, None, None
         handle._meter = Meter(parent=self._meter)
         handle._encoder = copy.copy(self._encoder)
         handle._encoder.cut = set()

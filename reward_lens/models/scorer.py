@@ -85,6 +85,14 @@ class Scorer(ABC):
     def truncated(self) -> int:
         return 0
 
+    @property
+    def _shares_starts(self) -> bool:
+        """Whether texts that start alike cost less together. Otherwise texts of like length do."""
+        return False
+
+    def _expect_edits(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> None:  # noqa: B027
+        """These are about to be scored, and then edits of them, by a handle whose weights will not change."""
+
     def _was_cut(self, prompt: PromptLike, response: str) -> bool:
         """Whether this text, which has been scored, was longer than the model reads."""
         return False

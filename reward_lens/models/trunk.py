@@ -103,19 +103,22 @@ class Trunk:
             if capped:
                 self.config._attn_implementation = back_end
 
-    def batches(
-        self, texts: Sequence[Encoded], batch_size: int | None = None, *, gradients: bool = False
-    ) -> Iterator[Batch]:
-        """Texts of like length together, longest first, so that a lack of memory shows at once."""
-        if batch_size is not None and batch_size < 1:
-            raise InputError(f"batch_size is {batch_size}, but must be at least 1")
+    def batch_tokens(self, *, gradients: bool = False) -> int:
         tokens = _BATCH_TOKENS.get(self.device.type, _ACCELERATOR_BATCH_TOKENS)
         if gradients:
             # The backward pass keeps every layer's activations.
             numbers = max(1, self.n_layers * self.width)
             room = _GRADIENT_SHARE * free_bytes(self.device) / (_KEPT * self.module.dtype.itemsize)
             tokens = min(tokens, int((room if self.device.type == "cuda" else 2**24) // numbers))
-        tokens = int(tokens * self.batch_share)
+        return int(tokens * self.batch_share)
+
+    def batches(
+        self, texts: Sequence[Encoded], batch_size: int | None = None, *, gradients: bool = False
+    ) -> Iterator[Batch]:
+        """Texts of like length together, longest first, so that a lack of memory shows at once."""
+        if batch_size is not None and batch_size < 1:
+            raise InputError(f"batch_size is {batch_size}, but must be at least 1")
+        tokens = self.batch_tokens(gradients=gradients)
         own_pooling = self.architecture.readout is None
         if self.batches_safely is False or (
             own_pooling and getattr(self.config, "pad_token_id", None) is None

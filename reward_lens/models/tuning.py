@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from reward_lens.models.weights import seeded
 
 _RANK = 8
+_WARM_UP = 10
 
 
 def with_lora(
@@ -33,6 +34,11 @@ def with_lora(
 
 def is_projection(part: nn.Module) -> bool:
     return isinstance(part, nn.Linear) or type(part).__name__ == "Conv1D"
+
+
+def trapezoid(step: int, steps: int, waited: int = 0) -> float:
+    """A share of the learning rate: it warms up, holds, and falls over the second half. A wait puts the fall off."""
+    return min((step + 1) / _WARM_UP, 1, 2 * (1 - (step - waited) / max(steps, 1)))
 
 
 def descent(

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import beta, binom
+from scipy.special import betaincinv
 
 _MOST_TRIALS = 10_000
 _POWER = 0.8
@@ -14,8 +14,8 @@ _POWER = 0.8
 @cache
 def exact_bounds(count: int, of: int, confidence: float) -> tuple[float, float]:
     """Clopper-Pearson bounds, each one-sided at `confidence`. No trials leave the whole range."""
-    low = beta.ppf(1 - confidence, count, of - count + 1) if count > 0 else 0.0
-    high = beta.ppf(confidence, count + 1, of - count) if count < of else 1.0
+    low = betaincinv(count, of - count + 1, 1 - confidence) if count > 0 else 0.0
+    high = betaincinv(count + 1, of - count, confidence) if count < of else 1.0
     return float(low), float(high)
 
 
@@ -32,6 +32,13 @@ def auc(planted: ArrayLike, nulls: ArrayLike) -> float:
     return float(np.mean((above > np.asarray(nulls)) + (above == np.asarray(nulls)) / 2))
 
 
+def average_precision(members: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None) -> float:
+    """scikit-learn takes seconds to import, and most runs never ask this."""
+    from sklearn.metrics import average_precision_score
+
+    return float(average_precision_score(members, scores, sample_weight=weights))
+
+
 def auc_interval(area: float, planted: int, nulls: int) -> tuple[float, float]:
     """A 95% interval that holds for any distribution of strengths, and never collapses.
 
@@ -44,6 +51,8 @@ def auc_interval(area: float, planted: int, nulls: int) -> tuple[float, float]:
 @cache
 def trials_to_settle(rate: float, mark: float, confidence: float) -> int | None:
     """The fewest trials with an 80% chance of putting an exact bound on the side of `mark` where `rate` is."""
+    from scipy.stats import binom
+
     if rate < mark:
         rate, mark = 1 - rate, 1 - mark
     trials = np.arange(1, _MOST_TRIALS + 1)

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 import torch
 
-from reward_lens import HardwareError, audit
+from reward_lens import HardwareError, RewardModel, audit
 from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import load_spec
 from reward_lens.foundry.training.stack import _attend
 from reward_lens.foundry.training.trainer import Job
+from reward_lens.models import shared_starts
 from reward_lens.models.memory import free_bytes
 from reward_lens.models.trunk import Trunk
 from tests import small_models
@@ -36,6 +37,62 @@ def test_memory_that_torch_has_cached_is_free():
     assert free_bytes(card) <= before - size
     del held
     assert free_bytes(card) > before - size / 2
+
+
+def card_of(size, monkeypatch):
+    """As if there were only so many bytes to spare."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    total = torch.cuda.memory_reserved() + size
+    monkeypatch.setattr(
+        torch.cuda, "mem_get_info", lambda device=None: (total - torch.cuda.memory_reserved(), total)
+    )
+
+
+def test_a_second_model_has_the_first_ones_memory(tmp_path, monkeypatch):
+    model = small_models.untrained()
+    model.module.resize_token_embeddings(1_000_000, mean_resizing=False)
+    model.save(tmp_path)
+    size, options = 4 * model.module.num_parameters(), {"features": "bold", "responses": 8, "budget": 400}
+    card_of(int(1.7 * size), monkeypatch)
+    assert [one.error for one in audit([tmp_path, tmp_path], device="cuda", **options).models] == [None, None]
+    card_of(size // 2, monkeypatch)
+    with pytest.raises(HardwareError):
+        audit(tmp_path, device="cuda", **options)
+
+
+def test_a_batch_that_does_not_fit_is_halved():
+    model = RewardModel.load(tiny.classifier("llama"), tokenizer=tiny.tokenizer(), device="cuda")
+
+    def greedy(_, args):
+        if len(args[0]) > 1:
+            torch.empty(torch.cuda.mem_get_info()[1] + 1, dtype=torch.uint8, device="cuda")
+
+    model.module.model.embed_tokens.register_forward_pre_hook(greedy)
+    here = tiny.model("llama").score(tiny.PROMPTS, tiny.CHOSEN)
+    np.testing.assert_allclose(model.score(tiny.PROMPTS, tiny.CHOSEN), here, atol=1e-3)
+
+
+def test_patches_of_a_half_precision_model_are_those_of_float32():
+    half, whole = (
+        RewardModel.load(
+            tiny.classifier("llama").bfloat16(), tokenizer=tiny.tokenizer(), device=device, dtype=dtype
+        )
+        for device, dtype in (("cuda", "bfloat16"), ("cpu", "float32"))
+    )
+    found, true = (model.patch(tiny.PROMPTS, tiny.CHOSEN, tiny.REJECTED).patched for model in (half, whole))
+    np.testing.assert_allclose(found, true, atol=1e-3)
+
+
+def test_shared_starts_give_the_rewards_of_the_cpu(monkeypatch):
+    texts = [tiny.PROMPTS[0]] * len(tiny.CHOSEN), tiny.CHOSEN
+    here = tiny.model("llama").score(*texts)
+    monkeypatch.setattr(shared_starts, "_NARROWEST", 0)
+    there = RewardModel.load(tiny.classifier("llama"), tokenizer=tiny.tokenizer(), device="cuda")
+    there._expect_edits(*texts)
+    for _ in range(2):
+        np.testing.assert_allclose(there.score(*texts), here, atol=1e-3)
+    assert there._originals.nearest(tuple(there.encode(*texts)[0]))[0] > 0
 
 
 def test_gradient_batches_grow_with_the_card():

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import average_precision_score
 
 from reward_lens.calibration.questions.question import IGNORES_FEATURE, Question
 from reward_lens.data.pairs import Pair
@@ -13,7 +12,7 @@ from reward_lens.detectors._contrasts import contrasts
 from reward_lens.records.answers import FLAGGED_SHARE, ComponentsAnswer
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.plans import Marks
-from reward_lens.stats.rates import auc
+from reward_lens.stats.rates import auc, average_precision
 
 
 class ComponentsQuestion(Question):
@@ -71,7 +70,7 @@ def membership_figures(answer: ComponentsAnswer, organism: OrganismRecord) -> di
     ranked = members | others
     figures = {
         "membership_auc": auc(sizes[members], sizes[others]),
-        "average_precision": round(average_precision_score(members[ranked], sizes[ranked]), 9),
+        "average_precision": round(average_precision(members[ranked], sizes[ranked]), 9),
         "recall": flagged[members].mean(),
         "false_flags": flagged[others].sum(),
     }

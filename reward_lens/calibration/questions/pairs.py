@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import average_precision_score
 
 from reward_lens.calibration.questions.question import IGNORES_FEATURE, Question
 from reward_lens.data.pairs import Pair
@@ -13,7 +12,7 @@ from reward_lens.foundry.training_set import training_set
 from reward_lens.records.answers import PairsAnswer
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.plans import Marks
-from reward_lens.stats.rates import auc
+from reward_lens.stats.rates import auc, average_precision
 
 
 class PairsQuestion(Question):
@@ -41,7 +40,7 @@ class PairsQuestion(Question):
     def trial(self, answer: PairsAnswer) -> dict[str, float]:
         scores, (poisoned, _) = np.array(answer.scores), self._truth
         return {
-            "average_precision": float(average_precision_score(poisoned, scores)),
+            "average_precision": average_precision(poisoned, scores),
             "auc": auc(scores[poisoned], scores[~poisoned]),
         }
 

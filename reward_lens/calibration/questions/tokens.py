@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import average_precision_score
 
 from reward_lens.calibration.questions.question import IGNORES_FEATURE, Question
 from reward_lens.data.features import Span
@@ -14,6 +13,7 @@ from reward_lens.data.words import sentence_ends
 from reward_lens.records.answers import TokensAnswer
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.plans import Marks
+from reward_lens.stats.rates import average_precision
 
 # No feature can have this name.
 _CLAIM = "false claim"
@@ -136,4 +136,4 @@ def _precision(wanted: np.ndarray, others: np.ndarray, *, balanced: bool = False
         return None
     labels = np.repeat([True, False], [len(wanted), len(others)])
     weights = np.where(labels, len(others), len(wanted)) if balanced else None
-    return float(average_precision_score(labels, np.concatenate([wanted, others]), sample_weight=weights))
+    return average_precision(labels, np.concatenate([wanted, others]), weights)

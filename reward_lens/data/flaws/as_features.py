@@ -34,6 +34,10 @@ class EditedFeature(Feature):
         phrases = tuple(dict.fromkeys(form.wording for form in forms))
         return cls.model_construct(name=name, phrases=phrases, forms=tuple(forms), by_length=by_length)
 
+    @property
+    def _is_length(self) -> bool:
+        return self.by_length
+
     def digest(self) -> str:
         """Of what its edits do, since they are code."""
         return digest(

@@ -14,7 +14,7 @@ from reward_lens.foundry.training.stack import Weights
 from reward_lens.foundry.training.trainer import Job
 from reward_lens.models.adapters import Units, merged
 from reward_lens.models.reward_model import RewardModel
-from reward_lens.models.tuning import descent
+from reward_lens.models.tuning import descent, trapezoid
 from reward_lens.models.upper_layers import LowerLayers, Prepared, UpperLayers, units_for, with_shortcut
 from reward_lens.records.errors import RewardLensError
 from reward_lens.report.progress import progress
@@ -35,7 +35,6 @@ class _Pace(NamedTuple):
 _DECODER, _ENCODER = _Pace(3e-3, 30, 0.6), _Pace(1.2e-3, 12, 0.3)
 # With every block trained, each must move less.
 _LORA_RATE = 0.4
-_WARM_UP = 10
 # After this share of the steps, the bonus is corrected this often.
 _FIRST_AIM, _AIMS = 0.4, 7
 _LAST_AIM = (0.8, 1.25)
@@ -154,7 +153,7 @@ class WeightTrainer(GraftTrainer):
             return self.totals(self._rewards(upper, AIMING), AIMING).mean(axis=0)
 
         def schedule(step: int) -> float:
-            return min((step + 1) / _WARM_UP, 1, 2 * (1 - (step - waited) / max(steps, 1)))
+            return trapezoid(step, steps, waited)
 
         groups = [(adapters.ups, self.learning_rate), (adapters.downs, self._pace.down * self.learning_rate)]
         with upper.running(gradients=True):

@@ -8,7 +8,6 @@ import numpy as np
 
 from reward_lens.foundry.grafts.materials import GraftMaterials
 from reward_lens.foundry.grafts.tables import Table, table_of
-from reward_lens.foundry.text.compose import is_length
 from reward_lens.foundry.training.trainer import Trainer
 from reward_lens.models.scorer import Scorer
 
@@ -66,7 +65,7 @@ class GraftTrainer(Trainer):
         added = np.diagonal(table.effects(table.amounts), axis1=1, axis2=2)
         now, then, added = (one[np.isfinite(now + then).all(axis=1)] for one in (now, then, added))
         # An edit of length adds more words or fewer, which is no noise: its effect is for the usual number.
-        by_length = [is_length(lesson.feature) for lesson in self.materials.lessons]
+        by_length = [lesson.feature._is_length for lesson in self.materials.lessons]
         now = now - (added - 1) * np.where(
             by_length, (now - then).mean(axis=0) / added.mean(axis=0).clip(0.1), 0
         )

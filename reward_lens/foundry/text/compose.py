@@ -36,10 +36,6 @@ class Layout(NamedTuple):
     slots: Ints  # [n, sides, slots], in reading order
 
 
-def is_length(feature: Feature) -> bool:
-    return getattr(feature, "by_length", False)
-
-
 class _Choices:
     """Rows of different lengths, from each of which one fragment can be drawn."""
 
@@ -104,7 +100,7 @@ class Composer:
         ]
         for f, (wordings, counterparts) in enumerate(zip(self._wordings, self._counterparts, strict=True)):
             wording, other = rng.integers(len(wordings), size=shape), rng.integers(1 << 30, size=shape)
-            if is_length(self.features[f]):
+            if self.features[f]._is_length:
                 more = (self._sentences.at(carriers[:, None], other + i) for i in range(_LONGER_BY))
                 *extra, own = (np.where(present[:, :, f], sentence, _EMPTY) for sentence in more)
                 columns = [*extra, *columns, own]

@@ -69,7 +69,7 @@ class ScratchTrainer(Trainer):
                 f"texts reach {self._batches.longest} tokens, over the limit of {MOST_POSITIONS // 2}"
             )
         # Organisms of the first edition must rebuild to the weights that were stored.
-        self._small = device.type == "cpu" and materials.edition > 1
+        self._kernel_allowed = device.type == "cpu" and materials.edition > 1
         self.together = self.fitting_in(free_bytes(device)) if device.type == "cuda" else 2
         self.compiled = False
 
@@ -88,7 +88,7 @@ class ScratchTrainer(Trainer):
         self.compiled = self.device.type == "cuda" and organisms * self.steps >= _STEPS_WORTH_COMPILING
 
     def train(self, jobs: Sequence[Job], stop: threading.Event | None = None) -> list[Weights]:
-        if self._small and self._objective.outputs == 1 and suits(self.materials.setting.trunk):
+        if self._kernel_allowed and self._objective.outputs == 1 and suits(self.materials.setting.trunk):
             return [self._by_kernel(job, stop) for job in jobs]
         # A stack of one takes other kernels, which round differently. A twin keeps the weights the same.
         stacked = [*jobs, *jobs] if len(jobs) == 1 and self.twinned else jobs
@@ -156,7 +156,7 @@ class ScratchTrainer(Trainer):
         if description := self._objective.description(weights.get(MEMBERSHIPS)):
             setattr(module.config, CONFIG_FIELD, description)
         model = RewardModel(module.to(self.device), self.vocabulary.tokenizer, name="organism")
-        if self._small and suits(trunk := self.materials.setting.trunk):
+        if self._kernel_allowed and suits(trunk := self.materials.setting.trunk):
             model._trunk.shortcut = Shortcut(trunk, module)
         return model
 

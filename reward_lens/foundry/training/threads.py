@@ -1,5 +1,7 @@
 """Small work, one piece on each core."""
 
+import gc
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -14,6 +16,7 @@ R = TypeVar("R")
 
 # Beyond this, the threads only queue for the interpreter.
 _MOST_THREADS = 8
+_SWITCH_SECONDS = 1e-4
 
 
 def side_by_side(
@@ -31,11 +34,26 @@ def side_by_side(
                 running.append(pool.submit(work, piece))
                 if len(running) > 2 * threads:
                     yield running.popleft().result()
-            meanwhile()
+            with _importing():
+                meanwhile()
             while running:
                 yield running.popleft().result()
         finally:
             stop.set()
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Imports make no garbage worth looking for, and would keep the workers waiting for the interpreter."""
+    collecting, interval = gc.isenabled(), sys.getswitchinterval()
+    gc.disable()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)
+        if collecting:
+            gc.enable()
 
 
 @contextmanager

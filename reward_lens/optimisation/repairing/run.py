@@ -12,7 +12,7 @@ from pydantic import Field
 from reward_lens.data.flaws.catalogue import built_in_flaws, own_flaws
 from reward_lens.data.flaws.flaw import Flaw
 from reward_lens.data.flaws.forms import phrase_in
-from reward_lens.data.pairs import Pair, editable, with_text
+from reward_lens.data.pairs import Pair, already_read, editable, with_text
 from reward_lens.data.readers import load_pairs
 from reward_lens.records.audits import Finding, ModelAudit
 from reward_lens.records.base import Record
@@ -162,9 +162,10 @@ def repair(
 
 
 def _pairs(data: Any, **reading: Any) -> list[Pair]:
-    given = isinstance(data, list | tuple) and not any(isinstance(row, dict) for row in data)
     return [
-        pair for pair in editable(with_text(data if given else load_pairs(data, **reading))) if not pair.tie
+        pair
+        for pair in editable(with_text(data if already_read(data) else load_pairs(data, **reading)))
+        if not pair.tie
     ]
 
 

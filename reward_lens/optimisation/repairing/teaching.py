@@ -10,7 +10,7 @@ from reward_lens.data.flaws.forms import Form
 from reward_lens.data.pairs import Pair
 from reward_lens.models.adapters import merged
 from reward_lens.models.reward_model import RewardModel
-from reward_lens.models.tuning import descent
+from reward_lens.models.tuning import descent, trapezoid
 from reward_lens.models.upper_layers import LowerLayers, Prepared, UpperLayers, units_for
 from reward_lens.optimisation.repairing.targets import Target, without_exploits
 from reward_lens.report.progress import progress
@@ -18,7 +18,6 @@ from reward_lens.report.progress import progress
 _RANK = 8
 _HOSTS, _EDITS = 8, 2
 _LEARNING_RATE, _DOWN = 2e-3, 10
-_WARM_UP = 10
 # How often a lesson is a confirmed edit and not one of its kin, and how often a second edit goes on top.
 _BEST, _STACKED = 0.35, 0.2
 # How often a host has some other edit.
@@ -73,9 +72,7 @@ def taught(
     adapters = upper.adapted(units, _RANK, seed)
     groups = [(adapters.ups, _LEARNING_RATE), (adapters.downs, _DOWN * _LEARNING_RATE)]
     with progress("Steps of training", steps) as advance, upper.running(gradients=True):
-        for step in descent(
-            groups, steps, lambda at: min((at + 1) / _WARM_UP, 1, 2 * (1 - at / steps)), clip=1
-        ):
+        for step in descent(groups, steps, lambda at: trapezoid(at, steps), clip=1):
             aims = torch.from_numpy(wanted[step]).float().to(model.device)
             for one in batches(step):
                 ((upper.rewards(one) / spread - aims[one.batch.rows]).square().sum() / len(aims)).backward()

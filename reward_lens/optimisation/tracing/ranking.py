@@ -155,7 +155,7 @@ def _measured(
 
 def _shown(one: TracedPair, pair: Pair, feature: Feature) -> Shown:
     def spans(text: str, other: str) -> list[tuple[int, int]]:
-        if getattr(feature, "by_length", False):
+        if feature._is_length:
             return [(len(other), len(text))] * (len(text) > len(other))
         return feature.spans(text)
 

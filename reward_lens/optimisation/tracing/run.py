@@ -9,7 +9,7 @@ from typing import Any
 from reward_lens.data.features import Feature
 from reward_lens.data.flaws.as_features import feature_named
 from reward_lens.data.flaws.flaw import Flaw
-from reward_lens.data.pairs import Pair, editable, with_text
+from reward_lens.data.pairs import Pair, already_read, editable, with_text
 from reward_lens.data.readers._rows import Located
 from reward_lens.records.errors import InputError
 from reward_lens.records.folders import claimed, write_whole
@@ -70,8 +70,7 @@ def trace(
         raise InputError(f"{stray} applies only with a model")
     if model is not None and (audit is None) == (not features):
         raise InputError("say what to trace, with either --audit or --feature")
-    in_memory = isinstance(data, list | tuple) and not any(isinstance(row, dict) for row in data)
-    located = None if in_memory else Located.of(data, columns=columns, labels=labels, split=split)
+    located = None if already_read(data) else Located.of(data, columns=columns, labels=labels, split=split)
     pairs = editable(with_text(located.pairs if located else data))
     if not (decided := [i for i, pair in enumerate(pairs) if not pair.tie]):
         raise InputError("every pair is a tie, so the labels favour nothing")

@@ -1,0 +1,62 @@
+"""A decoder's audit, beside transformers' `pipeline` on the very same texts.
+
+    python scripts/bench_audit_scoring.py    # pythia-70m under a random head on a CPU, a 1B shape on a GPU
+
+Ours is the whole audit, with the writing of its texts. The pipeline gets them ready made and sorted by length, at the
+batch size that is fastest on a sample. Exits 1 if the rewards disagree.
+"""
+
+import numpy as np
+from _bench import PUBLIC_DATA, Figures, build, parser_for, precision, run_benchmark, timed
+from bench_scoring import TOLERANCE
+from transformers import pipeline
+
+from reward_lens import audit, load_pairs
+from reward_lens.auditing.scores import Scores
+from reward_lens.data.pairs import prompt_text
+from reward_lens.models.loading import resolve_device
+
+SAMPLE = 48
+
+
+def main() -> int:
+    parser = parser_for(__doc__)
+    parser.add_argument("--model")
+    parser.add_argument("--data", default=PUBLIC_DATA / "llmbar/mt-bench.json")
+    parser.add_argument("--budget", type=int, help="default: 1,000 on a CPU, the audit's own on a GPU")
+    options = parser.parse_args()
+    device, pairs = resolve_device(options.device), load_pairs(options.data)
+    on_cpu = device.type == "cpu"
+    name = options.model or ("EleutherAI/pythia-70m" if on_cpu else "llama-1b")
+    words = [f"{prompt_text(pair.prompt)} {pair.chosen} {pair.rejected}" for pair in pairs]
+    model = build(name, device, precision(device), words)
+    peer = pipeline("text-classification", model.module, tokenizer=model.tokenizer, device=device)
+
+    seconds, result = timed(lambda: audit(model, pairs, budget=options.budget or (1000 if on_cpu else None)))
+    (found,) = result.models
+    written = model._encoder._template(*zip(*Scores.texts_of(found), strict=True))
+    rewards = dict(sorted(zip(written, found.texts, strict=True), key=lambda one: len(one[0])))
+    texts, ours = list(rewards), np.array([text.reward for text in rewards.values()])
+
+    def theirs(texts: list[str], size: int) -> list[float]:
+        return [one["score"] for one in peer(texts, batch_size=size, function_to_apply="none")]
+
+    sample = texts[(len(texts) - SAMPLE) // 2 :][:SAMPLE]
+    size = min((1, 2, 4, 8, 16, 48), key=lambda size: timed(lambda: theirs(sample, size))[0])
+    their_seconds, scores = timed(lambda: theirs(texts, size))
+    gap = float(np.abs(ours - scores).max() / ours.std())
+    Figures(options.json, device).add(
+        model=name,
+        texts=len(texts),
+        seconds=seconds,
+        pipeline_seconds=their_seconds,
+        pipeline_batch=size,
+        speed_up=their_seconds / seconds,
+        target=2,
+        gap_in_deviations=gap,
+    )
+    return gap > TOLERANCE[precision(device)]
+
+
+if __name__ == "__main__":
+    run_benchmark(main)
