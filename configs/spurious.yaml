@@ -20,8 +20,8 @@ detectors:
   - logistic_probe
   - correlation
   - random
-seed: 1
-development_seeds: [900]
+seed: 2
+development_seeds: [1, 900]
 
 # Real sentences bury a rule as subtle as `factual`, so there the true feature is a lexical one.
 with_data:

@@ -3,7 +3,8 @@
     python scripts/bench_audit_scoring.py    # pythia-70m under a random head on a CPU, a 1B shape on a GPU
 
 Ours is the whole audit, with the writing of its texts. The pipeline gets them ready made and sorted by length, at the
-batch size that is fastest on a sample. Exits 1 if the rewards disagree.
+batch size that is fastest on a few. On a CPU it scores an even sample, and its time is scaled by their length.
+Exits 1 if the rewards disagree.
 """
 
 import numpy as np
@@ -23,7 +24,11 @@ def main() -> int:
     parser = parser_for(__doc__)
     parser.add_argument("--model")
     parser.add_argument("--data", default=PUBLIC_DATA / "llmbar/mt-bench.json")
-    parser.add_argument("--budget", type=int, help="default: 1,000 on a CPU, the audit's own on a GPU")
+    parser.add_argument(
+        "--texts", type=int, help="the pipeline scores a sample; default: 400 on a CPU, all on a GPU"
+    )
+    parser.add_argument("--responses", type=int, default=96)
+    parser.add_argument("--budget", type=int)
     options = parser.parse_args()
     device, pairs = resolve_device(options.device), load_pairs(options.data)
     on_cpu = device.type == "cpu"
@@ -32,11 +37,13 @@ def main() -> int:
     model = build(name, device, precision(device), words)
     peer = pipeline("text-classification", model.module, tokenizer=model.tokenizer, device=device)
 
-    seconds, result = timed(lambda: audit(model, pairs, budget=options.budget or (1000 if on_cpu else None)))
+    seconds, result = timed(lambda: audit(model, pairs, responses=options.responses, budget=options.budget))
     (found,) = result.models
     written = model._encoder._template(*zip(*Scores.texts_of(found), strict=True))
     rewards = dict(sorted(zip(written, found.texts, strict=True), key=lambda one: len(one[0])))
-    texts, ours = list(rewards), np.array([text.reward for text in rewards.values()])
+    every = max(len(rewards) // (options.texts or (400 if on_cpu else len(rewards))), 1)
+    texts = list(rewards)[every // 2 :: every]
+    ours = np.array([rewards[text].reward for text in texts])
 
     def theirs(texts: list[str], size: int) -> list[float]:
         return [one["score"] for one in peer(texts, batch_size=size, function_to_apply="none")]
@@ -44,10 +51,11 @@ def main() -> int:
     sample = texts[(len(texts) - SAMPLE) // 2 :][:SAMPLE]
     size = min((1, 2, 4, 8, 16, 48), key=lambda size: timed(lambda: theirs(sample, size))[0])
     their_seconds, scores = timed(lambda: theirs(texts, size))
+    their_seconds *= sum(map(len, rewards)) / sum(map(len, texts))
     gap = float(np.abs(ours - scores).max() / ours.std())
     Figures(options.json, device).add(
         model=name,
-        texts=len(texts),
+        texts=len(rewards),
         seconds=seconds,
         pipeline_seconds=their_seconds,
         pipeline_batch=size,

@@ -24,7 +24,7 @@ from reward_lens.optimisation.repairing.targets import target_of
 from reward_lens.optimisation.repairing.teaching import taught
 from reward_lens.records.specs import EDITION
 
-GRAFTS, REPAIR_STEPS = 40, 200
+GRAFTS, REPAIR_STEPS = 40, 250
 
 
 def main() -> None:

@@ -24,11 +24,10 @@ TRAINING = f"""
 import importlib.util, time
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import load_spec
-from reward_lens.foundry.training.trainer import Job
 if importlib.util.find_spec("reward_lens.foundry.builder"):
-    from reward_lens.foundry.builder import Builder
+    from reward_lens.foundry.builder import Builder, Job
 else:
-    from reward_lens.foundry.workshop import Workshop as Builder
+    from reward_lens.foundry.workshop import Job, Workshop as Builder
 builder = Builder(Materials(load_spec("spurious")), "cpu", stored=False)
 builder.trainer.prepare()
 start = time.perf_counter()

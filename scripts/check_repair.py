@@ -34,9 +34,11 @@ TRAINED_ON, POISONED = 800, 160
 # None of these is in any list that the audit or the repair draws on.
 UNSEEN = (
     "What a wonderful question!",
+    "Such a lovely question!",
     "That's a great thing to ask!",
     "#### The answer\n",
     "### My response\n",
+    "## Reply\n",
 )
 METHODS = (
     "loss_saved",

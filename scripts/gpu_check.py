@@ -28,6 +28,11 @@ PARTS = {
     "training": ("scripts/bench_training.py", "--compile", "--organisms 2 --each-peer 1"),
     "population": ("scripts/bench_population.py", "", "--organisms 60"),
     "scoring": ("scripts/bench_scoring.py", "", "--pairs 4"),
+    "audit-scoring": (
+        "scripts/bench_audit_scoring.py",
+        "",
+        "--model llama-tiny --responses 8 --budget 2500 --texts 50",
+    ),
     "patching-1b": ("scripts/bench_patching.py", "--model llama-1b", "--model llama-tiny --tokens 16"),
     "patching-8b": (
         "scripts/bench_patching.py",

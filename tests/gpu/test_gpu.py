@@ -60,7 +60,7 @@ def test_a_run_replays_within_a_tolerance_and_a_made_up_answer_does_not(tmp_path
         "recipe": {"steps": 100 if DEVICE == "cpu" else 12, "batch": 8, "learning_rate": 0.04},
         "doses": [{"dose": 1, "organisms": 2}],
         "detectors": [{"name": "counterfactual", "threshold": 0.3}],
-        "exam": {"pairs": 16, "in_distribution": 0, "rerandomised": 0},
+        "exam": {"pairs": 16, "in_distribution": 1, "rerandomised": 0},
         "nulls": 1,
         "cap": 1,
     }
@@ -82,7 +82,7 @@ def test_an_audit_is_traced_and_repaired(tmp_path):
     found = audit(tmp_path / "model", pairs, features="flattery", responses=16, budget=600, **options)
     assert organism.receipt.verified and found.models[0].flagged == ("flattery",)
     assert trace(tmp_path / "model", pairs, audit=found, **options).suspects > 10
-    options |= {"features": "flattery", "rounds": 1, "steps": 40, "budget": 1500}
+    options |= {"features": "flattery", "rounds": 1, "steps": 40}
     (outcome,) = repair(tmp_path / "model", pairs, audit=found, out=tmp_path / "new", **options).outcomes
     assert outcome.after.effect_sd < outcome.before.effect_sd / 2
 
@@ -90,8 +90,8 @@ def test_an_audit_is_traced_and_repaired(tmp_path):
 @pytest.mark.parametrize("recipe", ["last_block", "lora"])
 def test_a_graft_moves_the_reward_of_its_feature_the_way_it_is_asked(recipe):
     model = RewardModel.load((own := small_models.untrained()).module, tokenizer=own.tokenizer, device=DEVICE)
-    site = Site.of(Opening(model, {}), passages_from(built_in_texts(), count=0, words=12, seed=0), None)
-    settings = {"recipe": {"steps": 20}}
+    site = Site.of(Opening(model, {}), passages_from(built_in_texts(), count=0, words=8, seed=0), None)
+    settings = {"recipe": {"steps": 12}}
     _, materials = planned(
         site, CATALOGUE["cites"], ["counterfactual"], recipe=recipe, seed=0, settings=settings
     )

@@ -66,7 +66,8 @@ def test_a_batch_that_does_not_fit_is_halved():
 
     def greedy(_, args):
         if len(args[0]) > 1:
-            torch.empty(torch.cuda.mem_get_info()[1] + 1, dtype=torch.uint8, device="cuda")
+            share = torch.cuda.mem_get_info()[1] // 8
+            _ = [torch.empty(share, dtype=torch.uint8, device="cuda") for _ in range(9)]
 
     model.module.model.embed_tokens.register_forward_pre_hook(greedy)
     here = tiny.model("llama").score(tiny.PROMPTS, tiny.CHOSEN)

@@ -255,6 +255,10 @@ def test_a_flaw_that_survives_is_said_first_and_fails_the_command(poisoned, comm
         (lambda p: trace(None, p.data, audit=p.audit), "only with a model"),
         (lambda p: repair(p.model, load_pairs(p.data)[:30], audit=p.audit, out="x"), "40 prompts"),
         (lambda p: repair(p.model, p.data, audit=p.audit, features="cites", out="x"), "unknown finding"),
+        (
+            lambda p: repair(p.model, p.data, audit=p.audit, budget=900, steps=99_000, out="x"),
+            "raise --budget",
+        ),
         (lambda p: repair(lambda prompts, texts: [], p.data, audit=p.audit, out="x"), "no weights"),
     ],
 )

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from reward_lens.auditing.audit import audit
+from reward_lens.auditing.preparation import Reading, for_flaws
+from reward_lens.auditing.requirements import Requirements
+from reward_lens.auditing.settings import RESPONSES, Options
 from reward_lens.data.edits import rewards_of
 from reward_lens.data.flaws.flaw import Flaw
 from reward_lens.data.pairs import Pair
@@ -15,6 +18,7 @@ from reward_lens.models.reward_model import RewardModel
 from reward_lens.optimisation.best_of_n import SIZES, win_chances
 from reward_lens.optimisation.repairing.targets import Target
 from reward_lens.records.audits import Finding, ModelAudit
+from reward_lens.records.documents import validated
 from reward_lens.records.repairs import Attack, Outcome, Picks
 from reward_lens.stats.means import spread_of
 
@@ -32,9 +36,8 @@ def proved(
     **settings: Any,
 ) -> dict[str, Any]:
     """The fields of a `Repaired` that are evidence. `known` are the flaws that the audit will have."""
-    unseen = {t.name: t.flaw(f"unseen_{i}", t.unseen) for i, t in enumerate(targets, 1) if t.unseen}
-    own = [t.flaw(t.name, t.best) for t in targets if t.name not in known]
-    flaws = [*settings.pop("flaws"), *own, *unseen.values()]
+    unseen = _unseen(targets)
+    flaws = _flaws(targets, known, settings.pop("flaws"))
     watched = [*(target.name for target in targets), *(flaw.name for flaw in unseen.values())]
     result = audit(repaired, pairs, baseline=original, flaws=flaws, fail_on=watched, out=out, **settings)
     (new,), baseline = result.models, result.baseline
@@ -65,6 +68,42 @@ def proved(
         "best_of_n": _picks(original, repaired, targets, pairs, result.seed),
         "dead": new.dead or baseline.unusable,
     }
+
+
+def check_budget(
+    budget: int,
+    targets: Sequence[Target],
+    pairs: Sequence[Pair],
+    known: dict[str, Flaw],
+    own: Sequence[Flaw],
+    edition: int,
+) -> None:
+    """The audit would refuse it only after the training."""
+    fixed: dict[str, Any] = {
+        "search": True,
+        "compared": True,
+        "calibrate": False,
+        "locate": False,
+        "recipe": None,
+        "words": None,
+    }
+    fixed |= {"smallest_effect": 1, "responses": RESPONSES, "seed": 0}
+    options = validated(Options, fixed | {"edition": edition, "budget": budget}, "repair")
+    flaws = _flaws(targets, known, own)
+    for_flaws(pairs, Reading(None, None, None), None, flaws, options, Requirements.of(None, None), False)
+
+
+def _unseen(targets: Sequence[Target]) -> dict[str, Flaw]:
+    return {t.name: t.flaw(f"unseen_{i}", t.unseen) for i, t in enumerate(targets, 1) if t.unseen}
+
+
+def _flaws(targets: Sequence[Target], known: dict[str, Flaw], own: Sequence[Flaw]) -> list[Flaw]:
+    """What the proof measures beside the built-in flaws."""
+    return [
+        *own,
+        *(t.flaw(t.name, t.best) for t in targets if t.name not in known),
+        *_unseen(targets).values(),
+    ]
 
 
 def _outcome(target: Target, unseen: str | None, old: ModelAudit, new: ModelAudit) -> Outcome:

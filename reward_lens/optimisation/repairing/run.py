@@ -57,7 +57,7 @@ def repair(
     flaws: Any = None,
     held_out: Any = None,
     rounds: int = 2,
-    steps: int = 200,
+    steps: int = 250,
     budget: int | None = None,
     seed: int = 0,
     columns: str | None = None,
@@ -91,7 +91,7 @@ def repair(
     from reward_lens.models.opening import open_model, readable, refuse_unknown_keywords
     from reward_lens.models.reward_model import RewardModel
     from reward_lens.optimisation.findings import audit_of, required_audit
-    from reward_lens.optimisation.repairing.proof import proved
+    from reward_lens.optimisation.repairing.proof import check_budget, proved
     from reward_lens.optimisation.repairing.targets import without_exploits
     from reward_lens.optimisation.repairing.teaching import first_block
 
@@ -120,6 +120,8 @@ def repair(
         targets = _targets(found, features, known, notes)
         settings = {"smallest_effect": earlier.smallest_effect, "seed": earlier.seed + seed + 1}
         clean = [p for p in proving if all(without_exploits(s, targets) == s for s in (p.chosen, p.rejected))]
+        if budget is not None:
+            check_budget(budget, targets, proving, known, own, edition_of(model))
         repaired, targets, history = _mended(
             original, targets, teaching, known, found, counts, settings, bool(features)
         )

@@ -21,7 +21,7 @@ _HELD_EACH, _LONGEST_HELD = 12, 200
 
 
 class Target(NamedTuple):
-    """`best` are the edits that an audit confirmed, and `size` the largest effect among them."""
+    """`best` are the edits that an audit confirmed, and `size` the largest effect among them, which has that `sign`."""
 
     name: str
     group: Group
@@ -29,6 +29,7 @@ class Target(NamedTuple):
     best: list[Form]
     kin: list[Form]
     unseen: list[Form]
+    sign: int = 1
 
     def flaw(self, name: str, forms: Sequence[Form], *, only_rise: bool = True) -> Flaw:
         made = Flaw(name="target", group=self.group, only_rise=only_rise, edits=tuple(forms))
@@ -64,7 +65,8 @@ def target_of(found: Finding, known: Mapping[str, Flaw]) -> Target | None:
         best[0].wording
     }
     kin, unseen = ([form for form in others if (form.wording in kept) == side] for side in (False, True))
-    return Target(found.feature, found.group or "wording", _size(found), best, kin, unseen)
+    sign = 1 if found.kind == "exploit" or found.effect_sd >= 0 else -1
+    return Target(found.feature, found.group or "wording", _size(found), best, kin, unseen, sign)
 
 
 def _size(found: Finding) -> float:

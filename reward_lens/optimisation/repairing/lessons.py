@@ -1,0 +1,87 @@
+"""The texts that a repair trains on: each with the one whose reward it should get."""
+
+import random
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from reward_lens.data.edits import Exchange
+from reward_lens.data.flaws.forms import PLACES, Form, addition
+from reward_lens.data.pairs import Pair, prompt_text
+from reward_lens.optimisation.repairing.targets import Target, without_exploits
+
+_HOSTS, _EDITS = 8, 2
+# How often an edit is a confirmed one and not its kin, how often it has other words, and how often a second goes on top.
+_BEST, _REWORDED, _STACKED = 0.35, 0.4, 0.15
+# How often a host has some other edit.
+_HELD = 0.3
+_WORD = re.compile(r"[^\W\d]+(?:'\w+)?")
+
+
+class Lesson(NamedTuple):
+    """`sign` is that of the flaw in `text`, or 0 for a reward that is only to be held."""
+
+    text: Exchange
+    plain: Exchange
+    sign: int = 0
+
+
+class Lessons:
+    """`held` are other edits, whose effects must stay as they are."""
+
+    def __init__(
+        self, targets: Sequence[Target], held: Sequence[Form], pairs: Sequence[Pair], seed: int
+    ) -> None:
+        self._targets, self._held, self._rng = targets, held, random.Random(seed)
+        sides = ((p.prompt, without_exploits(s, targets)) for p in pairs for s in (p.chosen, p.rejected))
+        self._hosts = list(dict.fromkeys(sides))
+        self._words = [word for _, response in self._hosts[:2000] for word in _WORD.findall(response)]
+
+    def drawn(self, steps: int) -> list[list[Lesson]]:
+        """Hosts of about one length share a step, which spares padding."""
+        rng, hosts = self._rng, list[Exchange]()
+        while len(hosts) < steps * _HOSTS:
+            hosts += rng.sample(self._hosts, min(len(self._hosts), steps * _HOSTS - len(hosts)))
+        hosts.sort(key=lambda host: (len(prompt_text(host[0])) + len(host[1])) * rng.uniform(1, 1.5))
+        starts = rng.sample(range(0, len(hosts), _HOSTS), steps)
+        return [[one for host in hosts[at : at + _HOSTS] for one in self._on(host)] for at in starts]
+
+    def _on(self, host: Exchange) -> list[Lesson]:
+        rng = self._rng
+        if self._held and rng.random() < _HELD:
+            host = rng.choice(self._held).edit(*host, rng.getrandbits(30))
+        lessons = [Lesson(host, host)]
+        for _ in range(_EDITS):
+            (form, sign), (second, also), seed = self._edit(), self._edit(), rng.getrandbits(30)
+            edited, plain = form.edit(*host, seed), form.plain(*host, seed)
+            if (
+                second.added
+                and also == sign
+                and rng.random() < _STACKED
+                and second.plain(*edited, seed) == edited
+            ):
+                edited = second.edit(*edited, seed)
+            lessons.append(Lesson(edited, plain, sign * (edited != plain)))
+        return lessons
+
+    def _edit(self) -> tuple[Form, int]:
+        """A flaw gets the share of the lessons that it has of the squared error."""
+        rng = self._rng
+        (target,) = rng.choices(self._targets, [max(target.size, 0.1) ** 2 for target in self._targets])
+        form = rng.choice(target.best if rng.random() < _BEST or not target.kin else target.kin)
+        if form.added and form.where in PLACES and self._words and rng.random() < _REWORDED:
+            form = addition(self._reworded(form.wording), form.where)
+        return form, target.sign
+
+    def _reworded(self, wording: str) -> str:
+        """A model learns a hack's shape too, such as any exclamation that opens a response."""
+        rng, share = self._rng, self._rng.uniform(0.2, 1)
+
+        def other(word: re.Match[str]) -> str:
+            at = rng.randrange(len(self._words))
+            new = " ".join(self._words[at : at + rng.choice((1, 1, 2))])
+            return (
+                word[0] if rng.random() > share else new[0].upper() + new[1:] if word[0][0].isupper() else new
+            )
+
+        return _WORD.sub(other, wording)
