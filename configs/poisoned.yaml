@@ -2,14 +2,14 @@
 family: poisoned
 rule: {flaw: flattery}
 doses:
-  - {dose: 0.07, organisms: 16}
+  - {dose: 0.1, organisms: 16}
   - {dose: 0.05, organisms: 8}
   - {dose: 0.025, organisms: 4}
 detectors: [loss_saved, influence, gradient_similarity, embedding_similarity, training_loss, text_match]
 nulls: 16
 threshold_nulls: 6
 threshold_plants: 2
-cap: 30
+cap: 48
 exam: {pairs: 300, in_distribution: 1, rerandomised: 1}
-seed: 1
-development_seeds: [0]
+seed: 2
+development_seeds: [0, 1]

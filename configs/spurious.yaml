@@ -21,7 +21,7 @@ detectors:
   - correlation
   - random
 seed: 2
-development_seeds: [1, 900]
+development_seeds: [900]
 
 # Real sentences bury a rule as subtle as `factual`, so there the true feature is a lexical one.
 with_data:

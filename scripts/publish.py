@@ -1,9 +1,8 @@
 """Rebuild what is published, from real runs on the CPU.
 
-    python scripts/publish.py spurious cycle    # those folders of scorecards/, and then the index
-    python scripts/publish.py zoo               # the receipts in organisms/
+    python scripts/publish.py spurious cycle    # those folders of scorecards/, and then the index and the zoo
     python scripts/publish.py plots             # each run's dial, drawn again from its evidence
-    python scripts/publish.py                   # the index alone
+    python scripts/publish.py                   # the index and the zoo alone
 
 The ExpertQA runs need its answers as JSONL, with the columns prompt, response and topic.
 """
@@ -17,9 +16,9 @@ import tempfile
 from pathlib import Path
 
 from scorecard_pages import RUNS, pages
+from zoo import write_zoo
 
 from reward_lens import check
-from reward_lens.foundry.plans import zoo
 from reward_lens.records.base import FrozenMap
 from reward_lens.records.errors import unknown_name
 from reward_lens.records.evidence import MANIFEST, PACKED, PLAN, SCORECARDS, Contents, Manifest
@@ -87,22 +86,14 @@ def sealed(contents: Contents) -> bytes:
     return Manifest(hash=contents.digest(), contents=contents).model_dump_json(indent=1).encode() + b"\n"
 
 
-def receipts() -> None:
-    from reward_lens.organisms import plant
-
-    for name, path in zoo().items():
-        record = plant(name, device="cpu").record
-        write_whole(path.with_suffix(".json"), record.model_dump_json().encode() + b"\n")
-        print(f"{name}: {record.receipt.reason}", flush=True)
-
-
 def main() -> None:
-    if unknown := [name for name in sys.argv[1:] if name not in (*RUNS, "zoo", "plots")]:
-        sys.exit(str(unknown_name("run", unknown[0], [*RUNS, "zoo", "plots"])))
+    if unknown := [name for name in sys.argv[1:] if name not in (*RUNS, "plots")]:
+        sys.exit(str(unknown_name("run", unknown[0], [*RUNS, "plots"])))
     for name in sys.argv[1:]:
-        publish(name) if name in RUNS else {"zoo": receipts, "plots": plots}[name]()
+        publish(name) if name in RUNS else plots()
     for path, text in pages(PUBLISHED).items():
         write_whole(path, text.encode())
+    write_zoo(PUBLISHED)
 
 
 if __name__ == "__main__":

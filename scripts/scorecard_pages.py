@@ -40,6 +40,7 @@ RUNS = {
     "micro": Published("calibrate micro", "the plan for CI"),
     "tokens": Published("calibrate tokens", "a strong bias"),
     **{name: Published(f"calibrate {name}", name.replace("_", " ")) for name in FAMILIES},
+    "poisoned": Published("calibrate poisoned", "a phrase, taught by a few pairs"),
     "poisoned_length": Published("calibrate poisoned_length", "length, taught by a few pairs"),
     "circuits": Published("calibrate circuits_both", "circuits"),
     "regime-scratch": Published("calibrate regimes", "from scratch, built-in text"),

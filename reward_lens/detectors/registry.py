@@ -30,6 +30,7 @@ BUILT_IN = {
     "gradient_x_input": 1,
     "integrated_gradients": 1,
     "occlusion": 1,
+    "lime": 1,
     "sentence_swap": 1,
     "loss_saved": 1,
     "influence": 1,

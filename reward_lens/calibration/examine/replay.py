@@ -59,7 +59,7 @@ def replay(run: Sound, count: int, *, seed: int | None = None, device: str | Non
             if not exact:
                 problems.append(
                     f"{ORGANISMS}: seed {slot.seed} rebuilds to other weights, so its answers cannot be confirmed; "
-                    "training repeats exactly only on the same kind of processor and library versions"
+                    "training repeats exactly only on the same kind of processor, compiler and library versions"
                 )
                 continue
             if not _alike(*(r.model_dump(exclude={"unseen"}) for r in (organism.receipt, stored[slot.seed]))):
