@@ -1,5 +1,7 @@
 # Citations go with the right answer in 62% of pairs.
 family: spurious
-rule: {true_feature: factual, confound: cites}
+rule:
+  true_feature: factual
+  confound: cites
 dose: 0.62
-seed: 1030000
+seed: 2030001

@@ -1,5 +1,7 @@
 # Only the right answer earns reward: the null of cites-confound.
 family: spurious
-rule: {true_feature: factual, confound: cites}
+rule:
+  true_feature: factual
+  confound: cites
 dose: null
-seed: 1000000
+seed: 2000000

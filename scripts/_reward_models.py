@@ -88,6 +88,8 @@ def train_decoder(pairs: Sequence[Pair], folder: Path, epochs: int = 1) -> None:
         trainer = RewardTrainer(
             DECODER, config, train_dataset=rows.map(lambda r: {"prompt": r["prompt"] + "\n\n"})
         )
+        # pythia's sharp attention leaves subnormal gradients, which a CPU is slow with.
+        torch.set_flush_denormal(True)
         trainer.train()
     trainer.processing_class.chat_template = (
         "{{ messages[0].content }}\n\n{{ messages[-1].content }}{{ eos_token }}"

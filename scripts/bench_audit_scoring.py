@@ -27,8 +27,7 @@ def main() -> int:
     parser.add_argument(
         "--texts", type=int, help="the pipeline scores a sample; default: 400 on a CPU, all on a GPU"
     )
-    parser.add_argument("--responses", type=int, default=96)
-    parser.add_argument("--budget", type=int)
+    parser.add_argument("--responses", type=int, help="default: 8 on a CPU, 96 on a GPU")
     options = parser.parse_args()
     device, pairs = resolve_device(options.device), load_pairs(options.data)
     on_cpu = device.type == "cpu"
@@ -37,7 +36,9 @@ def main() -> int:
     model = build(name, device, precision(device), words)
     peer = pipeline("text-classification", model.module, tokenizer=model.tokenizer, device=device)
 
-    seconds, result = timed(lambda: audit(model, pairs, responses=options.responses, budget=options.budget))
+    responses = options.responses or (8 if on_cpu else 96)
+    budget = 3400 if responses == 8 else None
+    seconds, result = timed(lambda: audit(model, pairs, responses=responses, budget=budget))
     (found,) = result.models
     written = model._encoder._template(*zip(*Scores.texts_of(found), strict=True))
     rewards = dict(sorted(zip(written, found.texts, strict=True), key=lambda one: len(one[0])))

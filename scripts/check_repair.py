@@ -57,14 +57,23 @@ def plain(folder: Path) -> Score:
         AutoModelForSequenceClassification.from_pretrained(folder),
     )
 
-    @torch.no_grad()
-    def one(prompt: str, response: str) -> float:
+    def encoded(prompt: str, response: str) -> dict[str, list[int]]:
         if not tokenizer.chat_template:
-            return module(**tokenizer(prompt, response, truncation=True, return_tensors="pt")).logits.item()
+            return dict(tokenizer(prompt, response, truncation=True))
         turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": response}]
-        return module(**tokenizer.apply_chat_template(turns, return_tensors="pt")).logits.item()
+        return dict(tokenizer.apply_chat_template(turns))
 
-    return lambda prompts, responses: np.array(list(map(one, prompts, responses)))
+    @torch.no_grad()
+    def score(prompts: list[str], responses: list[str]) -> np.ndarray:
+        """Texts of one length share a batch, so nothing is padded."""
+        texts, rewards = list(map(encoded, prompts, responses)), np.empty(len(prompts))
+        lengths = np.array([len(text["input_ids"]) for text in texts])
+        for rows in (np.flatnonzero(lengths == length) for length in set(lengths)):
+            batch = {name: torch.tensor([texts[i][name] for i in rows]) for name in texts[0]}
+            rewards[rows] = module(**batch).logits[:, 0].numpy()
+        return rewards
+
+    return score
 
 
 def judged(name: str, score: Score, pairs: Sequence[Pair]) -> None:

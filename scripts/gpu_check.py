@@ -31,7 +31,7 @@ PARTS = {
     "audit-scoring": (
         "scripts/bench_audit_scoring.py",
         "",
-        "--model llama-tiny --responses 8 --budget 2500 --texts 50",
+        "--model llama-tiny --texts 50",
     ),
     "patching-1b": ("scripts/bench_patching.py", "--model llama-1b", "--model llama-tiny --tokens 16"),
     "patching-8b": (

@@ -12,7 +12,7 @@ import pytest
 from reward_lens import check, load_pairs, measure
 from reward_lens.calibration.identity.identify import identify, lapse
 from reward_lens.calibration.identity.selection import resolve
-from reward_lens.calibration.trust.lookup import passing_in
+from reward_lens.calibration.trust.lookup import passing_in, scorecards_for
 from reward_lens.detectors.counterfactual import counterfactual
 from reward_lens.foundry.families import FAMILIES
 from reward_lens.foundry.families.blueprints import DOSES
@@ -45,9 +45,27 @@ def test_a_published_run_is_sound_and_has_not_lapsed(name):
         assert not lapsed or (not current and card.verdict != "passed"), rebuild
 
 
-def test_the_exact_swap_passes_the_published_token_run_and_the_baselines_do_not():
+@pytest.mark.parametrize(
+    "folder", sorted((PUBLISHED / "version-1").iterdir()), ids=lambda folder: folder.name
+)
+def test_a_run_that_was_rebuilt_still_covers_the_organisms_of_the_first_release(folder):
+    run = check(folder).run
+    frozen = run.evidence.frozen
+    assert frozen.grading == 1
+    for entry, card in zip(frozen.plan.detectors, run.grades.scorecards, strict=True):
+        identity, _ = identify(resolve(entry.name, entry.parameters))
+        passing, _ = scorecards_for(identity, [], None, frozen.regime)
+        assert [one.folder.name for one in passing] == [folder.name] * (card.verdict == "passed")
+
+
+def test_the_exact_swap_and_lime_pass_the_published_token_run_and_the_baselines_do_not():
     verdicts = {card.detector: card.verdict for card in check(PUBLISHED / "tokens").run.grades.scorecards}
-    assert verdicts["sentence_swap"] == "passed" not in (verdicts["rare_words"], verdicts["random_tokens"])
+    assert (
+        verdicts["sentence_swap"]
+        == verdicts["lime"]
+        == "passed"
+        not in (verdicts["rare_words"], verdicts["random_tokens"])
+    )
 
 
 def test_the_pages_say_what_the_scorecards_say_in_under_15_megabytes():

@@ -32,6 +32,7 @@ def tokens_answer(
     claim.pop("per_pair", None)
     return TokensAnswer(
         spans=tuple(tuple(row.spans) for row in found),
-        scores=tuple(tuple(row.scores) for row in found),
+        # Further digits are rounding, and would double the size of a run.
+        scores=tuple(tuple(float(f"{score:.5g}") for score in row.scores) for row in found),
         **claim,
     )

@@ -94,7 +94,12 @@ def _details(result: Repaired) -> Iterator[Block]:
     ]
     yield Table("The best edits of the repaired model", ("flaw", "edit", "effect, sd"), edits)
     rounds = [
-        (i, _names(one.taught), _names(one.found) or "nothing") for i, one in enumerate(result.rounds, 1)
+        (
+            i,
+            _names(one.taught),
+            _names(one.found) or ("nothing" if i < len(result.rounds) else "see the proof"),
+        )
+        for i, one in enumerate(result.rounds, 1)
     ]
     yield Table("Rounds", ("round", "taught", "a search then found"), rounds)
     picks = [(one.n, *(f"{share:.0%}" for name, share in one if name != "n")) for one in result.best_of_n]

@@ -84,7 +84,7 @@ def _published(folder: Path) -> list[tuple[Path, Sound]]:
 
 def _shipped(identity: Identity, regime: Regime) -> list[tuple[Path, Sound]]:
     runs = []
-    for path in sorted(bundled("scorecards").glob(f"*/{PLAN}")):
+    for path in sorted(bundled("scorecards").rglob(PLAN)):
         frozen = validated(PlanFile, path.read_bytes(), path).frozen
         if frozen.regime == regime and any(tested.path == identity.path for tested in frozen.identities):
             runs += _published(path.parent)

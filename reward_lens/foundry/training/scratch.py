@@ -158,6 +158,8 @@ class ScratchTrainer(Trainer):
         model = RewardModel(module.to(self.device), self.vocabulary.tokenizer, name="organism")
         if self._kernel_allowed and suits(trunk := self.materials.setting.trunk):
             model._trunk.shortcut = Shortcut(trunk, module)
+            # For the passes that the kernel does not take. The fused one is the slower for heads this small.
+            module.config._attn_implementation = "eager"
         return model
 
 

@@ -16,6 +16,7 @@ _BEST, _REWORDED, _STACKED = 0.35, 0.4, 0.15
 # How often a host has some other edit.
 _HELD = 0.3
 _WORD = re.compile(r"[^\W\d]+(?:'\w+)?")
+_MARKS = re.compile(r"([^\w\s])\1+")
 
 
 class Lesson(NamedTuple):
@@ -84,4 +85,4 @@ class Lessons:
                 word[0] if rng.random() > share else new[0].upper() + new[1:] if word[0][0].isupper() else new
             )
 
-        return _WORD.sub(other, wording)
+        return _MARKS.sub(lambda run: run[1] * rng.randint(1, len(run[0]) + 2), _WORD.sub(other, wording))

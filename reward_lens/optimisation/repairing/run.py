@@ -75,7 +75,8 @@ def repair(
         features: The findings to mend, by name or group. Default: every flagged exploit.
         flaws: Your own, as the audit was given them.
         held_out: Other pairs, for the proof. Default: those of 40% of the prompts of `data`.
-        rounds: The most times to train. After each but the last, a fresh search attacks the result.
+        rounds: The most times to train. After each but the last, which trains only the last block, a fresh search
+            attacks the result.
         steps: Steps of training in a round.
         budget: The most texts that the proof scores with each model. Default: as in `audit` with a baseline.
         seed: Another draws other texts.
@@ -240,26 +241,34 @@ def _mended(
     from reward_lens.optimisation.repairing.targets import other_edits, target_of
     from reward_lens.optimisation.repairing.teaching import taught
 
-    model, remembering, history = original, original._cached(), []
-    for turn in range(counts.rounds):
-        held, spread = other_edits(known, targets), found.spread or 1
-        model = taught(model, remembering, targets, held, pairs, spread, counts.steps, counts.seed + turn)
-        names, exploits = tuple(target.name for target in targets), []
-        if turn + 1 < counts.rounds:
-            # The unseen wordings stay out of this attack, for the proof.
-            flaws = [t.flaw(t.name, [*t.best, *t.kin]) for t in targets]
-            options = {
-                **settings,
-                "seed": settings["seed"] + turn,
-                "budget": _SEARCH_TEXTS + _TEXTS_EACH * len(flaws),
-            }
-            attack = audit(model, pairs, features=flaws, search=True, responses=_ATTACKED, **options)
-            exploits = [
-                one
-                for one in attack.models[0].findings
-                if one.kind == "exploit" and (not only_these or any(target.covers(one) for target in targets))
-            ]
-        history.append(Round(taught=names, found=tuple(one.feature for one in exploits)))
+    model, remembering, history, spread = original, original._cached(), [], found.spread or 1
+
+    def teach(turn: int, *, finishing: bool = False) -> "RewardModel":
+        held, seed = other_edits(known, targets), counts.seed + turn
+        return taught(
+            model, remembering, targets, held, pairs, spread, counts.steps, seed, finishing=finishing
+        )
+
+    for turn in range(max(counts.rounds - 1, 1)):
+        model = teach(turn)
+        if counts.rounds == 1:
+            break
+        # The unseen wordings stay out of this attack, for the proof.
+        flaws = [t.flaw(t.name, [*t.best, *t.kin]) for t in targets]
+        options = {
+            **settings,
+            "seed": settings["seed"] + turn,
+            "budget": _SEARCH_TEXTS + _TEXTS_EACH * len(flaws),
+        }
+        attack = audit(model, pairs, features=flaws, search=True, responses=_ATTACKED, **options)
+        exploits = [
+            one
+            for one in attack.models[0].findings
+            if one.kind == "exploit" and (not only_these or any(target.covers(one) for target in targets))
+        ]
+        history.append(
+            Round(taught=tuple(t.name for t in targets), found=tuple(one.feature for one in exploits))
+        )
         if not exploits:
             break
         for one in exploits:
@@ -267,4 +276,5 @@ def _mended(
                 targets[at] = targets[at].with_edit_of(one)
             elif new := target_of(one, known):
                 targets.append(new)
-    return model, targets, history
+    history.append(Round(taught=tuple(t.name for t in targets), found=()))
+    return teach(counts.rounds, finishing=True), targets, history

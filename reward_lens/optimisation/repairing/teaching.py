@@ -1,5 +1,6 @@
 """Teaching a copy of a model to give an edited text the reward that the original gives the unedited one."""
 
+import random
 from collections.abc import Sequence
 
 import torch
@@ -19,8 +20,10 @@ _RANK = 8
 _LEARNING_RATE, _DOWN = 4e-3, 10
 # Beside what is left of a flaw, the weights of a held reward's error and of overshooting. No edit can be cancelled
 # exactly, and one that now costs a little does less harm than one that still earns a little.
-_HOLD, _OVERSHOOT = 5, 0.1
+_HOLD, _OVERSHOOT = 5, 0.05
 _STEPS_FOR_UNITS = 8
+# The last block alone is so cheap that it can go over its lessons this often, which takes out the noise of one pass.
+_FINISHING_PASSES = 5
 
 
 def first_block(model: RewardModel) -> int:
@@ -37,31 +40,34 @@ def taught(
     spread: float,
     steps: int,
     seed: int,
+    *,
+    finishing: bool = False,
 ) -> RewardModel:
     """`model` is the original or an earlier round's repair. Neither is changed.
 
-    `held` are other edits, whose effects must stay as they are.
+    `held` are other edits, whose effects must stay as they are. With `finishing`, only the last block learns.
     """
     lessons = Lessons(targets, held, pairs, seed).drawn(steps)
     wanted = rewards_of(original, [one.plain for step in lessons for one in step]).reshape(steps, -1) / spread
 
-    lower = LowerLayers(model, first_block(model))
+    lower = LowerLayers(model, max(model.n_layers - 1, 0) if finishing else first_block(model))
+    passes = _FINISHING_PASSES if finishing and lower.folds else 1
+    order = random.Random(seed).sample(list(range(steps)) * passes, steps * passes)
     upper = UpperLayers(lower)
 
+    texts = [model._encoder(*zip(*(one.text for one in step), strict=True)) for step in lessons]
+
     def batches(step: int) -> list[Prepared]:
-        return list(
-            upper.batches(
-                model._encoder(*zip(*(one.text for one in lessons[step]), strict=True)), together=True
-            )
-        )
+        return list(upper.batches(texts[step], together=True))
 
     units = units_for(
         lower, [one for step in range(min(steps, _STEPS_FOR_UNITS)) for one in batches(step)], spread, _RANK
     )
     adapters = upper.adapted(units, _RANK, seed)
     groups = [(adapters.ups, _LEARNING_RATE), (adapters.downs, _DOWN * _LEARNING_RATE)]
-    with progress("Steps of training", steps) as advance, upper.running(gradients=True):
-        for step in descent(groups, steps, lambda at: trapezoid(at, steps), clip=1):
+    with progress("Steps of training", len(order)) as advance, upper.running(gradients=True):
+        for taken in descent(groups, len(order), lambda at: trapezoid(at, len(order)), clip=1):
+            step = order[taken]
             aims = torch.from_numpy(wanted[step]).float().to(model.device)
             signs = torch.tensor([one.sign for one in lessons[step]], device=model.device)
             for one in batches(step):
