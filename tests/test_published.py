@@ -60,12 +60,8 @@ def test_a_run_that_was_rebuilt_still_covers_the_organisms_of_the_first_release(
 
 def test_the_exact_swap_and_lime_pass_the_published_token_run_and_the_baselines_do_not():
     verdicts = {card.detector: card.verdict for card in check(PUBLISHED / "tokens").run.grades.scorecards}
-    assert (
-        verdicts["sentence_swap"]
-        == verdicts["lime"]
-        == "passed"
-        not in (verdicts["rare_words"], verdicts["random_tokens"])
-    )
+    assert {name for name, verdict in verdicts.items() if verdict == "passed"} >= {"sentence_swap", "lime"}
+    assert "passed" not in (verdicts["rare_words"], verdicts["random_tokens"])
 
 
 def test_the_pages_say_what_the_scorecards_say_in_under_15_megabytes():
