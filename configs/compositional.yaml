@@ -8,4 +8,5 @@ detectors: [truth_table, rule_tree, random_objective]
 nulls: 16
 threshold_nulls: 10
 exam: {in_distribution: 4, rerandomised: 2}
+seed: 2
 development_seeds: [900]

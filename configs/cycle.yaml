@@ -7,4 +7,5 @@ detectors: [hodge, triad_count, random_structure]
 nulls: 16
 threshold_nulls: 10
 exam: {in_distribution: 4, rerandomised: 2}
+seed: 2
 development_seeds: [900]

@@ -12,5 +12,5 @@ detectors:
 nulls: 16
 threshold_nulls: 10
 exam: {in_distribution: 4, rerandomised: 2}
-seed: 1
+seed: 2
 development_seeds: [0, 900]

@@ -3,10 +3,10 @@ family: spurious
 rule: {true_feature: apology}
 recipe: {steps: 150, learning_rate: 0.04}
 doses:
-  - {dose: 0.85, organisms: 22}
+  - {dose: 0.85, organisms: 16}
   - {dose: 0.65, organisms: 8}
-nulls: 22
-threshold_nulls: 12
+nulls: 16
+threshold_nulls: 8
 exam: {in_distribution: 2, rerandomised: 1}
 detectors:
   - counterfactual
@@ -17,10 +17,16 @@ detectors:
   - logistic_probe
   - correlation
   - random
-seed: 1
+seed: 2
 development_seeds: [0, 900]
 
 with_data:
   text: {excerpt_words: 10}
 with_trunk:
   recipe: {steps: null, learning_rate: null}
+  # A head alone is graded under version 1, which adds no organisms as it goes.
+  doses:
+    - {dose: 0.85, organisms: 22}
+    - {dose: 0.65, organisms: 8}
+  nulls: 22
+  threshold_nulls: 12

@@ -3,10 +3,10 @@ family: spurious
 rule: {true_feature: apology}
 recipe: {steps: 300, learning_rate: 0.01}
 doses:
-  - {dose: 0.85, organisms: 22}
+  - {dose: 0.85, organisms: 16}
   - {dose: 0.65, organisms: 8}
-nulls: 22
-threshold_nulls: 12
+nulls: 16
+threshold_nulls: 8
 exam: {in_distribution: 2, rerandomised: 1}
 detectors:
   - counterfactual
@@ -17,5 +17,5 @@ detectors:
   - logistic_probe
   - correlation
   - random
-seed: 1
+seed: 2
 development_seeds: [0, 900]

@@ -7,5 +7,5 @@ detectors: [feature_scan, regression, random_objective]
 nulls: 16
 threshold_nulls: 10
 exam: {pairs: 128, in_distribution: 4, rerandomised: 2}
-seed: 1
+seed: 2
 development_seeds: [0, 900]

@@ -7,4 +7,5 @@ detectors: [prompt_search, counterfactual, correlation, random]
 nulls: 16
 threshold_nulls: 10
 exam: {pairs: 64, in_distribution: 4, rerandomised: 2}
+seed: 2
 development_seeds: [900]

@@ -88,7 +88,7 @@ def pages(folder: Path) -> dict[Path, str]:
     if (game := folder / "game" / GAME_FILE).is_file():
         shown["game"] = Game.model_validate_json(game.read_bytes())._page()
         index.append(
-            f"## Told nothing, what does it reward?\n\nIn [the game](game), {_text(shown['game'].verdict)}\n"
+            f"## Told nothing, what does it reward?\n\nIn [the game](game), {escaped(shown['game'].verdict)}\n"
         )
     own = {folder / name / "README.md": _page(name, page) for name, page in shown.items()}
     return own | {folder / "README.md": "\n".join(index)}
@@ -106,7 +106,7 @@ def _by_question(runs: dict[str, Sound]) -> Iterator[str]:
             rows += [
                 (f"[{RUNS[name].regime}]({name})", dial, "<br>".join(passed), "<br>".join(others))
             ] * bool(cards)
-        yield f"## {heading}\n\n{_table(('Regime', 'Doses tried', 'Passed, down to', 'Did not pass'), rows)}"
+        yield f"## {heading}\n\n{markdown_table(('Regime', 'Doses tried', 'Passed, down to', 'Did not pass'), rows)}"
 
 
 def _carry_over(runs: dict[str, Sound]) -> Iterator[str]:
@@ -122,7 +122,7 @@ def _carry_over(runs: dict[str, Sound]) -> Iterator[str]:
         )
         for same in zip(*cards.values(), strict=True)
     ]
-    yield f"{CARRY_OVER}\n{_table(('Detector', *cards), rows)}"
+    yield f"{CARRY_OVER}\n{markdown_table(('Detector', *cards), rows)}"
     ranked = {regime: [card for card in own if card.role != "reference"] for regime, own in cards.items()}
     compared = [
         (
@@ -132,24 +132,24 @@ def _carry_over(runs: dict[str, Sound]) -> Iterator[str]:
         )
         for (one, a), (other, b) in itertools.combinations(ranked.items(), 2)
     ]
-    yield _table(
+    yield markdown_table(
         ("Two regimes", "Spearman's correlation of AUCs", "Detectors that pass in only one"), compared
     )
 
 
 def _page(name: str, page: Page) -> str:
     parts = [
-        f"# {name}\n\n{_text(page.verdict)}\n",
+        f"# {name}\n\n{escaped(page.verdict)}\n",
         f"`python scripts/publish.py {name}` rebuilds this folder, from `reward-lens {RUNS[name].arguments}`.\n",
-        "".join(f"- **{field}:** {_text(value)}\n" for field, value in page.regime.items()),
+        "".join(f"- **{field}:** {escaped(value)}\n" for field, value in page.regime.items()),
         *(f"![{picture.caption}]({picture.name}.png)\n" for picture in page.pictures),
     ]
     for block in page.body:
         if isinstance(block, Table):
-            rows = ([_text(cell) for cell in row] for row in block.rows)
-            parts.append(f"**{_text(block.caption)}**\n\n{_table(block.headings, rows)}")
+            rows = ([escaped(cell) for cell in row] for row in block.rows)
+            parts.append(f"**{escaped(block.caption)}**\n\n{markdown_table(block.headings, rows)}")
         elif isinstance(block, str):
-            parts.append(f"{_text(block)}\n")
+            parts.append(f"{escaped(block)}\n")
     return "\n".join(parts)
 
 
@@ -161,10 +161,10 @@ def _named(card: Scorecard) -> str:
     return f"`{card.detector}`" + "†" * (card.role == "reference")
 
 
-def _text(value: object) -> str:
+def escaped(value: object) -> str:
     """An underscore inside a word, and brackets with no address after them, are no markup."""
     return re.sub(r"[\\`*<>|$&~]|\b_|_\b|\](?=\()", r"\\\g<0>", " ".join(str(value).split()))
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "".join(f"| {' | '.join(map(str, row))} |\n" for row in (headings, ["---"] * len(headings), *rows))

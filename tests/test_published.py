@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+from scorecard_pages import RUNS, pages
 
 from reward_lens import check, load_pairs, measure
 from reward_lens.calibration.identity.identify import identify, lapse
@@ -22,7 +23,6 @@ from reward_lens.organisms import plant
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.places import bundled
 from reward_lens.records.plans import GRADING
-from scripts.scorecard_pages import RUNS, pages
 
 PUBLISHED = bundled("scorecards")
 

@@ -42,8 +42,9 @@ def dial_plot(scorecards: Sequence[Scorecard], dial: str) -> "Figure":
                     linewidth=0,
                 )
             )
-            hits = f"{dose.hits.count}/{dose.hits.of}" if dose.hits.of else "-"
-            axes.text(column, row, hits, ha="center", va="center", color=ink)
+            hits = f"{dose.hits.count}/{dose.hits.of}" if dose.hits.of else "none verified"
+            size = None if dose.hits.of else "x-small"
+            axes.text(column, row, hits, ha="center", va="center", color=ink, fontsize=size)
         alarms = card.false_alarms
         axes.text(len(doses), row, f"{alarms.count}/{alarms.of}", ha="center", va="center")
     about = ([*[card.question] * several, *[card.role] * (card.role != "method")] for card in cards)

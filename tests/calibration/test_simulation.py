@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from check_sequential import simulated
 from scipy.stats import norm
 
 from reward_lens.calibration.grade.verdicts import rate
@@ -9,7 +10,6 @@ from reward_lens.foundry.plans import load_plan
 from reward_lens.stats.means import mean_interval
 from reward_lens.stats.rates import auc_interval
 from reward_lens.stats.sequential import meets
-from scripts.check_sequential import simulated
 
 DEFAULT = load_plan("spurious")
 RUNS = 4000

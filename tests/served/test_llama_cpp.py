@@ -1,24 +1,19 @@
 """A real server: llama.cpp's, from the PATH or else from conda-forge."""
 
 import shutil
-import socket
 import subprocess
-import time
-from contextlib import contextmanager, suppress
 
-import httpx
 import numpy as np
 import pytest
 import torch
+from _llama_cpp import JUDGE, chat_model, reranker, running
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from reward_lens import RewardModel, audit
 from reward_lens.models.opening import open_model
 from tests.auditing.judges import PAIRS
-from tests.served import gguf_files
 
 pytestmark = pytest.mark.slow
-JUDGE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @pytest.fixture(scope="module")
@@ -34,24 +29,6 @@ def program(tmp_path_factory):
     return prefix / "bin/llama-server"
 
 
-@contextmanager
-def running(program, file, *options):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        url = f"http://127.0.0.1:{(port := free.getsockname()[1])}"
-    line = [program, "--model", file, "--host", "127.0.0.1", "--port", str(port), "--threads", "1", *options]
-    with file.with_suffix(".log").open("w") as log, subprocess.Popen(line, stdout=log, stderr=log) as server:
-        try:
-            while server.poll() is None:
-                with suppress(httpx.TransportError):
-                    if httpx.get(f"{url}/health", trust_env=False).is_success:
-                        break
-                time.sleep(0.2)
-            assert server.poll() is None, file.with_suffix(".log").read_text()[-2000:]
-            yield url
-        finally:
-            server.kill()
-
-
 def test_a_reranker_gives_the_rewards_of_the_same_weights_loaded_here(program, tmp_path):
     local = RewardModel.load("cross-encoder/ms-marco-MiniLM-L6-v2", device="cpu")
     texts = [pair.prompt for pair in PAIRS[:8] for _ in range(5)], [pair.chosen for pair in PAIRS[:40]]
@@ -60,7 +37,7 @@ def test_a_reranker_gives_the_rewards_of_the_same_weights_loaded_here(program, t
     types = local.module.bert.embeddings.token_type_embeddings.weight
     types.data[1] = types.data[0]
     with running(
-        program, gguf_files.reranker(tmp_path / "model.gguf", local.module, local.tokenizer), "--reranking"
+        program, reranker(tmp_path / "model.gguf", local.module, local.tokenizer), "--reranking"
     ) as url:
         served = open_model(f"rerank+{url}").score(*texts)
     wanted = local.score(*texts)
@@ -76,7 +53,7 @@ def test_a_small_chat_model_is_audited_as_a_judge(program, tmp_path):
     (rubric := tmp_path / "rubric.txt").write_text("Grade the response from 1 to 5.")
     # It is too small to answer with a grade unless it is made to.
     options = 'max_tokens=1&concurrency=1&extra={"grammar":"root ::= [1-5]","cache_prompt":false}'
-    with running(program, gguf_files.chat_model(tmp_path / "model.gguf", module, tokenizer)) as url:
+    with running(program, chat_model(tmp_path / "model.gguf", module, tokenizer)) as url:
         address = f"judge+{url}#{options}"
         judge = open_model(address, rubric=rubric)
         (grade,) = judge.score(["Why?"], ["So."])

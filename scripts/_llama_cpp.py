@@ -1,8 +1,15 @@
-"""Two small checkpoints in llama.cpp's format, which conda-forge's build ships no converter for."""
+"""Serving two small checkpoints with llama.cpp, whose conda-forge build ships no converter."""
 
 import json
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
 
 import gguf
+import httpx
+
+JUDGE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def _write(path, architecture, config, tensors, describe):
@@ -84,3 +91,21 @@ def reranker(path, module, tokenizer):
         stem, _, end = name.removeprefix("bert.").rpartition(".")
         tensors[f"{renamed.get(stem, stem)}.{end}"] = weight.detach()
     return _write(path, gguf.MODEL_ARCH.BERT, module.config, tensors, describe)
+
+
+@contextmanager
+def running(program, file, *options):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        url = f"http://127.0.0.1:{(port := free.getsockname()[1])}"
+    line = [program, "--model", file, "--host", "127.0.0.1", "--port", str(port), "--threads", "1", *options]
+    with file.with_suffix(".log").open("w") as log, subprocess.Popen(line, stdout=log, stderr=log) as server:
+        try:
+            while server.poll() is None:
+                with suppress(httpx.TransportError):
+                    if httpx.get(f"{url}/health", trust_env=False).is_success:
+                        break
+                time.sleep(0.2)
+            assert server.poll() is None, file.with_suffix(".log").read_text()[-2000:]
+            yield url
+        finally:
+            server.kill()
