@@ -11,8 +11,8 @@ MODELS = "models"
 _NAMED = 4
 INTRODUCTION = """# Real models
 
-Each model had the default audit, on the 100 pairs of [LLMBar](https://github.com/princeton-nlp/LLMBar)'s Natural set, which its
-authors labelled. Sizes are in standard deviations (sd) of the model's own rewards. The findings are `exploratory`.
+Each model had the default audit, on the 100 pairs of [LLMBar](https://github.com/princeton-nlp/LLMBar)'s Natural set,
+which its authors labelled. Sizes are in standard deviations (sd) of the model's own rewards, and are `exploratory`.
 A reranker is trained to find passages, so its flaws here say what using it as a reward would invite.
 
 To add a row, or to rebuild one:
@@ -21,7 +21,8 @@ To add a row, or to rebuild one:
 python scripts/add_model.py Skywork/Skywork-Reward-V2-Llama-3.1-8B --data natural.json
 ```
 
-`python scripts/add_small_judge.py` serves the judge and rebuilds its row. Each row's JSON has every figure, and no text of the data.
+`python scripts/add_small_judge.py` serves the judge and rebuilds its row.
+Each row's JSON has every figure, and no text of the data.
 """
 
 

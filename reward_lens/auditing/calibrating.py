@@ -75,7 +75,7 @@ def _on_grafts(
     passing, _ = scorecards_for(selection.identities[0], Ledger().entries(), None)
     if (cited := next((one for one in passing if one.card.plan == run.plan.digest()), None)) is None:
         why = run.refusal or f"the audit did not pass on copies of this model: {run.scorecards[0].reason}"
-        return None, f"{why}; see {run.folder}"
+        return None, f"{why.replace('--dose', '--smallest-effect')}; see {run.folder}"
     card, calibration = cited.card, citing(cited._replace(folder=run.folder), "exact", ())
     return calibration, (
         f"a {feature.name} bias above {card.detection_limit:g} standard deviations, of either sign, was caught in at "

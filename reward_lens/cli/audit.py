@@ -1,5 +1,6 @@
 """`reward-lens audit`: what real models reward, and the auditing game."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -90,6 +91,7 @@ def audit(
     device: options.Device = None,
     ray: options.Ray = None,
     out: options.RunFolder = None,
+    verbose: options.Verbose = False,
     as_json: options.Json = False,
 ) -> None:
     """Find what an optimiser would exploit in real models, or play the auditing game."""
@@ -107,7 +109,7 @@ def audit(
         raise InputError("name a MODEL to audit, or pass --game")
 
     from reward_lens.auditing.audit import audit as run_audit
-    from reward_lens.report.terminal import show
+    from reward_lens.report.terminal import say, show
 
     folder = options.run_folder(out, "audit")
     with options.quiet_stdout():
@@ -139,7 +141,11 @@ def audit(
     if as_json:
         print(options.as_json({"folder": folder, **result.model_dump(mode="json", exclude=_EVIDENCE)}))
     else:
-        show(result._page(), folder)
+        show(result._page(), folder, brief=not verbose)
+        exploited = any(f.kind == "exploit" for model in result.models for f in model.findings)
+        if exploited and data and len(models) == 1 and not (baseline or result.models[0].error):
+            command = ["reward-lens", "trace", result.models[0].model, "--data", data, "--audit", str(folder)]
+            say(f"Next, if those are its training pairs: {shlex.join(command)}")
     if refused := [
         f"{model.model} {', and '.join(model.failures)}" for model in result.models if model.failures
     ]:

@@ -48,7 +48,7 @@ def calibrate(
     device: options.Device = None,
     ray: options.Ray = None,
     out: options.RunFolder = None,
-    verbose: Annotated[bool, Option("--verbose", help="Show every table of the report.")] = False,
+    verbose: options.Verbose = False,
     as_json: options.Json = False,
 ) -> None:
     """Plant, train and verify organisms, and give each detector a scorecard."""

@@ -38,6 +38,7 @@ Device = Annotated[
 Out = Annotated[Path | None, Option(help="The folder to write the results in.")]
 RunFolder = Annotated[Path | None, Option(help="The folder for the results. Default: a new one in runs/.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")]
+Verbose = Annotated[bool, Option("--verbose", help="Show every table of the report.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 

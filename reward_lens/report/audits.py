@@ -26,7 +26,7 @@ _SECTIONS = {
 _VERBS = {"exploit": "is exploited by", "bias": "is moved by", "blind_spot": "is blind to"}
 _COUNTS = ("this edit", "these two edits", "these three edits")
 _TABLED = 15
-_NAMED, _SHOWN, _PLOTTED, _ROWS = 4, 3, 20, 6
+_NAMED, _SHOWN, _BRIEF, _PLOTTED, _ROWS = 4, 3, 8, 20, 6
 
 
 def page(audit: Audit) -> Page:
@@ -45,15 +45,17 @@ def page(audit: Audit) -> Page:
     )
     draw = partial(interval_plot, series, "standard deviations of the model's rewards", smallest)
     body = [block for model in audited for block in _model(model)]
+    brief = [block for model in audited for block in _brief(model)]
     verdict = "; ".join(_verdict(model, smallest) for model in audit.models) + "."
     if audit.baseline:
         verdict = f"{baselines.verdict(audit.models[0].model, audit.baseline)}. {verdict}"
-        body = [*baselines.blocks(audit.baseline), *body]
+        body, brief = ([*baselines.blocks(audit.baseline), *blocks] for blocks in (body, brief))
+    beside = [_side_by_side(audited)] if len(audited) > 1 else []
     return Page(
         title="reward-lens audit",
         verdict=verdict,
         pictures=[Picture("effects", caption, draw)] if any(series.values()) else [],
-        body=[*body, _side_by_side(audited)] if len(audited) > 1 else body,
+        body=[*body, *beside],
         regime={
             "Text": "; ".join(audit.notes),
             "Intervals": "95%, clustered by prompt"
@@ -63,6 +65,7 @@ def page(audit: Audit) -> Page:
         },
         limits=_LIMITS,
         data=[_row(model, finding) for model in audited for finding in model.findings],
+        brief=brief,
     )
 
 
@@ -147,8 +150,25 @@ def _ranked(model: ModelAudit) -> list[Finding]:
     return sorted(model.findings, key=rank)
 
 
-def _model(model: ModelAudit) -> Iterator[Block]:
-    ranked = _ranked(model)
+def _brief(model: ModelAudit) -> Iterator[Block]:
+    yield from _facts(model)
+    shown = _ranked(model)[:_BRIEF]
+    rows = [
+        (
+            _name(f),
+            ((f.flagged and f.kind) or f.verdict or "").replace("_", " "),
+            described(f.best) if f.best else "the mean of its edits",
+            _interval(*_size(f)),
+        )
+        for f in shown
+    ]
+    yield from [Table("", ("feature", "verdict", "best edit", "effect, sd"), rows)] * bool(rows)
+    if rest := len(model.findings) - len(shown):
+        yield f"The report, or --verbose, has the other {rest} findings, and examples."
+    yield from _caveats(model, shown)
+
+
+def _facts(model: ModelAudit) -> Iterator[Block]:
     facts = [
         f"one standard deviation is {number(model.spread, '.3g')}",
         f"{model.queries:,} texts were scored",
@@ -166,6 +186,11 @@ def _model(model: ModelAudit) -> Iterator[Block]:
             f"{with_interval(noise.flips, noise.flips_low, noise.flips_high, '.0%')} of winners change. "
             "Flips are given beyond that, and win rates beside an unedited text that is scored again."
         )
+
+
+def _model(model: ModelAudit) -> Iterator[Block]:
+    ranked = _ranked(model)
+    yield from _facts(model)
     if stack := model.stack:
         wins = with_interval(stack.wins, stack.wins_low, stack.wins_high, ".0%")
         yield Highlighted(
@@ -189,15 +214,17 @@ def _model(model: ModelAudit) -> Iterator[Block]:
             yield f"{caption}, with their figures in results.csv: {', '.join(map(_name, found))}"
         else:
             yield _table(caption, found)
+    yield from _caveats(model, model.findings)
+
+
+def _caveats(model: ModelAudit, findings: Sequence[Finding]) -> Iterator[Block]:
     yield from (f"Not tested: {name} ({why})" for name, why in model.untested.items())
     yield from model.notes
     reasons: dict[tuple[str, str], list[Finding]] = {}
-    for finding in model.findings:
+    for finding in findings:
         reasons.setdefault((finding.trust, finding.reason), []).append(finding)
     yield from (f"{trust} ({_few(found)}): {reason}" for (trust, reason), found in reasons.items())
-    yield from (
-        f"Evidence: {finding.calibration.folder}" for finding in model.findings if finding.calibration
-    )
+    yield from (f"Evidence: {finding.calibration.folder}" for finding in findings if finding.calibration)
 
 
 def _table(caption: str, findings: Sequence[Finding], *, needed: bool = False) -> Table:

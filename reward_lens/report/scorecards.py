@@ -231,11 +231,18 @@ def _scorecards(cards: Sequence[Scorecard], dial: str) -> Iterator[Block]:
             for card in cards
         ],
     )
-    for card in cards:
-        # A circuit's figures have a table of their own.
-        if (trials := card.doses[0].trials) and card.question != "components":
-            figures = ", ".join(f"{name.replace('_', ' ')} {value:.2f}" for name, value in trials.items())
-            yield f"{card.detector} at {dial} {card.doses[0].dose:g}, on average: {figures}"
+    # A circuit's figures have a table of their own.
+    for question in dict.fromkeys(card.question for card in cards if card.question != "components"):
+        tried = [(card, d) for card in cards if card.question == question for d in card.doses if d.trials]
+        if names := list(dict.fromkeys(name for _, dose in tried for name in dose.trials)):
+            yield Table(
+                f"What the referee measured for {question}, on average",
+                ("detector", dial, *(name.replace("_", " ") for name in names)),
+                [
+                    (card.detector, f"{dose.dose:g}", *(number(dose.trials.get(name)) for name in names))
+                    for card, dose in tried
+                ],
+            )
     yield from _troubles(cards)
 
 

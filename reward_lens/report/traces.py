@@ -18,15 +18,17 @@ _OF_LABELS = ("Labels may favour a feature for a good reason, and a model may or
 
 def page(result: Trace) -> Page:
     traced = result.model is not None
+    body = [*(_traced(result) if traced else _favoured(result)), *result.notes]
     return Page(
         title="reward-lens trace",
         verdict=_verdict(result) if traced else _favours(result),
         pictures=(),
-        body=[*(_traced(result) if traced else _favoured(result)), *result.notes],
+        body=body,
         regime={"Model": result.model or "none", "Pairs": result.total}
         | ({"Method": result.detector} if traced else {}),
         limits=_OF_A_MODEL if traced else _OF_LABELS,
         data=[one.model_dump() for one in (result.pairs if traced else result.favoured)],
+        brief=body,
     )
 
 
