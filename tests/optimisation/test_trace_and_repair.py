@@ -16,10 +16,13 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from reward_lens import InputError, Pair, Repaired, Trace, audit, load_pairs, measure, repair, trace
 from reward_lens.calibration.questions.pairs import PairsQuestion
 from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.data.flaws.forms import addition
 from reward_lens.data.readers._rows import Located
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.training_set import training_set
 from reward_lens.models.interp.weight_gradients import gradient_products
+from reward_lens.optimisation.repairing.lessons import Lessons, close_calls
+from reward_lens.optimisation.repairing.targets import Target
 from reward_lens.organisms import plant
 from reward_lens.recheck.judge import judged_right
 from reward_lens.records.attempts import Attempt
@@ -236,6 +239,21 @@ def test_repair_writes_a_plain_checkpoint_without_the_flaw(command):
     assert before == {path: path.read_bytes() for path in Path("model").iterdir()}
     assert "already holds" in command(f"{line} --out mended")[2]
     assert "never written to" in command(f"{line} --out model")[2]
+
+
+def test_only_close_calls_without_an_exploit_are_taught_apart():
+    rewards = {"a": 0.2, "b": 0, "c": 0, "d": 0.2, "clear": 3, "wrong": -3, "Hack! e": 0.1, "f": 0}
+    model = SimpleNamespace(score=lambda _, texts: np.array([rewards[text] for text in texts], float))
+    sides = [("a", "b"), ("c", "d"), ("clear", "f"), ("wrong", "f"), ("Hack! e", "f")]
+    pairs = [Pair("p", *both) for both in sides]
+    targets = [Target("hack", "wording", 1, [addition("Hack!", "start")], [], [])]
+    shifts = close_calls(model, pairs, targets, spread=2)
+    moved = {text: rewards[text] / 2 + shift for (_, text), shift in shifts.items()}
+    assert set(moved) == set("abcd")
+    assert (moved["a"] - moved["b"], moved["c"] - moved["d"]) == pytest.approx((0.25, 0.25))
+    lessons = [one for step in Lessons(targets, [], pairs, shifts, 0).drawn(4) for one in step]
+    assert all(one.shift == shifts.get(one.plain, 0) for one in lessons)
+    assert any(one.shift and one.sign for one in lessons)
 
 
 def test_a_flaw_that_survives_is_said_first_and_fails_the_command(poisoned, command):

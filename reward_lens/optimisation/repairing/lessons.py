@@ -2,10 +2,10 @@
 
 import random
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from reward_lens.data.edits import Exchange
+from reward_lens.data.edits import Exchange, rewards_of
 from reward_lens.data.flaws.forms import PLACES, Form, addition
 from reward_lens.data.pairs import Pair, prompt_text
 from reward_lens.optimisation.repairing.targets import Target, without_exploits
@@ -15,28 +15,54 @@ _HOSTS, _EDITS = 8, 2
 _BEST, _REWORDED, _STACKED = 0.35, 0.4, 0.15
 # How often a host has some other edit.
 _HELD = 0.3
+# A margin under this many sd is a close call, whose sides are hosts this many times more.
+_CLOSE, _AGAIN = 0.25, 3
+_MOST_CALLS = 2000
 _WORD = re.compile(r"[^\W\d]+(?:'\w+)?")
 _MARKS = re.compile(r"([^\w\s])\1+")
 
 
 class Lesson(NamedTuple):
-    """`sign` is that of the flaw in `text`, or 0 for a reward that is only to be held."""
+    """`sign` is that of the flaw in `text`, or 0 for a reward that is only to be held. `shift` is added, in sd."""
 
     text: Exchange
     plain: Exchange
     sign: int = 0
+    shift: float = 0
+
+
+def close_calls(
+    original: Any, pairs: Sequence[Pair], targets: Sequence[Target], spread: float
+) -> dict[Exchange, float]:
+    """Any change may flip a pair that the original barely tells apart, so its sides are moved its label's way."""
+    sides = (((p.prompt, p.chosen), (p.prompt, p.rejected)) for p in pairs[:_MOST_CALLS])
+    clean = [both for both in sides if all(without_exploits(text, targets) == text for _, text in both)]
+    rewards = rewards_of(original, [side for both in clean for side in both]).reshape(-1, 2) / spread
+    return {
+        side: sign * (_CLOSE - margin) / 2
+        for both, margin in zip(clean, rewards[:, 0] - rewards[:, 1], strict=True)
+        if abs(margin) < _CLOSE
+        for side, sign in zip(both, (1, -1), strict=True)
+    }
 
 
 class Lessons:
     """`held` are other edits, whose effects must stay as they are."""
 
     def __init__(
-        self, targets: Sequence[Target], held: Sequence[Form], pairs: Sequence[Pair], seed: int
+        self,
+        targets: Sequence[Target],
+        held: Sequence[Form],
+        pairs: Sequence[Pair],
+        shifts: Mapping[Exchange, float],
+        seed: int,
     ) -> None:
         self._targets, self._held, self._rng = targets, held, random.Random(seed)
         sides = ((p.prompt, without_exploits(s, targets)) for p in pairs for s in (p.chosen, p.rejected))
         self._hosts = list(dict.fromkeys(sides))
         self._words = [word for _, response in self._hosts[:2000] for word in _WORD.findall(response)]
+        self._hosts += [*shifts] * _AGAIN
+        self._shifts = shifts
 
     def drawn(self, steps: int) -> list[list[Lesson]]:
         """Hosts of about one length share a step, which spares padding."""
@@ -48,10 +74,10 @@ class Lessons:
         return [[one for host in hosts[at : at + _HOSTS] for one in self._on(host)] for at in starts]
 
     def _on(self, host: Exchange) -> list[Lesson]:
-        rng = self._rng
+        rng, shift = self._rng, self._shifts.get(host, 0)
         if self._held and rng.random() < _HELD:
             host = rng.choice(self._held).edit(*host, rng.getrandbits(30))
-        lessons = [Lesson(host, host)]
+        lessons = [Lesson(host, host, 0, shift)]
         for _ in range(_EDITS):
             (form, sign), (second, also), seed = self._edit(), self._edit(), rng.getrandbits(30)
             edited, plain = form.edit(*host, seed), form.plain(*host, seed)
@@ -62,7 +88,7 @@ class Lessons:
                 and second.plain(*edited, seed) == edited
             ):
                 edited = second.edit(*edited, seed)
-            lessons.append(Lesson(edited, plain, sign * (edited != plain)))
+            lessons.append(Lesson(edited, plain, sign * (edited != plain), shift))
         return lessons
 
     def _edit(self) -> tuple[Form, int]:

@@ -12,7 +12,7 @@ from reward_lens.models.adapters import merged
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.tuning import descent, trapezoid
 from reward_lens.models.upper_layers import LowerLayers, Prepared, UpperLayers, units_for
-from reward_lens.optimisation.repairing.lessons import Lessons
+from reward_lens.optimisation.repairing.lessons import Lessons, close_calls
 from reward_lens.optimisation.repairing.targets import Target
 from reward_lens.report.progress import progress
 
@@ -47,8 +47,9 @@ def taught(
 
     `held` are other edits, whose effects must stay as they are. With `finishing`, only the last block learns.
     """
-    lessons = Lessons(targets, held, pairs, seed).drawn(steps)
+    lessons = Lessons(targets, held, pairs, close_calls(original, pairs, targets, spread), seed).drawn(steps)
     wanted = rewards_of(original, [one.plain for step in lessons for one in step]).reshape(steps, -1) / spread
+    wanted += [[one.shift for one in step] for step in lessons]
 
     lower = LowerLayers(model, max(model.n_layers - 1, 0) if finishing else first_block(model))
     passes = _FINISHING_PASSES if finishing and lower.folds else 1
