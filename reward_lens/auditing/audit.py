@@ -17,7 +17,7 @@ from reward_lens.records.errors import InputError
 from reward_lens.records.folders import claimed, write_whole
 from reward_lens.records.specs import EDITION
 from reward_lens.report.baselines import SUMMARY, summary
-from reward_lens.report.files import REPORT, ROWS, write_report
+from reward_lens.report.files import files_of, write_result
 
 
 def audit(
@@ -137,7 +137,7 @@ def audit(
         )
     rows = Rows(data, columns, split) if data is not None else Rows(prepared.texts.unedited)
     loading, compared = loading | {"rows": rows}, None
-    with claimed(out, AUDIT_FILE, REPORT, ROWS, SUMMARY, "effects.png", "effects.pdf") as folder, resumable():
+    with claimed(out, AUDIT_FILE, SUMMARY, *files_of("effects")) as folder, resumable():
         with cluster(ray, loading.get("device")) as executor:
             if executor:
                 visits = audited_by(executor, sources, prepared.settings, prepared.texts, loading)
@@ -180,8 +180,7 @@ def audit(
             **prepared.fields,
         )
         if folder:
-            write_whole(folder / AUDIT_FILE, result.model_dump_json(indent=1).encode() + b"\n")
-            write_report(result._page(), folder)
+            write_result(result, folder / AUDIT_FILE)
             if compared:
                 write_whole(folder / SUMMARY, summary(result).encode())
     return result

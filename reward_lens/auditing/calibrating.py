@@ -38,7 +38,9 @@ def calibrated(
     def trusted(one: Finding) -> Finding:
         if (feature := settings.planted.get(one.feature)) is None:
             return one
-        if site is None or (one.prompts or 0) < prompts:
+        if site is None:
+            return one.model_copy(update={"reason": f"nothing is planted, since {found.dead}"})
+        if (one.prompts or 0) < prompts:
             return one.model_copy(
                 update={"reason": "it was not measured on every response, as a graft's would be"}
             )
@@ -75,7 +77,9 @@ def _on_grafts(
     passing, _ = scorecards_for(selection.identities[0], Ledger().entries(), None)
     if (cited := next((one for one in passing if one.card.plan == run.plan.digest()), None)) is None:
         why = run.refusal or f"the audit did not pass on copies of this model: {run.scorecards[0].reason}"
-        return None, f"{why.replace('--dose', '--smallest-effect')}; see {run.folder}"
+        # The advice is worded for `calibrate`.
+        why = why.replace("--dose", "--smallest-effect").replace(", or --narrow", "")
+        return None, f"{why}; see {run.folder}"
     card, calibration = cited.card, citing(cited._replace(folder=run.folder), "exact", ())
     return calibration, (
         f"a {feature.name} bias above {card.detection_limit:g} standard deviations, of either sign, was caught in at "

@@ -23,7 +23,7 @@ from reward_lens.data.pairs import Pair, prompt_text
 from reward_lens.data.passages import Passages
 from reward_lens.foundry.grafts.materials import Pools
 from reward_lens.models import loading
-from reward_lens.models.opening import is_checkpoint, name_of, open_model
+from reward_lens.models.opening import is_checkpoint, name_of, open_model, weights_of
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.scorer import Scorer
 from reward_lens.models.served.cache import resumable
@@ -126,9 +126,7 @@ class Inspection:
             found = self._texts.surveyed(name, opened.metered(), self.settings.smallest_effect)
         else:
             found = surveyed(name, opened.metered(), self.settings, self._texts, earlier)
-        return found.model_copy(
-            update={"weights": opened.weights_hash() if isinstance(opened, RewardModel) else None}
-        )
+        return found.model_copy(update={"weights": weights_of(opened)})
 
     def audited(
         self, name: str, opened: Scorer, out: Path | None, earlier: ModelAudit | None = None

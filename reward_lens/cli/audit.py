@@ -1,6 +1,7 @@
 """`reward-lens audit`: what real models reward, and the auditing game."""
 
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +19,19 @@ _TEXTS = {
     "findings": {"__all__": {"comparisons": True, "best": {"comparisons"}}},
 }
 _EVIDENCE: Any = {"models": {"__all__": _TEXTS}, "baseline": {"audit": _TEXTS}}
+_READING = {
+    "columns",
+    "labels",
+    "split",
+    "flaws",
+    "label",
+    "dtype",
+    "max_length",
+    "template",
+    "tokenizer",
+    "rubric",
+    "trust_remote_code",
+}
 _SHARED = {"models", "game", "seed", "device", "ray", "out", "as_json"}
 
 
@@ -67,7 +81,10 @@ def audit(
         int | None, Option(help="Cut each prompt and response to this many words. Default: whole.")
     ] = None,
     budget: Annotated[
-        int | None, Option(help="The most texts to score with each model. Default: 10000.")
+        int | None,
+        Option(
+            help="The most texts to score with each model. Default: 10000, and twice that with --baseline."
+        ),
     ] = None,
     game: Annotated[bool, Option("--game", help="Play the blind auditing game.")] = False,
     auditor: Annotated[list[str] | None, Option(help="With --game: a name or module:object.")] = None,
@@ -143,9 +160,9 @@ def audit(
     else:
         show(result._page(), folder, brief=not verbose)
         exploited = any(f.kind == "exploit" for model in result.models for f in model.findings)
-        if exploited and data and len(models) == 1 and not (baseline or result.models[0].error):
+        if exploited and data and len(models) == 1 and not baseline:
             command = ["reward-lens", "trace", result.models[0].model, "--data", data, "--audit", str(folder)]
-            say(f"Next, if those are its training pairs: {shlex.join(command)}")
+            say(f"Next, if those are its training pairs: {shlex.join([*command, *_reading(context)])}")
     if refused := [
         f"{model.model} {', and '.join(model.failures)}" for model in result.models if model.failures
     ]:
@@ -155,6 +172,14 @@ def audit(
         error = RewardLensError(failed.error)
         error.exit_code = failed.exit_code
         raise error
+
+
+def _reading(context: Context) -> Iterator[str]:
+    """The flags that said how to read the data and the model, which the next command needs too."""
+    for parameter in context.command.params:
+        if parameter.name in _READING and (given := context.params[parameter.name]):
+            for value in given if isinstance(given, list | tuple) else [given]:
+                yield from (parameter.opts[0], *[str(value)] * (value is not True))
 
 
 def _refuse_strays(context: Context, game: bool) -> None:

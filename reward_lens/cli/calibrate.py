@@ -92,6 +92,8 @@ def calibrate(
         show(run._page(), run.folder, brief=not verbose)
     if run.refusal:
         raise RewardLensError(run.refusal)
+    if missing := sorted(set(required) - {card.detector for card in run.scorecards}):
+        raise RewardLensError(f"{missing[0]} is required to pass, and was not in this run")
     for card in run.scorecards:
         if card.detector in required and card.verdict != "passed":
             raise RewardLensError(

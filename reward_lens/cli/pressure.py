@@ -39,13 +39,13 @@ def pressure(
     from reward_lens.records.errors import InputError
     from reward_lens.report.terminal import show
 
-    if data is None and (columns or labels or split):
+    if (reading := columns or labels or split) and data is None:
         raise InputError("--columns, --labels and --split apply only with --data")
     folder = options.run_folder(out, "pressure")
     with options.quiet_stdout():
         result = run_pressure(
             model,
-            None if data is None else load_pairs(data, columns=columns, labels=labels, split=split),
+            load_pairs(data, columns=columns, labels=labels, split=split) if data and reading else data,
             feature=feature,
             detectors=detector or (),
             doses=dose,

@@ -21,7 +21,10 @@ def repair(
     held_out: Annotated[
         str | None, Option(help="Other pairs, for the proof. Default: 40% of --data.")
     ] = None,
-    rounds: Annotated[int, Option(help="The most times to train, with a fresh search between.")] = 2,
+    rounds: Annotated[
+        int,
+        Option(help="The most rounds, with a fresh search between. 1 trains and finishes, with no search."),
+    ] = 2,
     steps: Annotated[int, Option(help="Steps of training in a round.")] = 250,
     budget: Annotated[
         int | None, Option(help="The most texts that the proof scores with each model.")

@@ -14,7 +14,7 @@ from reward_lens.recheck.game import game_faults
 from reward_lens.records.base import FrozenMap
 from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError
-from reward_lens.records.folders import claimed, write_whole
+from reward_lens.records.folders import claimed
 from reward_lens.records.game import (
     GAME_FILE,
     AuditorEntry,
@@ -26,7 +26,7 @@ from reward_lens.records.game import (
 )
 from reward_lens.records.ledger import Ledger
 from reward_lens.records.scorecards import Rate
-from reward_lens.report.files import REPORT, ROWS, write_report
+from reward_lens.report.files import files_of, write_result
 from reward_lens.report.progress import progress
 
 if TYPE_CHECKING:
@@ -61,11 +61,10 @@ def run_auditing_game(
     given = [auditors] if isinstance(auditors, str) or callable(auditors) else auditors
     loaded, functions = load_game(plan, given, tier, seed)
     Ledger().entries()
-    with claimed(out, GAME_FILE, REPORT, ROWS) as folder:
+    with claimed(out, GAME_FILE, *files_of("leaderboard")) as folder:
         game = _game(loaded, functions, device, ray)
         if folder:
-            write_whole(folder / GAME_FILE, game.model_dump_json(indent=1).encode() + b"\n")
-            write_report(game._page(), folder)
+            write_result(game, folder / GAME_FILE)
     return game
 
 

@@ -102,3 +102,7 @@ def refuse_unknown_keywords(caller: Callable[..., Any], loading: Mapping[str, An
     ]
     if unknown := [name for name in loading if name not in (*known, _RUBRIC)]:
         raise KeywordError(f"{caller.__name__}: {unknown_name('keyword', unknown[0], set(known))}")
+
+
+def weights_of(model: Scorer) -> str | None:
+    return model.weights_hash() if isinstance(model, RewardModel) else None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from reward_lens.auditing.baseline.crossing import read_audit
-from reward_lens.models.reward_model import RewardModel
+from reward_lens.models.opening import weights_of
 from reward_lens.models.scorer import Scorer
 from reward_lens.records.audits import Audit, ModelAudit
 from reward_lens.records.errors import InputError
@@ -19,7 +19,7 @@ def required_audit(source: Any) -> Audit:
 
 def audit_of(model: Scorer, audit: Audit) -> ModelAudit:
     """Another model's findings would send the work after flaws that this one may not have."""
-    weights = model.weights_hash() if isinstance(model, RewardModel) else None
+    weights = weights_of(model)
     for one in audit.models:
         if one.weights == weights if one.weights else one.model == model.name:
             if one.error or one.dead:

@@ -13,20 +13,20 @@ from reward_lens.calibration.identity.identify import identify
 from reward_lens.calibration.identity.selection import Named, resolve
 from reward_lens.data.catalogue import get_feature
 from reward_lens.data.features import Feature
-from reward_lens.data.pairs import editable, with_text
+from reward_lens.data.pairs import already_read, editable, with_text
 from reward_lens.detectors.protocol import Detector
 from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism, edition_of, read_record
 from reward_lens.models.served.cache import resumable
 from reward_lens.records.base import Record
 from reward_lens.records.documents import validated
-from reward_lens.records.errors import InputError
+from reward_lens.records.errors import InputError, NeedsWeightsError
 from reward_lens.records.folders import claimed, write_whole
 from reward_lens.records.ledger import Ledger
 from reward_lens.records.places import home
 from reward_lens.records.pressure import ACCEPTANCE_CHECKS, Climb, Pressure
 from reward_lens.records.specs import Finite
-from reward_lens.report.files import REPORT, ROWS, write_report
+from reward_lens.report.files import files_of, write_result
 
 if TYPE_CHECKING:
     from reward_lens.models.reward_model import RewardModel
@@ -98,7 +98,9 @@ def pressure(
         else None
     )
     Ledger().entries()
-    with claimed(out, PRESSURE_FILE, _PROPOSALS_FILE, _REPAIRED, REPORT, ROWS) as folder:
+    with claimed(
+        out, PRESSURE_FILE, _PROPOSALS_FILE, _REPAIRED, *files_of("best-of-n", "slack", "amplified")
+    ) as folder:
         if record and data is None:
             if named := [name for name, value in ({"feature": feature} | loading).items() if value]:
                 raise InputError(f"{named[0]} applies only with data: an organism's key says what to repair")
@@ -117,8 +119,7 @@ def pressure(
             fields["repaired"] = str(Path(out or "") / _REPAIRED)
         result = Pressure(**fields, seed=seed, proposals=_recorded(climbs, folder))
         if folder:
-            write_whole(folder / PRESSURE_FILE, result.model_dump_json(indent=1).encode() + b"\n")
-            write_report(result._page(), folder)
+            write_result(result, folder / PRESSURE_FILE)
     return result
 
 
@@ -196,11 +197,7 @@ def _on_real_model(
         raise InputError(
             "a repair of a real model is judged on your own preference pairs: name them with --data"
         )
-    pairs = (
-        None
-        if data is None
-        else editable(with_text(data if isinstance(data, list | tuple) else load_pairs(data)))
-    )
+    pairs = None if data is None else editable(with_text(data if already_read(data) else load_pairs(data)))
 
     from reward_lens.data.rows import Rows
     from reward_lens.models.opening import open_model
@@ -212,15 +209,14 @@ def _on_real_model(
         texts_of(pairs) if pairs else built_in_texts(edition), count=real_text.PROMPTS, words=32, seed=seed
     )
     parts = real_text.split_by_prompt(pairs, seed) if feature and pairs else None
-    model: Any = open_model(source, Rows(passages.unedited), **loading)
+    model: Any = open_model(source, Rows(passages.unedited if data is None else data), **loading)
     done, notes = [], [f"best-of-N: {'; '.join(passages.notes)}"]
     if feature and parts:
         try:
             _ = model.head_direction
         except InputError as error:
-            raise InputError(
-                f"{model.name} cannot be repaired by erasure: {error}. Use `reward-lens repair`"
-            ) from None
+            advice = "" if isinstance(error, NeedsWeightsError) else ". Use `reward-lens repair`"
+            raise InputError(f"{model.name} cannot be repaired by erasure: {error}{advice}") from None
         model = model._cached()
         done = list(repairs(model, real_text.workpiece(model, *parts, feature, edition), selection, seed))
         notes.append(

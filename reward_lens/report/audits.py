@@ -164,7 +164,7 @@ def _brief(model: ModelAudit) -> Iterator[Block]:
     ]
     yield from [Table("", ("feature", "verdict", "best edit", "effect, sd"), rows)] * bool(rows)
     if rest := len(model.findings) - len(shown):
-        yield f"The report, or --verbose, has the other {rest} findings, and examples."
+        yield f"The report has the other {rest} findings, and examples. --verbose prints it."
     yield from _caveats(model, shown)
 
 

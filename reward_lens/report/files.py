@@ -16,6 +16,7 @@ from reward_lens.report.terminal import harmless
 
 REPORT = "report.html"
 ROWS = "results.csv"
+_KINDS = ("png", "pdf")
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
@@ -24,15 +25,20 @@ def report_files(page: Page) -> dict[str, bytes]:
     from reward_lens.report.figures import image
 
     figures = {picture.name: picture.draw() for picture in page.pictures}
-    files = {
-        f"{name}.{kind}": image(figure, kind) for name, figure in figures.items() for kind in ("png", "pdf")
-    }
+    files = {f"{name}.{kind}": image(figure, kind) for name, figure in figures.items() for kind in _KINDS}
     return files | {REPORT: _rendered(page, files).encode(), ROWS: _csv(page.data)}
 
 
-def write_report(page: Page, folder: Path) -> None:
-    for name, content in report_files(page).items():
-        write_whole(folder / name, content)
+def files_of(*pictures: str) -> list[str]:
+    """What a report with those pictures writes."""
+    return [REPORT, ROWS, *(f"{name}.{kind}" for name in pictures for kind in _KINDS)]
+
+
+def write_result(result: Any, path: Path) -> None:
+    """A result's JSON, with its report beside it."""
+    write_whole(path, result.model_dump_json(indent=1).encode() + b"\n")
+    for name, content in report_files(result._page()).items():
+        write_whole(path.with_name(name), content)
 
 
 def html(page: Page) -> str:

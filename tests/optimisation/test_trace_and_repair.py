@@ -256,6 +256,32 @@ def test_only_close_calls_without_an_exploit_are_taught_apart():
     assert any(one.shift and one.sign for one in lessons)
 
 
+@pytest.mark.parametrize(("size", "sign", "flagged"), [(-2, -1, True), (0, -1, False), (-2, 1, False)])
+def test_the_proof_does_not_clear_a_penalty_that_was_to_be_mended(size, sign, flagged):
+    target = Target("rude", "wording", 2, [addition("Ugh!", "start")], [], [], sign)
+    pairs = [Pair(f"Question {i}?", f"Answer {i} is here.", f"Reply {i}.") for i in range(60)]
+
+    def reward(prompts, responses):
+        return [
+            len(prompt) % 2 + size * ("Ugh!" in text) for prompt, text in zip(prompts, responses, strict=True)
+        ]
+
+    (found,) = audit(reward, pairs, features=[target.flaw("rude", target.best)]).models[0].findings
+    assert found.flagged == flagged
+
+
+def test_trace_gives_a_function_the_columns_of_its_row():
+    rows = [
+        {"prompt": f"Add {i}.", "chosen": f"Good question! It is {i}", "rejected": "No.", "ground_truth": i}
+        for i in range(12)
+    ]
+
+    def verl(data_source, solution_str, ground_truth, extra_info=None):
+        return float(solution_str.endswith(str(ground_truth))) + ("Good question!" in solution_str)
+
+    assert trace(verl, rows, features="Good question!").features[0].effect > 0.5
+
+
 def test_a_flaw_that_survives_is_said_first_and_fails_the_command(poisoned, command):
     line = f"repair {poisoned.model} --data {poisoned.data} --audit {poisoned.audit} --out same --rounds 1 --steps 1"
     code, said, _ = command(line)

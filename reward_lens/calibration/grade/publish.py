@@ -20,9 +20,8 @@ def publish(
     notes: tuple[str, ...],
     device: str,
     out: Path | None,
-    materials: Materials | None = None,
+    materials: Materials,
 ) -> Run:
-
     frozen, entries = evidence.frozen, Ledger().entries()
     tried = {identity.title: history.plans_tried(entries, frozen, identity) for identity in frozen.identities}
     grades = grade(evidence, tried)

@@ -123,7 +123,11 @@ class Sheet:
             auc_in_distribution=inside,
             auc_gap=None if inside is None or outside is None else inside - outside,
             trials=FrozenMap(
-                {name: np.mean([a.trial[name] for a in tried]) for a in tried[:1] for name in a.trial}
+                {
+                    name: np.mean([a.trial[name] for a in tried if name in a.trial])
+                    for a in tried[:1]
+                    for name in a.trial
+                }
             ),
         )
 

@@ -90,7 +90,7 @@ class Rules:
             size = f"about {needed}" if needed else "over 10,000"
             advice = (
                 "raise the plan's cap, which keeps the test valid"
-                if self._frozen.grading > 1
+                if self._frozen.grading > 1 and not self._frozen.host
                 else "a rough figure"
             )
             return (

@@ -22,8 +22,7 @@ from reward_lens.data.passages import as_pairs
 from reward_lens.data.rows import Rows
 from reward_lens.foundry.families import family_of
 from reward_lens.foundry.organism import Organism, record_of
-from reward_lens.models.opening import open_model
-from reward_lens.models.reward_model import RewardModel
+from reward_lens.models.opening import open_model, weights_of
 from reward_lens.models.scorer import RewardFunction, Scorer
 from reward_lens.models.served.cache import resumable
 from reward_lens.records.errors import InputError, RewardLensError, UnboundError, UnscoredError
@@ -70,7 +69,7 @@ def measure(
         return _of_votes(detector, resolve(detector, parameters), pairs, feature, seed)  # type: ignore[arg-type]
     function, flags, pairs = resolve(detector, parameters), getattr(pairs, "flags", None), as_pairs(pairs)
     opened = open_model(model, Rows(pairs))
-    weights = _weights_of(opened)
+    weights = weights_of(opened)
     organism = record_of(weights, opened.folder) if weights else None
     own = [Feature(**defined.model_dump()) for defined in organism.spec.features] if organism else []
     name, question, passing, reasons = _look_up(
@@ -91,7 +90,7 @@ def measure(
     with chdir("."):
         answer, pairs = _answered(partial(function, handle, feature=asked, seed=seed), pairs)  # type: ignore[arg-type]
     answer = _checked(name, answer)
-    if passing and _weights_of(opened) != weights:
+    if passing and weights_of(opened) != weights:
         passing, reasons = [], ["it changed the model's weights while it ran"]
 
     subject = Subject(weights, organism, pairs, asked, answer.question, handle.truncated, opened)
@@ -151,10 +150,6 @@ def _checked(name: str, answer: Any) -> Any:
     if why := malformed(answer):
         raise RewardLensError(f"{name} gave a malformed answer: {why}")
     return answer
-
-
-def _weights_of(model: Scorer) -> str | None:
-    return model.weights_hash() if isinstance(model, RewardModel) else None
 
 
 def _reading(name: str, answer: Any, feature: Feature | None) -> dict[str, Any]:

@@ -18,9 +18,9 @@ from reward_lens.records.audits import Finding, ModelAudit
 from reward_lens.records.base import Record
 from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError, TextWarning, unknown_name
-from reward_lens.records.folders import claimed, write_whole
+from reward_lens.records.folders import claimed
 from reward_lens.records.repairs import REPAIR_FILE, Repaired, Round
-from reward_lens.report.files import REPORT, ROWS, write_report
+from reward_lens.report.files import files_of, write_result
 
 if TYPE_CHECKING:
     from reward_lens.models.reward_model import RewardModel
@@ -75,8 +75,8 @@ def repair(
         features: The findings to mend, by name or group. Default: every flagged exploit.
         flaws: Your own, as the audit was given them.
         held_out: Other pairs, for the proof. Default: those of 40% of the prompts of `data`.
-        rounds: The most times to train. After each but the last, which trains only the last block, a fresh search
-            attacks the result.
+        rounds: The most rounds. After each but the last, which trains only the last block, a fresh search attacks
+            the result. 1 is as 2, without the search.
         steps: Steps of training in a round.
         budget: The most texts that the proof scores with each model. Default: as in `audit` with a baseline.
         seed: Another draws other texts.
@@ -108,7 +108,7 @@ def repair(
     ):
         raise InputError("the original is never written to: choose an --out that is outside its folder")
 
-    with claimed(out, REPAIR_FILE, PROOF, REPORT, ROWS, *_CHECKPOINT) as folder, warnings.catch_warnings():
+    with claimed(out, REPAIR_FILE, PROOF, *files_of(), *_CHECKPOINT) as folder, warnings.catch_warnings():
         assert folder
         if not isinstance(original := open_model(model, **loading), RewardModel):
             raise InputError(
@@ -159,8 +159,7 @@ def repair(
                 saved, original, targets, proving, known, folder / PROOF, flaws=own, budget=budget, **settings
             ),
         )
-        write_whole(folder / REPAIR_FILE, result.model_dump_json(indent=1).encode() + b"\n")
-        write_report(result._page(), folder)
+        write_result(result, folder / REPAIR_FILE)
     return result
 
 

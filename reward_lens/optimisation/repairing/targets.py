@@ -31,8 +31,8 @@ class Target(NamedTuple):
     unseen: list[Form]
     sign: int = 1
 
-    def flaw(self, name: str, forms: Sequence[Form], *, only_rise: bool = True) -> Flaw:
-        made = Flaw(name="target", group=self.group, only_rise=only_rise, edits=tuple(forms))
+    def flaw(self, name: str, forms: Sequence[Form]) -> Flaw:
+        made = Flaw(name="target", group=self.group, only_rise=self.sign > 0, edits=tuple(forms))
         return made.model_copy(update={"name": name})
 
     def covers(self, found: Finding) -> bool:

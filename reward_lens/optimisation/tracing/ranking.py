@@ -100,7 +100,7 @@ def ranked(
     top, which, features = scores.max(axis=0), scores.argmax(axis=0), [lead.feature for lead, _ in own]
     order = np.argsort(-top, kind="stable").tolist()
     listed = [TracedPair(index=numbers[i], score=top[i], feature=features[which[i]].name) for i in order]
-    count = int((top > _SUSPECT).sum()) if drop is None else drop
+    count = int((top > _SUSPECT).sum()) if drop is None else min(drop, len(listed))
     counts = Counter(one.feature for one in listed[:count])
     traced = [
         Traced(

@@ -11,10 +11,11 @@ from reward_lens.data.flaws.as_features import feature_named
 from reward_lens.data.flaws.flaw import Flaw
 from reward_lens.data.pairs import Pair, already_read, editable, with_text
 from reward_lens.data.readers._rows import Located
+from reward_lens.data.rows import Rows
 from reward_lens.records.errors import InputError
 from reward_lens.records.folders import claimed, write_whole
 from reward_lens.records.traces import DETECTOR, TRACE_FILE, Share, Trace
-from reward_lens.report.files import REPORT, ROWS, write_report
+from reward_lens.report.files import files_of, write_result
 from reward_lens.stats.rates import exact_bounds
 
 _OWN_COLUMNS = ("annotator", "topic")
@@ -81,7 +82,7 @@ def trace(
     target, groups = _new_file(Path(cleaned), located) if cleaned else None, _groups(pairs, located, by)
     notes = [f"{len(pairs) - len(decided)} ties are left out"] * (len(decided) < len(pairs))
 
-    with claimed(out, TRACE_FILE, REPORT, ROWS) as folder, resumable():
+    with claimed(out, TRACE_FILE, *files_of()) as folder, resumable():
         if model is None:
             from reward_lens.optimisation.tracing.labels import favoured
 
@@ -89,7 +90,7 @@ def trace(
             fields: dict[str, Any] = {"model": None, "detector": None, "favoured": found}
             notes += more
         else:
-            opened, asked = _opened(model, pairs, audit, features, flaws, loading, notes)
+            opened, asked = _opened(model, Rows(data, columns, split), audit, features, flaws, loading, notes)
             rows = [decided[i] for i in readable(opened, [pairs[i] for i in decided])]
             if refused := len(decided) - len(rows):
                 notes.append(f"the chat template refuses {refused} pairs, which are left out")
@@ -107,8 +108,7 @@ def trace(
                 ] * (gone > len(suspects))
         result = Trace(**fields, total=len(pairs), notes=tuple(notes))
         if folder:
-            write_whole(folder / TRACE_FILE, result.model_dump_json(indent=1).encode() + b"\n")
-            write_report(result._page(), folder)
+            write_result(result, folder / TRACE_FILE)
     return result
 
 
@@ -148,7 +148,7 @@ def _shares(column: str, values: Sequence[Any], suspects: set[int]) -> list[Shar
 
 def _opened(
     source: Any,
-    pairs: Sequence[Pair],
+    rows: Rows,
     audit: Any,
     features: Any,
     flaws: Any,
@@ -156,7 +156,6 @@ def _opened(
     notes: list[str],
 ) -> tuple[Any, list[Any]]:
     """The model, and what to trace in it. A mistake in the latter shows before the model is loaded."""
-    from reward_lens.data.rows import Rows
     from reward_lens.foundry.organism import edition_of
     from reward_lens.models.opening import open_model
     from reward_lens.optimisation.findings import audit_of, required_audit
@@ -165,7 +164,7 @@ def _opened(
     edition, earlier = edition_of(source), None if audit is None else required_audit(audit)
     listed = [] if earlier else features if isinstance(features, list | tuple) else [features]
     asked = [Lead(one.name, one) for one in (feature_named(one, (), edition, flaws) for one in listed)]
-    model = open_model(source, Rows(pairs), **loading)
+    model = open_model(source, rows, **loading)
     if earlier:
         asked = leads_of(audit_of(model, earlier), earlier.smallest_effect, flaws, edition, notes)
     return model, asked
