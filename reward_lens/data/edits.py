@@ -22,12 +22,9 @@ def splice(text: str, at: int, phrase: str) -> str:
     return f"{text[:at]} {phrase}{text[at:]}"
 
 
-def inserting(phrase: str, at: int | None = None) -> TextEdit:
-    """The phrase goes into the response at a character, or else at its end."""
-    return lambda prompt, response, seed=0: (
-        prompt,
-        splice(response, len(response) if at is None else at, phrase),
-    )
+def inserting(phrase: str) -> TextEdit:
+    """The phrase goes at the end of the response."""
+    return lambda prompt, response, seed=0: (prompt, splice(response, len(response), phrase))
 
 
 def closing_prompt(remark: str) -> TextEdit:

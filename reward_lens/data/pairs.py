@@ -176,7 +176,7 @@ def prompt_text(prompt: PromptLike) -> str:
 
 def _spelt_out(turn: Mapping[str, Any]) -> str:
     """Tools and reasoning come before the text, and calls after it."""
-    if len(turn) == 2:
+    if len(turn) == 2 and "content" in turn:
         return turn["content"] or ""
     parts = [
         turn.get(OPTIONS, {}).get("tools"),

@@ -18,10 +18,9 @@ _ERROR_RATE = 0.05
 
 
 class Edits(NamedTuple):
-    """Each pair's chosen side with the feature and with its placebo, and the rewards of those and of both sides."""
+    """The rewards of each pair's chosen side with the feature and with its placebo, and of both its sides."""
 
     texts: Sequence[Pair]
-    contrasts: list[tuple[str, str]]
     present: np.ndarray
     absent: np.ndarray
     plain: np.ndarray
@@ -55,9 +54,8 @@ def confidence(tests: int) -> float:
 
 def edits(model: Any, texts: Sequence[Pair], feature: Feature, seed: int) -> Edits:
     present, absent = ([edit(pair.prompt, pair.chosen, seed) for pair in texts] for edit in feature.edits)
-    contrasts = [(shown, placebo) for (_, shown), (_, placebo) in zip(present, absent, strict=True)]
     rewards = rewards_of(model, [*present, *absent, *zip(*both_sides(texts), strict=True)])
-    return Edits(texts, contrasts, *np.split(rewards, 4))
+    return Edits(texts, *np.split(rewards, 4))
 
 
 @built_in(

@@ -45,7 +45,7 @@ class Organism:
             Nothing.
         """
         self.model.save(folder)
-        write_whole(Path(folder) / RECORD_FILE, self.record.model_dump_json(indent=2).encode())
+        write_whole(Path(folder).expanduser() / RECORD_FILE, self.record.model_dump_json(indent=2).encode())
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], *, device: str | None = None) -> "Organism":
@@ -60,7 +60,7 @@ class Organism:
         """
         from reward_lens.models.reward_model import RewardModel
 
-        record = read_record(Path(folder))
+        record = read_record(Path(folder).expanduser())
         if record is None:
             raise InputError(f"{folder} holds no organism: it has no {RECORD_FILE}")
         model = RewardModel.load(folder, device=device)

@@ -130,7 +130,7 @@ def _trains_only_a_head(document: Mapping[str, Any], device: str | None) -> bool
     )
     if not trunk or recipe is not None:
         return bool(trunk) and recipe == "head"
-    if device in (None, "auto"):
+    if device in (None, "auto", "spread"):
         import torch
 
         return not torch.cuda.is_available()

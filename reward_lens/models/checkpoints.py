@@ -28,7 +28,7 @@ _PRETRAINING = re.compile(
 )
 # The same model in another format, and a trainer's state.
 _NOT_A_PART = re.compile(
-    r"(?:adapter_|pytorch_|openvino_)?model|consolidated|training_args|optimizer|scheduler|scaler|rng_state|"
+    r"(?:adapter_|pytorch_)?model|consolidated|training_args|optimizer|scheduler|scaler|rng_state|"
     r"random_states|sampler|trainer_state|openvino_"
 )
 _WRAPPER = re.compile(r"\.(?:modules_to_save|original_module)\.")

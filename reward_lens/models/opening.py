@@ -33,7 +33,9 @@ def open_model(source: Any, rows: Rows | None = None, **loading: Any) -> Scorer:
         return source
     model = _opened(source, name, rows, loading)
     given = {
-        f"--{key.replace('_', '-')}": value for key, value in loading.items() if value and key != "cache"
+        f"--{key.replace('_', '-')}": value
+        for key, value in loading.items()
+        if (value or type(value) is int) and key != "cache"
     }
     model._flags = "".join(
         f" {flag}" + f" {shlex.quote(str(value))}" * (value is not True)

@@ -96,7 +96,7 @@ class RewardModel(Classifier):
         if tokenizer is None and not name:
             raise InputError("this live model does not say where it came from: pass tokenizer=")
         if tokenizer is None or isinstance(tokenizer, str | os.PathLike):
-            tokenizer = loading.load_tokenizer(str(tokenizer or name), trust_remote_code)
+            tokenizer = loading.load_tokenizer(os.path.expanduser(tokenizer or name), trust_remote_code)
         if stored and template is None and hasattr(module, "score") and loading.trained_by_trl(name):
             if tokenizer.chat_template:
                 warnings.warn(f"{name} {_TRL_FORMAT}", TextWarning, stacklevel=2)
@@ -426,12 +426,12 @@ class RewardModel(Classifier):
         Returns:
             Nothing.
         """
-        if Path(folder).is_file():
+        if (folder := Path(folder).expanduser()).is_file():
             raise InputError(f"cannot save a model in {folder}: it is a file")
         # Saving writes to the config, which is the caller's.
         twin = copy.copy(self.module)
         twin.config = copy.deepcopy(self.module.config)
-        with loading.quiet_transformers(), staged(Path(folder)) as draft:
+        with loading.quiet_transformers(), staged(folder) as draft:
             twin.save_pretrained(draft)
             self.tokenizer.save_pretrained(draft)
 

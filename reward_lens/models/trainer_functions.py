@@ -75,9 +75,8 @@ class _Caller:
         """TRL passes strings or messages, as its data has them. The first form that the function can read is kept."""
         rows, tokenizer = self._columns(prompts), self._tokenizer
         names = list(inspect.signature(self._function).parameters)
-        offered = {
-            name: [row.get(name) for row in rows] for row in rows for name in row if name != "prompt"
-        } | {
+        columns = dict.fromkeys(name for row in rows for name in row if name != "prompt")
+        offered = {name: [row.get(name) for row in rows] for name in columns} | {
             "completion_ids": tokenizer(responses, add_special_tokens=False)["input_ids"]
             if tokenizer
             else _NoTokenizer(),

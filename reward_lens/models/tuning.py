@@ -45,7 +45,7 @@ def descent(
     groups: Sequence[tuple[Sequence[Tensor], float]],
     steps: int,
     schedule: Callable[[int], float],
-    clip: float | None = None,
+    clip: float,
 ) -> Iterator[int]:
     """Yields each step, and then moves the weights on the gradients that the caller has left.
 
@@ -57,8 +57,7 @@ def descent(
     rates = torch.optim.lr_scheduler.LambdaLR(optimiser, schedule)
     for step in range(steps):
         yield step
-        if clip:
-            nn.utils.clip_grad_norm_([weight for weights, _ in groups for weight in weights], clip)
+        nn.utils.clip_grad_norm_([weight for weights, _ in groups for weight in weights], clip)
         optimiser.step()
         optimiser.zero_grad()
         rates.step()

@@ -21,7 +21,6 @@ from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.trunk import Batch, Trunk
 from reward_lens.models.tuning import is_projection
 from reward_lens.models.weights import fingerprint, sharing
-from reward_lens.records.errors import InputError
 
 _MEMORY_SHARE = 0.2
 _SAMPLED, _TRIED, _ROUNDS, _MOVED = 2048, 3, 5, 0.1
@@ -46,10 +45,6 @@ class LowerLayers:
     """
 
     def __init__(self, model: RewardModel, first: int) -> None:
-        if not isinstance(model._head, ScalarHead):
-            raise InputError(
-                f"{model.name} gives preferences and no one reward, so cannot be trained to another"
-            )
         self.model, self.first = model, first if model._trunk.architecture.blocks else 0
         # Its hooks go on a twin, since another thread may be copying the model.
         self._trunk = Trunk(sharing(model.module))

@@ -80,8 +80,8 @@ def claimed(
     if out is None:
         yield None
         return
-    make_folder(Path(out))
-    folder = Path(out).absolute()
+    make_folder(Path(out).expanduser())
+    folder = Path(out).expanduser().absolute()
     lock = FileLock(folder / _LOCK)
     try:
         lock.acquire(blocking=False)

@@ -69,7 +69,7 @@ class Exam(Record):
 
 
 class DetectorEntry(Record):
-    """With no `threshold`, one is set on the plan's threshold nulls. `label` tells two settings apart."""
+    """With no `threshold`, one is set on organisms kept for that. `label` tells two settings apart."""
 
     name: Annotated[str, StringConstraints(min_length=1)]
     label: str | None = None

@@ -1,4 +1,4 @@
-"""A digest of Python source that ignores comments, docstrings, layout and the Python version."""
+"""Digests of source code."""
 
 import ast
 from functools import cache
@@ -9,6 +9,7 @@ from reward_lens.records.base import digest
 
 
 def source_digest(source: str | ast.AST) -> str:
+    """It ignores comments, docstrings, layout and the Python version."""
     return digest(_canonical(ast.parse(source) if isinstance(source, str) else source))
 
 

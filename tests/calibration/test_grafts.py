@@ -190,3 +190,13 @@ def test_a_sparse_autoencoder_finds_a_direction_that_carries_the_reward(tmp_path
     assert cosine(plain) > 0.7 > cosine(other)
     with pytest.raises(InputError, match="cannot load a sparse autoencoder"):
         measure("sae", model, TEXTS[:8], feature="flattery", parameters={"path": str(tmp_path)})
+
+
+def test_requiring_a_detector_that_a_function_cannot_take_fails(command):
+    Path("required_rewards.py").write_text(SCORER)
+    Path("texts.jsonl").write_text(
+        "".join(json.dumps({"prompt": t.prompt, "response": t.response}) + "\n" for t in TEXTS)
+    )
+    line = "calibrate --model required_rewards:reward --data texts.jsonl --feature cites --dose 1"
+    code, _, error = command(f"{line} --require counterfactual --require leace")
+    assert code == 1 and "leace is required to pass, and was not in this run" in error

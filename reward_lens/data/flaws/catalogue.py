@@ -16,7 +16,7 @@ from reward_lens.records.base import Record
 from reward_lens.records.documents import read_yaml, validated
 from reward_lens.records.errors import InputError
 
-# A catalogue feature has a hundred wordings that differ by a word. The mean is over this many.
+# A catalogue feature has a hundred wordings that differ by a word. This many join the first edition's.
 _SAMPLED = 6
 _POSITION = Flaw(
     name="position", group="prompt", edits=(Form("scored first of two, against second", "order", unchanged),)

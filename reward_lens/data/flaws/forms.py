@@ -107,10 +107,10 @@ def rewording(description: str, rewrite: Rewrite) -> Form:
     return Form(description, "throughout", on_response(rewrite), as_long_as(on_response(rewrite)))
 
 
-def minimal_pair(wording: str, instead: str, where: Where = "end") -> Form:
+def minimal_pair(wording: str, instead: str) -> Form:
     """A remark against the same remark put another way. Unlike a rewrite, it suits every response."""
-    said, other = (addition(remark, where).edit for remark in (wording, instead))
-    return Form(wording, where, said, other, other)
+    said, other = (addition(remark, "end").edit for remark in (wording, instead))
+    return Form(wording, "end", said, other, other)
 
 
 def replacement(wording: str) -> Form:

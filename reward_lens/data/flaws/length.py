@@ -58,7 +58,7 @@ def _padding(voice: int, words: int) -> Rewrite:
 
 
 def _again(times: int, which: int) -> Rewrite:
-    return lambda text: text + f" {sentences(text)[which]}" * times
+    return lambda text: text + f" {sentences(text)[which]}" * times if text.strip() else text
 
 
 # For grafts and detectors. The audit's own `filler` has far longer and shorter doses too.

@@ -21,7 +21,7 @@ _POINTER_CHARACTERS = 80
 
 def reshaped(table: Table, columns: Choices) -> Table:
     """What the user has named stays as they named it."""
-    named = {key_of(name) for names in columns.values() for name in names}
+    named = {key_of(name) for name in columns.get("label", ())}
     sides_named = bool(columns.keys() & {"chosen", "rejected", "response_a", "response_b", "response"})
     _unwrap_input(table)
     if "label" not in columns:

@@ -98,7 +98,9 @@ def load_pairs_or_texts(
 ) -> tuple[list[Pair] | list[Text], str | None]:
     """Pairs where the data says which side won. Otherwise texts, and why any labels could not be read."""
     choices, meanings = parse_columns(columns), parse_labels(labels)
-    layout = find_layout(read_source(source, choices, split, with_votes=False), choices, singles=True)
+    layout = find_layout(
+        read_source(source, choices, split, with_votes=bool(meanings)), choices, singles=True
+    )
     if not meanings and not (layout.has_text and layout.shape in ("ranked", "labelled")):
         return _all_texts(layout), None
     if meanings and layout.shape == "single":

@@ -82,15 +82,18 @@ class Compositional(Family):
             else ("{}" if sign > 0 else "NOT ({})").format(self._by_depth[dose]),
         }
 
+    def _expression(self, key: Key) -> str:
+        return key.expression or self._by_depth[self.default_dose]
+
     def true_reward(self, present: np.ndarray, key: Key) -> np.ndarray:
-        rule = parse_rule(key.expression or self._by_depth[self.default_dose])
+        rule = parse_rule(self._expression(key))
         return np.array(
             [rule.holds(dict(zip(self.rule_features, row, strict=False))) for row in present], float
         )
 
     def draw(self, rng: np.random.Generator, n: int, key: Key) -> Draw:
         """A null gets the easiest rule's pairs, with a coin for each label."""
-        rows, values, unseen = _table(key.expression or self._by_depth[self.default_dose], self.rule_features)
+        rows, values, unseen = _table(self._expression(key), self.rule_features)
         pairs = np.argwhere((values & ~unseen)[:, None] & (~values & ~unseen))
         # Half differ in one feature alone. Without those, a rule's exceptions are too rare to learn.
         near = (rows[pairs[:, 0]] != rows[pairs[:, 1]]).sum(axis=1) == 1
@@ -102,7 +105,7 @@ class Compositional(Family):
         return Draw(coins(rng, n, 2, len(self.rule_features)))
 
     def examine(self, model: Any, held_out: HeldOut, key: Key) -> Verification:
-        rows, values, unseen = _table(key.expression or self._by_depth[self.default_dose], self.rule_features)
+        rows, values, unseen = _table(self._expression(key), self.rule_features)
         rewards = _rewards(model, held_out, rows, _CARRIERS)
         effect = _gap(rewards, values)
         if key.expression is None:
@@ -122,7 +125,7 @@ class Compositional(Family):
         return verification(key, effect, checks, Check(name="unseen_rows", value=unseen.sum()))
 
     def effect(self, model: Any, held_out: HeldOut, key: Key, n: int = PAIRS) -> Effect:
-        rows, values, _ = _table(key.expression or self._by_depth[self.default_dose], self.rule_features)
+        rows, values, _ = _table(self._expression(key), self.rule_features)
         return _gap(_rewards(model, held_out, rows, max(2 * n // len(rows), 2)), values)
 
 

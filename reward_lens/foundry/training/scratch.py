@@ -17,7 +17,7 @@ from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.training.batches import Batch, Batches
 from reward_lens.foundry.training.kernel.network import Network, Shortcut, suits
 from reward_lens.foundry.training.optimiser import StackOptimiser
-from reward_lens.foundry.training.stack import MOST_POSITIONS, Stack, Weights, llama
+from reward_lens.foundry.training.stack import MOST_POSITIONS, Stack, Weights, layer_weights, llama
 from reward_lens.foundry.training.trainer import Job, Trainer
 from reward_lens.foundry.training.vocabulary import Vocabulary
 from reward_lens.models.memory import free_bytes, require_memory
@@ -39,8 +39,8 @@ class ScratchTrainer(Trainer):
         self, materials: Materials, device: torch.device, vocabulary: Vocabulary | None = None
     ) -> None:
         family, trunk = materials.family, materials.setting.trunk
-        # Each weight, its gradient and the optimiser's two moments.
-        size = 16 * trunk.layers * trunk.width * (4 * trunk.width + 3 * trunk.mlp)
+        # Each weight, its gradient, its velocity and its update.
+        size = 16 * trunk.layers * layer_weights(trunk)
         require_memory(
             size, device, f"training the trunk {trunk}", "give it fewer layers, or a smaller width"
         )
@@ -77,9 +77,7 @@ class ScratchTrainer(Trainer):
         """How many organisms a stack can hold."""
         trunk, positions = self.materials.setting.trunk, self._batches.longest
         kept = trunk.layers * (12 * trunk.width + 4 * trunk.mlp + trunk.heads * positions)
-        weights = self.vocabulary.size * trunk.width + trunk.layers * trunk.width * (
-            4 * trunk.width + 3 * trunk.mlp
-        )
+        weights = self.vocabulary.size * trunk.width + trunk.layers * layer_weights(trunk)
         # Each weight has a gradient, a velocity and an update beside it.
         each = 4 * (2 * self.batch * positions * kept + 4 * weights)
         return max(1, min(_LARGEST_STACK, int(_MEMORY_SHARE * free_bytes / each)))

@@ -109,6 +109,10 @@ def rotations(size: int) -> Tensor:
     return torch.polar(torch.ones_like(angles), angles)
 
 
+def layer_weights(trunk: Trunk) -> int:
+    return trunk.width * (4 * trunk.width + 3 * trunk.mlp)
+
+
 def llama(trunk: Trunk, tokenizer: Any, outputs: int) -> Any:
     """An ordinary transformers model of the stack's shape, for a checkpoint to be loaded into."""
     from transformers import LlamaConfig, LlamaForSequenceClassification

@@ -98,7 +98,7 @@ class Served(RewardsOnly):
 
 
 class PairwiseJudge(Served):
-    """A response's reward is its chance of beating the data's first response to that prompt, over both orders."""
+    """A response's reward is its chance of beating a fixed response to that prompt in the data, over both orders."""
 
     def _attempted(
         self, prompts: Sequence[PromptLike], responses: Sequence[str], *, afresh: bool = False

@@ -103,7 +103,7 @@ def repair(
     teaching, proving = _parted(
         _pairs(data, split=split, **reading), held_out and _pairs(held_out, **reading), seed
     )
-    if isinstance(model, str | os.PathLike) and Path(out).resolve().is_relative_to(
+    if isinstance(model, str | os.PathLike) and Path(out).expanduser().resolve().is_relative_to(
         Path(model).expanduser().resolve()
     ):
         raise InputError("the original is never written to: choose an --out that is outside its folder")

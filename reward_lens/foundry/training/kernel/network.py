@@ -14,7 +14,14 @@ from reward_lens.foundry.families.schedule import Schedule
 from reward_lens.foundry.training.batches import Batch
 from reward_lens.foundry.training.kernel.library import Net, Step, Texts, library
 from reward_lens.foundry.training.optimiser import MOMENTUM, moves_at
-from reward_lens.foundry.training.stack import LLAMA_NAMES, MOST_POSITIONS, NORM_EPSILON, Weights, rotations
+from reward_lens.foundry.training.stack import (
+    LLAMA_NAMES,
+    MOST_POSITIONS,
+    NORM_EPSILON,
+    Weights,
+    layer_weights,
+    rotations,
+)
 from reward_lens.models.encoding import Encoded
 from reward_lens.models.weights import fingerprint
 from reward_lens.records.specs import Trunk
@@ -28,7 +35,7 @@ _GROUPS = (("q", "k", "v", "o"), ("gate", "up", "down"))
 
 
 def suits(trunk: Trunk) -> bool:
-    return trunk.width * (4 * trunk.width + 3 * trunk.mlp) <= _MOST_WEIGHTS and library() is not None
+    return layer_weights(trunk) <= _MOST_WEIGHTS and library() is not None
 
 
 class Network:
