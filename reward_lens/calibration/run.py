@@ -78,7 +78,7 @@ def calibrate(
     """
     asked = [detectors] if isinstance(detectors, str) or callable(detectors) else detectors
     folder, grafts = (
-        None if out is None else Path(out),
+        None if out is None else Path(out).expanduser(),
         {"features": features, "flaws": flaws, "doses": doses},
     )
     grafts |= {"narrow": narrow, "split": split}
