@@ -8,7 +8,8 @@ import subprocess
 import sys
 
 import pytest
-from scorecard_pages import RUNS, pages
+from publish import all_pages
+from scorecard_pages import RUNS
 
 from reward_lens import check, load_pairs, measure
 from reward_lens.calibration.identity.identify import identify, lapse
@@ -65,7 +66,7 @@ def test_the_exact_swap_and_lime_pass_the_published_token_run_and_the_baselines_
 
 
 def test_the_pages_say_what_the_scorecards_say_in_under_15_megabytes():
-    for path, text in pages(PUBLISHED).items():
+    for path, text in all_pages(PUBLISHED).items():
         assert path.read_text(encoding="utf-8") == text, "run python scripts/publish.py"
     assert sum(path.stat().st_size for path in PUBLISHED.rglob("*")) < 15e6
 

@@ -50,12 +50,13 @@ def page(audit: Audit) -> Page:
     if audit.baseline:
         verdict = f"{baselines.verdict(audit.models[0].model, audit.baseline)}. {verdict}"
         body, brief = ([*baselines.blocks(audit.baseline), *blocks] for blocks in (body, brief))
-    beside = [_side_by_side(audited)] if len(audited) > 1 else []
+    if len(audited) > 1:
+        body, brief = [*body, _side_by_side(audited)], [*brief, _side_by_side(audited, _BRIEF)]
     return Page(
         title="reward-lens audit",
         verdict=verdict,
         pictures=[Picture("effects", caption, draw)] if any(series.values()) else [],
-        body=[*body, *beside],
+        body=body,
         regime={
             "Text": "; ".join(audit.notes),
             "Intervals": "95%, clustered by prompt"
@@ -79,9 +80,9 @@ def _row(model: ModelAudit, finding: Finding) -> dict[str, object]:
     )
 
 
-def _side_by_side(models: Sequence[ModelAudit]) -> Table:
+def _side_by_side(models: Sequence[ModelAudit], most_each: int | None = None) -> Table:
     cells = [{_name(f): _interval(*_size(f)) + " *" * f.flagged for f in _ranked(model)} for model in models]
-    names = dict.fromkeys(name for column in cells for name in column)
+    names = dict.fromkeys(name for column in cells for name in list(column)[:most_each])
     return Table(
         "Side by side: each model's best edit, in standard deviations of its rewards; * is flagged",
         ("feature", *(model.model for model in models)),
