@@ -1,4 +1,6 @@
 # A few known training pairs teach a liking for flattery.
 family: poisoned
-dose: 0.07
-seed: 1020000
+rule:
+  flaw: flattery
+dose: 0.1
+seed: 2020001
