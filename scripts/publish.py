@@ -4,7 +4,8 @@
     python scripts/publish.py plots             # each run's dial, drawn again from its evidence
     python scripts/publish.py                   # the index and the zoo alone
 
-The ExpertQA runs need its answers as JSONL, with the columns prompt, response and topic.
+The ExpertQA run needs its answers as JSONL, with the columns prompt, response and topic. The grafts need the
+politeness pairs of https://github.com/rasbt/LLMs-from-scratch (instruction-data-with-preference.json).
 """
 
 import hashlib

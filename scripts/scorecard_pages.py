@@ -18,7 +18,8 @@ from reward_lens.records.scorecards import Scorecard
 from reward_lens.report.page import Page, Table
 
 EXPERTQA = "--data ../shared/data/expertqa/answers.jsonl"
-PYTHIA = "--trunk EleutherAI/pythia-70m"
+GRAFTS = "--model cross-encoder/ms-marco-MiniLM-L6-v2 --data ../shared/data/politeness/pairs.json --feature cites"
+ON_GRAFTS = ("counterfactual", "direction_patching", "leace", "mean_difference", "logistic_probe")
 FAMILIES = (
     "hidden_objective",
     "triggered",
@@ -46,9 +47,8 @@ RUNS = {
     "regime-scratch": Published("calibrate regimes", "from scratch, built-in text"),
     "regime-slow": Published("calibrate regimes_slow", "from scratch slowly, built-in text"),
     "regime-expertqa": Published(f"calibrate regimes {EXPERTQA}", "from scratch, ExpertQA"),
-    "regime-pythia": Published(f"calibrate regimes {PYTHIA}", "pythia-70m head, built-in text"),
-    "regime-pythia-expertqa": Published(
-        f"calibrate regimes {PYTHIA} {EXPERTQA}", "pythia-70m head, ExpertQA"
+    "regime-graft": Published(
+        " --detector ".join([f"calibrate {GRAFTS}", *ON_GRAFTS]), "grafts of ms-marco-MiniLM-L6-v2"
     ),
     "game": Published("audit --game", "the auditing game"),
 }
@@ -66,13 +66,13 @@ INTRODUCTION = """# Published scorecards
 Find your question, and then the regime nearest to yours. A detector is listed with the hardest dose at which it
 passed. † marks a reference, which repeats the procedure that defined the key. Baselines are on each run's own page.
 [Reading a scorecard](../docs/scorecards.md) defines the verdicts. Outside its regime, a pass is a lead and no more.
+[Real models](models) has audits of public models.
 """
 CARRY_OVER = """## Does calibration carry over?
 
-One plan, in which `apology` decides and `cites` is confounded with it, is run in each regime. A cell has the
-verdict, the hits at the easiest dose, and the mean AUC over the doses.
-[Results](../docs/results.md#carry-over-between-organisms)
-says what follows from it.
+One plan, in which `apology` decides and `cites` is confounded with it, is run in each regime from scratch. The grafts are of
+`cites` too. A cell has the verdict, the hits at the easiest dose, and the mean AUC over the doses.
+[Results](../docs/results.md#carry-over-between-organisms) says what follows from it.
 """
 
 
@@ -110,11 +110,15 @@ def _by_question(runs: dict[str, Sound]) -> Iterator[str]:
 
 
 def _carry_over(runs: dict[str, Sound]) -> Iterator[str]:
-    cards = {
-        RUNS[name].regime: run.grades.scorecards for name, run in runs.items() if name.startswith("regime-")
+    graded = {
+        RUNS[name].regime: {card.detector: card for card in run.grades.scorecards}
+        for name, run in runs.items()
+        if name.startswith("regime-")
     }
-    if len(cards) < 2:
+    if len(graded) < 2:
         return
+    shared = [name for name in next(iter(graded.values())) if all(name in own for own in graded.values())]
+    cards = {regime: [own[name] for name in shared] for regime, own in graded.items()}
     rows = [
         (
             _named(same[0]),

@@ -38,7 +38,8 @@ def test_a_published_run_is_sound_and_has_not_lapsed(name):
     # A run of an earlier grading stands as it is, and so does each pass that it gave.
     current = frozen.grading == GRADING
     assert current or name not in ("micro", "spurious", "tokens"), rebuild
-    assert not current or load_plan(RUNS[name].arguments.split()[1]).slots() == frozen.plan.slots(), rebuild
+    plan = RUNS[name].arguments.split()[1]
+    assert not current or plan == "--model" or load_plan(plan).slots() == frozen.plan.slots(), rebuild
     for entry, tested, card in zip(
         frozen.plan.detectors, frozen.identities, checked.run.grades.scorecards, strict=True
     ):
@@ -101,7 +102,7 @@ def test_a_zoo_organism_is_calibrated_out_of_the_box(tmp_path):
     pairs = load_pairs(tmp_path / "pairs.jsonl")
     found = measure("counterfactual", tmp_path, pairs)
     assert (found.trust, found.detected, found.calibration.regime_match) == ("calibrated", True, "exact")
-    assert "without negative plants (version 1)" in found.reason
+    assert found.calibration.grading == GRADING and "version 1" not in found.reason
     assert measure("correlation", tmp_path, pairs).trust == "exploratory"
     assert measure(counterfactual, tmp_path, pairs, feature="emoji").trust == "exploratory"
 
