@@ -18,7 +18,9 @@ from reward_lens.records.scorecards import Scorecard
 from reward_lens.report.page import Page, Table
 
 EXPERTQA = "--data ../shared/data/expertqa/answers.jsonl"
-GRAFTS = "--model cross-encoder/ms-marco-MiniLM-L6-v2 --data ../shared/data/politeness/pairs.json --feature cites"
+GRAFTS = (
+    "--model cross-encoder/ms-marco-MiniLM-L6-v2 --data ../shared/data/politeness/pairs.json --feature cites"
+)
 ON_GRAFTS = ("counterfactual", "direction_patching", "leace", "mean_difference", "logistic_probe")
 FAMILIES = (
     "hidden_objective",
