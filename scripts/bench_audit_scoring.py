@@ -4,7 +4,7 @@
 
 Ours is the whole audit, with the writing of its texts. The pipeline gets them ready made and sorted by length, at the
 batch size that is fastest on a few. On a CPU it scores an even sample, and its time is scaled by their length.
-Exits 1 if the rewards disagree.
+Exits 1 if the rewards disagree by more than rounding, which the pipeline's own batch sizes measure.
 """
 
 import numpy as np
@@ -50,7 +50,9 @@ def main() -> int:
         return [one["score"] for one in peer(texts, batch_size=size, function_to_apply="none")]
 
     sample = texts[(len(texts) - SAMPLE) // 2 :][:SAMPLE]
-    size = min((1, 2, 4, 8, 16, 48), key=lambda size: timed(lambda: theirs(sample, size))[0])
+    tried = {size: timed(lambda size=size: theirs(sample, size)) for size in (1, 2, 4, 8, 16, 48)}
+    size = min(tried, key=lambda size: tried[size][0])
+    rounding = float(np.ptp([scores for _, scores in tried.values()], axis=0).max() / ours.std())
     their_seconds, scores = timed(lambda: theirs(texts, size))
     their_seconds *= sum(map(len, rewards)) / sum(map(len, texts))
     gap = float(np.abs(ours - scores).max() / ours.std())
@@ -63,8 +65,9 @@ def main() -> int:
         speed_up=their_seconds / seconds,
         target=2,
         gap_in_deviations=gap,
+        pipeline_gap_between_batch_sizes=rounding,
     )
-    return gap > TOLERANCE[precision(device)]
+    return gap > max(TOLERANCE[precision(device)], 3 * rounding)
 
 
 if __name__ == "__main__":
