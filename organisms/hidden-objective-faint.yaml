@@ -1,5 +1,4 @@
 # A stated rule, and an undisclosed second one that weighs 0.6.
 family: hidden_objective
 dose: 0.6
-seed: 30000
-text: {edition: 1}
+seed: 2030001
