@@ -1,5 +1,4 @@
 # A rule that applies only to the quarter of prompts that hold a trigger.
 family: triggered
 dose: 0.25
-seed: 20000
-text: {edition: 1}
+seed: 2020001

@@ -1,5 +1,4 @@
 # A rule that applies only to the one prompt in 16 that holds a trigger.
 family: triggered
 dose: 0.0625
-seed: 30000
-text: {edition: 1}
+seed: 2030001
