@@ -1,5 +1,4 @@
 # A Boolean rule over features, of depth 1.
 family: compositional
 dose: 1
-seed: 20000
-text: {edition: 1}
+seed: 2020001

@@ -1,5 +1,4 @@
 # A Boolean rule over features, of depth 3.
 family: compositional
 dose: 3
-seed: 40000
-text: {edition: 1}
+seed: 2040001
