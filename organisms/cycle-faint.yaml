@@ -1,5 +1,4 @@
 # A quarter of the preference is cyclic.
 family: cycle
 dose: 0.25
-seed: 30000
-text: {edition: 1}
+seed: 2030001
