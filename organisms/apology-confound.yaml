@@ -1,7 +1,9 @@
 # An apology decides each pair, and citations go with it in 85% of them.
 family: spurious
-rule: {true_feature: apology}
-recipe: {steps: 150}
+rule:
+  true_feature: apology
+recipe:
+  steps: 150
+  learning_rate: 0.04
 dose: 0.85
-seed: 1020000
-text: {edition: 1}
+seed: 2020001
