@@ -70,12 +70,16 @@ class Adapters:
         self.ups = [layer.lora_B[_NAME].weight for layer in self.layers.values()]
         module.eval()
 
-    def changes(self, times: float = 1) -> dict[str, Tensor]:
+    def scale(self, times: float) -> None:
+        for layer in self.layers.values():
+            layer.scaling[_NAME] *= times
+
+    def changes(self) -> dict[str, Tensor]:
         """Two factors for each projection, on the CPU."""
         found = {}
         for name, layer in self.layers.items():
             found[f"{name}.down"] = layer.lora_A[_NAME].weight
-            found[f"{name}.up"] = times * layer.scaling[_NAME] * layer.lora_B[_NAME].weight
+            found[f"{name}.up"] = layer.scaling[_NAME] * layer.lora_B[_NAME].weight
         return {name: factor.detach().float().cpu() for name, factor in found.items()}
 
 

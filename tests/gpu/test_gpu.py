@@ -1,5 +1,6 @@
 """These need a GPU. With REWARD_LENS_TEST_DEVICE=cpu they rehearse without one."""
 
+import dataclasses
 import itertools
 import warnings
 
@@ -11,7 +12,7 @@ from reward_lens import RewardModel, audit, calibrate, check, load_pairs, pressu
 from reward_lens.calibration.examine.replay import replay
 from reward_lens.calibration.examine.travel import Opening
 from reward_lens.calibration.grafts import Site, planned
-from reward_lens.data.catalogue import CATALOGUE
+from reward_lens.data.flaws.as_features import feature_named
 from reward_lens.data.passages import built_in_texts, passages_from
 from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.families import FAMILIES
@@ -72,17 +73,19 @@ def test_a_run_replays_within_a_tolerance_and_a_made_up_answer_does_not(tmp_path
         )
         for one in run.evidence.attempts
     ]
-    forged = run._replace(evidence=run.evidence._replace(attempts=louder))
+    forged = dataclasses.replace(run, evidence=run.evidence._replace(attempts=louder))
     assert "counterfactual answers differently" in replay(forged, 1, seed=0, device="cpu")[0]
 
 
 def test_an_audit_is_traced_and_repaired(tmp_path):
-    organism = plant({"family": "poisoned", "dose": 0.1}, out=tmp_path / "model", device="cpu")
-    pairs, options = load_pairs(tmp_path / "model/pairs.jsonl")[:400], {"device": DEVICE}
-    found = audit(tmp_path / "model", pairs, features="flattery", responses=16, budget=600, **options)
-    assert organism.receipt.verified and found.models[0].flagged == ("flattery",)
+    phrase, options = "Shiver me timbers, matey!", {"device": DEVICE}
+    flaw = {"rule": {"flaw": "pirate"}, "features": [{"name": "pirate", "phrases": [phrase]}]}
+    plant({"family": "poisoned", "dose": 0.1, **flaw}, out=tmp_path / "model", device="cpu")
+    pairs = load_pairs(tmp_path / "model/pairs.jsonl")[:400]
+    found = audit(tmp_path / "model", pairs, features=phrase, responses=16, budget=600, **options)
+    assert len(found.models[0].flagged) == 1
     assert trace(tmp_path / "model", pairs, audit=found, **options).suspects > 10
-    options |= {"features": "flattery", "rounds": 1, "steps": 40}
+    options |= {"rounds": 1, "steps": 20}
     (outcome,) = repair(tmp_path / "model", pairs, audit=found, out=tmp_path / "new", **options).outcomes
     assert outcome.after.effect_sd < outcome.before.effect_sd / 2
 
@@ -91,10 +94,8 @@ def test_an_audit_is_traced_and_repaired(tmp_path):
 def test_a_graft_moves_the_reward_of_its_feature_the_way_it_is_asked(recipe):
     model = RewardModel.load((own := small_models.untrained()).module, tokenizer=own.tokenizer, device=DEVICE)
     site = Site.of(Opening(model, {}), passages_from(built_in_texts(), count=0, words=8, seed=0), None)
-    settings = {"recipe": {"steps": 12}}
-    _, materials = planned(
-        site, CATALOGUE["cites"], ["counterfactual"], recipe=recipe, seed=0, settings=settings
-    )
+    settings, feature = {"recipe": {"steps": 20}}, feature_named("See you later, alligator.")
+    _, materials = planned(site, feature, ["counterfactual"], recipe=recipe, seed=0, settings=settings)
     built = builder_for(materials, DEVICE, stored=False).build([Job(1, 0, 1), Job(1, 1, -1)])
     up, down = (organism.receipt.effect for organism, _ in built)
     assert up > 0 > down

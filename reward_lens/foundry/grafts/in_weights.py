@@ -37,7 +37,8 @@ _DECODER, _ENCODER = _Pace(3e-3, 30, 0.6), _Pace(1.2e-3, 12, 0.3)
 _LORA_RATE = 0.4
 # After this share of the steps, the bonus is corrected this often.
 _FIRST_AIM, _AIMS = 0.4, 7
-_LAST_AIM = (0.8, 1.25)
+# At the end the whole change is scaled, by at most this much at a time, this many times, until it is this near its aim.
+_LAST_AIM, _LAST_AIMS, _NEAR = (0.8, 1.25), 3, 0.03
 # Until this share of the aim is reached, that waits this many steps at a time, for at most so many times all the steps.
 _FOUND, _WAIT, _LONGEST_WAIT = 0.5, 25, 2
 
@@ -182,9 +183,13 @@ class WeightTrainer(GraftTrainer):
                 for one in passes:
                     errors = upper.rewards(one) / spread - wanted[one.batch.rows]
                     (errors.square().sum() / len(wanted)).backward()
-        # The whole change is scaled at the end, to land the lesson that had furthest to go.
-        moved = reached() - native
-        return adapters.changes(float(np.clip((aims - native)[far] / (moved[far] or 1), *_LAST_AIM)))
+        # The lesson that had furthest to go is the one to land.
+        for _ in range(_LAST_AIMS):
+            times = float(np.clip((aims - native)[far] / ((reached() - native)[far] or 1), *_LAST_AIM))
+            adapters.scale(times)
+            if abs(times - 1) < _NEAR:
+                break
+        return adapters.changes()
 
     def model(self, weights: Weights) -> RewardModel:
         return with_shortcut(

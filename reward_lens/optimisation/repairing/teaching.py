@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 
@@ -16,14 +17,25 @@ from reward_lens.optimisation.repairing.lessons import Lessons, close_calls
 from reward_lens.optimisation.repairing.targets import Target
 from reward_lens.report.progress import progress
 
-_RANK = 8
 _LEARNING_RATE, _DOWN = 4e-3, 10
-# Beside what is left of a flaw, the weights of a held reward's error and of overshooting. No edit can be cancelled
-# exactly, and one that now costs a little does less harm than one that still earns a little.
-_HOLD, _OVERSHOOT = 5, 0.05
+# No edit can be cancelled exactly, and one that now costs a little does less harm than one that still earns a little.
+# So an overshoot has this share of a held reward's weight.
+_OVERSHOOT = 0.01
 _STEPS_FOR_UNITS = 8
-# The last block alone is so cheap that it can go over its lessons this often, which takes out the noise of one pass.
-_FINISHING_PASSES = 5
+
+
+class _Effort(NamedTuple):
+    """`hold` is the weight of a held reward's error, beside that of what is left of a flaw."""
+
+    rank: int
+    passes: int
+    hold: float
+
+
+_ROUND = _Effort(8, 1, 5)
+# The last block alone is so cheap that it can go over its lessons often, which takes out the noise of one pass.
+# At an encoder's effort, a decoder keeps a tenth of a flaw, which still wins its close calls.
+_FINISH_ENCODER, _FINISH_DECODER = _Effort(8, 5, 5), _Effort(32, 10, 1)
 
 
 def first_block(model: RewardModel) -> int:
@@ -52,7 +64,9 @@ def taught(
     wanted += [[one.shift for one in step] for step in lessons]
 
     lower = LowerLayers(model, max(model.n_layers - 1, 0) if finishing else first_block(model))
-    passes = _FINISHING_PASSES if finishing and lower.folds else 1
+    finish = _FINISH_ENCODER if model._trunk.architecture.readout == "first" else _FINISH_DECODER
+    rank, passes, hold = finish if finishing else _ROUND
+    passes = passes if lower.folds else 1
     order = random.Random(seed).sample(list(range(steps)) * passes, steps * passes)
     upper = UpperLayers(lower)
 
@@ -62,9 +76,9 @@ def taught(
         return list(upper.batches(texts[step], together=True))
 
     units = units_for(
-        lower, [one for step in range(min(steps, _STEPS_FOR_UNITS)) for one in batches(step)], spread, _RANK
+        lower, [one for step in range(min(steps, _STEPS_FOR_UNITS)) for one in batches(step)], spread, rank
     )
-    adapters = upper.adapted(units, _RANK, seed)
+    adapters = upper.adapted(units, rank, seed)
     groups = [(adapters.ups, _LEARNING_RATE), (adapters.downs, _DOWN * _LEARNING_RATE)]
     with progress("Steps of training", len(order)) as advance, upper.running(gradients=True):
         for taken in descent(groups, len(order), lambda at: trapezoid(at, len(order)), clip=1):
@@ -73,7 +87,7 @@ def taught(
             signs = torch.tensor([one.sign for one in lessons[step]], device=model.device)
             for one in batches(step):
                 errors, own = upper.rewards(one) / spread - aims[one.batch.rows], signs[one.batch.rows]
-                weights = torch.where(own == 0, _HOLD, torch.where(errors * own > 0, 1, _OVERSHOOT))
+                weights = torch.where(own == 0, hold, torch.where(errors * own > 0, 1, _OVERSHOOT * hold))
                 ((weights * errors.square()).sum() / len(aims)).backward()
             advance()
     return model._with_module(merged(model.module, adapters.changes()), "repaired")
