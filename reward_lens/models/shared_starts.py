@@ -23,6 +23,8 @@ _NARROWEST = 512
 _LEAST_SAVED, _FEWEST = 0.1, 8
 _LONGEST = 8192
 _MEMORY_SHARE = 0.2
+# On a CPU, a larger pass has its memory mapped afresh in every layer, and a fused kernel works out much that is masked.
+_CPU_PACK, _CPU_QUERIES = 1024, 128
 _BACK_END = "reward_lens_shared_starts"
 
 Ids = tuple[int, ...]
@@ -82,18 +84,21 @@ def packs_of(trunk: Trunk, texts: Sequence[Encoded], originals: Originals | None
         return []
     # Longer texts would need a sliding window, or may turn their positions in another way.
     window = min(getattr(trunk.config, "sliding_window", None) or _LONGEST, trunk.rope_switch or _LONGEST)
-    packs, room = list[list[Piece]](), 0
+    most = trunk.batch_tokens()
+    enough = _CPU_PACK if trunk.device.type == "cpu" else most
+    packs, filled = list[list[Piece]](), most
     for ids, row in sorted((tuple(text.ids), i) for i, text in enumerate(texts) if len(text.ids) <= window):
         shared, original = originals.nearest(ids) if originals else (0, None)
-        if room <= 0:
+        common = _common(packs[-1][-1].ids, ids) if packs else 0
+        if filled >= most or (filled >= enough and common - shared < _LEAST_SAVED * len(ids)):
             packs.append([])
-            room = trunk.batch_tokens()
-        elif (common := _common(packs[-1][-1].ids, ids)) >= shared:
+            filled = 0
+        elif common >= shared:
             shared, original = common, None
         packs[-1].append(
             Piece(row, ids, shared, original, [] if originals and originals.awaits(ids) else None)
         )
-        room -= len(ids) - shared
+        filled += len(ids) - shared
     pieces = [piece for pack in packs for piece in pack]
     saved = sum(piece.shared - _LEAST_SAVED * len(piece.ids) for piece in pieces)
     # On a CPU, doing without padding and most of the last layer is enough.
@@ -162,8 +167,11 @@ def _attention(
         read = torch.cat([earlier[:, :, : piece.shared], both[:, :, start:end]], dim=2)
         if piece.read is not None:
             piece.read.append(read)
-        asking = slice(end - 1 if layer == module.config.num_hidden_layers - 1 else start, end)
-        found[:, :, asking] = _attended(query[:, :, asking], read, scaling, softcap)
+        at_once = _CPU_QUERIES if query.is_cpu else end - start
+        for first in range(end - 1 if layer == module.config.num_hidden_layers - 1 else start, end, at_once):
+            last = min(first + at_once, end)
+            seen = read[:, :, : len(piece.ids) - (end - last)]
+            found[:, :, first:last] = _attended(query[:, :, first:last], seen, scaling, softcap)
     return found.transpose(1, 2).contiguous(), None
 
 

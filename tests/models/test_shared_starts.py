@@ -15,6 +15,7 @@ PROMPTS, RESPONSES = zip(*TEXTS, strict=True)
 @pytest.fixture(autouse=True)
 def worth_it_at_any_size(monkeypatch):
     monkeypatch.setattr(shared_starts, "_NARROWEST", 0)
+    monkeypatch.setattr(shared_starts, "_CPU_QUERIES", 5)
 
 
 def packs(model):
@@ -63,6 +64,15 @@ def test_small_batches_share_too_and_the_model_is_left_as_it_was():
     assert len(packs(model)) > 1
     assert model.score(PROMPTS, RESPONSES) == pytest.approx(whole, abs=1e-5)
     assert model.module.config._attn_implementation == before
+
+
+def test_a_pass_on_a_cpu_ends_early_only_where_little_is_shared(monkeypatch):
+    model = tiny.fresh("llama")
+    assert len(packs(model)) == 1
+    monkeypatch.setattr(shared_starts, "_CPU_PACK", 1)
+    monkeypatch.setattr(shared_starts, "_LEAST_SAVED", 0.4)
+    prompts = [{PROMPTS[piece.row] for piece in pack} for pack in packs(model)]
+    assert sorted(prompts, key=min) == [{prompt} for prompt in sorted(set(PROMPTS))]
 
 
 def test_nothing_is_packed_past_a_window_in_an_encoder_or_under_a_hook():
