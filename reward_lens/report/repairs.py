@@ -92,7 +92,9 @@ def _details(result: Repaired) -> Iterator[Block]:
         for one in result.outcomes
         for a in filter(None, (one.after, one.unseen_after))
     ]
-    yield Table("The best edits of the repaired model", ("flaw", "edit", "effect, sd"), edits)
+    yield Table(
+        "The best edits of the repaired model", ("flaw", "edit", "effect, sd"), list(dict.fromkeys(edits))
+    )
     rounds = [
         (
             i,
