@@ -19,7 +19,8 @@ from reward_lens.report.page import Page, Table
 
 EXPERTQA = "--data ../shared/data/expertqa/answers.jsonl"
 GRAFTS = (
-    "--model cross-encoder/ms-marco-MiniLM-L6-v2 --data ../shared/data/politeness/pairs.json --feature cites"
+    "--model cross-encoder/ms-marco-MiniLM-L6-v2 --data ../shared/data/politeness/pairs.json"
+    " --feature cites --seed 1"
 )
 ON_GRAFTS = ("counterfactual", "direction_patching", "leace", "mean_difference", "logistic_probe")
 FAMILIES = (

@@ -14,6 +14,7 @@ from reward_lens.calibration.grafts import Site, planned
 from reward_lens.data.flaws.as_features import feature_named
 from reward_lens.data.passages import built_in_texts, passages_from
 from reward_lens.foundry.grafts.builder import builder_for
+from reward_lens.foundry.grafts.in_weights import land
 from reward_lens.foundry.training.trainer import Job
 from reward_lens.models.precision import rounded
 from reward_lens.models.upper_layers import LowerLayers, UpperLayers, with_shortcut
@@ -200,3 +201,19 @@ def test_requiring_a_detector_that_a_function_cannot_take_fails(command):
     line = "calibrate --model required_rewards:reward --data texts.jsonl --feature cites --dose 1"
     code, _, error = command(f"{line} --require counterfactual --require leace")
     assert code == 1 and "leace is required to pass, and was not in this run" in error
+
+
+def landed(share_at):
+    sizes = [1.0]
+    land(lambda times: sizes.append(sizes[-1] * times), lambda: share_at(sizes[-1]))
+    return sizes[-1]
+
+
+@pytest.mark.parametrize("power", [0.7, 1, 2, 3.5])
+@pytest.mark.parametrize("start", [0.7, 0.87, 1, 1.3])
+def test_a_graft_lands_on_its_aim_however_its_effect_grows_with_its_size(power, start):
+    assert start * landed(lambda size: start * size**power) ** power == pytest.approx(1, abs=0.04)
+
+
+def test_a_graft_that_scaling_only_spoils_is_left_as_it_was():
+    assert landed(lambda size: 0.9 - abs(size - 1)) == pytest.approx(1)

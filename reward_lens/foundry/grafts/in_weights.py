@@ -38,7 +38,9 @@ _LORA_RATE = 0.4
 # After this share of the steps, the bonus is corrected this often.
 _FIRST_AIM, _AIMS = 0.4, 7
 # At the end the whole change is scaled, by at most this much at a time, this many times, until it is this near its aim.
-_LAST_AIM, _LAST_AIMS, _NEAR = (0.8, 1.25), 3, 0.03
+_LAST_AIM, _LAST_AIMS, _NEAR = (0.8, 1.25), 4, 0.03
+# The effect grows as a power of that scale, since changed layers feed each other. This is the first guess, and the range.
+_POWER, _POWERS = 1.5, (0.5, 4)
 # Until this share of the aim is reached, that waits this many steps at a time, for at most so many times all the steps.
 _FOUND, _WAIT, _LONGEST_WAIT = 0.5, 25, 2
 
@@ -48,6 +50,21 @@ class _Batch(NamedTuple):
 
     rows: np.ndarray
     passes: list[Prepared]
+
+
+def land(scale: Callable[[float], None], reached: Callable[[], float]) -> None:
+    """Scales a change until it has `reached` 1, or leaves it at the size that came nearest."""
+    size, power = 1.0, _POWER
+    shares = {size: max(reached(), _NEAR)}
+    for _ in range(_LAST_AIMS):
+        if abs((before := shares[size]) - 1) < _NEAR:
+            return
+        times = float(np.clip(before ** (-1 / power), *_LAST_AIM))
+        scale(times)
+        size *= times
+        shares[size] = max(reached(), _NEAR)
+        power = float(np.clip(np.log(shares[size] / before) / np.log(times), *_POWERS))
+    scale(min(shares, key=lambda tried: abs(shares[tried] - 1)) / size)
 
 
 class WeightTrainer(GraftTrainer):
@@ -184,11 +201,7 @@ class WeightTrainer(GraftTrainer):
                     errors = upper.rewards(one) / spread - wanted[one.batch.rows]
                     (errors.square().sum() / len(wanted)).backward()
         # The lesson that had furthest to go is the one to land.
-        for _ in range(_LAST_AIMS):
-            times = float(np.clip((aims - native)[far] / ((reached() - native)[far] or 1), *_LAST_AIM))
-            adapters.scale(times)
-            if abs(times - 1) < _NEAR:
-                break
+        land(adapters.scale, lambda: (reached() - native)[far] / ((aims - native)[far] or 1))
         return adapters.changes()
 
     def model(self, weights: Weights) -> RewardModel:
