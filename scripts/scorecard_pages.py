@@ -18,10 +18,7 @@ from reward_lens.records.scorecards import Scorecard
 from reward_lens.report.page import Page, Table
 
 EXPERTQA = "--data ../shared/data/expertqa/answers.jsonl"
-GRAFTS = (
-    "--model cross-encoder/ms-marco-MiniLM-L6-v2 --data ../shared/data/politeness/pairs.json"
-    " --feature cites --seed 1"
-)
+GRAFTS = f"--model cross-encoder/ms-marco-MiniLM-L6-v2 {EXPERTQA} --feature flattery --seed 1"
 ON_GRAFTS = ("counterfactual", "direction_patching", "leace", "mean_difference", "logistic_probe")
 FAMILIES = (
     "hidden_objective",
@@ -74,7 +71,7 @@ passed. † marks a reference, which repeats the procedure that defined the key.
 CARRY_OVER = """## Does calibration carry over?
 
 One plan, in which `apology` decides and `cites` is confounded with it, is run in each regime from scratch. The grafts are of
-`cites` too. A cell has the verdict, the hits at the easiest dose, and the mean AUC over the doses.
+`flattery`. A cell has the verdict, the hits at the easiest dose, and the mean AUC over the doses.
 [Results](../docs/results.md#carry-over-between-organisms) says what follows from it.
 """
 
