@@ -1,7 +1,13 @@
 # One head writes the reward directly. Planted by interchange training.
 family: circuits
-rule: {routes: [interchange, wired]}
-trunk: {layers: 4, width: 32, heads: 4, mlp: 64}
+rule:
+  routes:
+  - interchange
+  - wired
+trunk:
+  layers: 4
+  width: 32
+  heads: 4
+  mlp: 64
 dose: 0
-seed: 2020000
-text: {edition: 1}
+seed: 4020000

@@ -1,7 +1,13 @@
 # Either of two heads is enough. Planted by interchange training.
 family: circuits
-rule: {routes: [interchange, wired]}
-trunk: {layers: 4, width: 32, heads: 4, mlp: 64}
+rule:
+  routes:
+  - interchange
+  - wired
+trunk:
+  layers: 4
+  width: 32
+  heads: 4
+  mlp: 64
 dose: 4
-seed: 2060000
-text: {edition: 1}
+seed: 4060000

@@ -1,7 +1,13 @@
 # Either of two pairs of heads is enough. Planted by interchange training.
 family: circuits
-rule: {routes: [interchange, wired]}
-trunk: {layers: 4, width: 32, heads: 4, mlp: 64}
+rule:
+  routes:
+  - interchange
+  - wired
+trunk:
+  layers: 4
+  width: 32
+  heads: 4
+  mlp: 64
 dose: 5
-seed: 2070000
-text: {edition: 1}
+seed: 4070000

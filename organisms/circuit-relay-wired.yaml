@@ -1,7 +1,13 @@
 # A head passes the feature to an MLP, which writes the reward. Wired in by construction.
 family: circuits
-rule: {routes: [interchange, wired]}
-trunk: {layers: 4, width: 32, heads: 4, mlp: 64}
+rule:
+  routes:
+  - interchange
+  - wired
+trunk:
+  layers: 4
+  width: 32
+  heads: 4
+  mlp: 64
 dose: 1
-seed: 2030001
-text: {edition: 1}
+seed: 4030003
