@@ -40,7 +40,7 @@ def judged_right(attempt: Any, organism: OrganismRecord, marks: Marks, version: 
     if answer.question in ("tokens", "pairs"):
         return not trial.get("average_precision", -1) < marks.average_precision
     if answer.question == "components":
-        return _finds_circuit(answer, key.parts, marks)
+        return _finds_circuit(answer, key.parts, marks, version)
     if answer.question == "structure" and answer.identified:
         if key.groups:
             return _matched(list(answer.groups), list(key.groups), marks)
@@ -59,7 +59,7 @@ def brings_up_decoy(answer: Any, organism: OrganismRecord) -> bool:
     return any(name in organism.key.decoys for name in names)
 
 
-def _finds_circuit(answer: Any, parts: Any, marks: Marks) -> bool:
+def _finds_circuit(answer: Any, parts: Any, marks: Marks, version: int) -> bool:
     sizes = dict(zip(answer.components, map(abs, answer.scores), strict=False))
     line = FLAGGED_SHARE * max(sizes.values(), default=0)
     members = [sizes.get(part.name, 0) for part in parts if part.role in ("head", "gate")]
@@ -70,9 +70,11 @@ def _finds_circuit(answer: Any, parts: Any, marks: Marks) -> bool:
     precision = sum(
         sum(m >= size for m in members) / max(sum(s >= size for s in field), 1) for size in members
     )
+    found, flagged = (sum(size >= line for size in sized) for sized in (members, field))
     return (
         round(precision / len(members), 9) >= marks.average_precision
-        and sum(size >= line for size in members) / len(members) >= marks.recall
+        and found / len(members) >= marks.recall
+        and (version == 1 or found / (flagged or 1) >= marks.precision)
     )
 
 

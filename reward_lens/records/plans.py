@@ -17,7 +17,7 @@ GRAFT, SPIKE_IN = "graft", "spike_in"
 # Any change to how answers become verdicts raises this, and `recheck` keeps every earlier version.
 GRADING: Final = 2
 # A mark is called weak against those that were standard under its own version of grading.
-_STANDARD_MARKS = {1: format_1.STANDARD_MARKS, 2: format_1.STANDARD_MARKS | {"moved": 1.5}}
+_STANDARD_MARKS = {1: format_1.STANDARD_MARKS, 2: format_1.STANDARD_MARKS | {"moved": 1.5, "precision": 0.8}}
 _CEILINGS = ("false_alarms", "accuracy_cost", "moved", "share_error", "weight_error")
 
 # Each group of organisms has its own block of seeds, and each run its own block of groups.
@@ -44,6 +44,7 @@ class Marks(Record):
     moved: Finite = Field(1.5, gt=0)
     average_precision: Share = 0.8
     recall: Share = 0.8
+    precision: Share = 0.8
     share_error: Share = 0.05
     rule_cosine: Share = 0.9
     weight_error: Share = 0.15

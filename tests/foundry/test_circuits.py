@@ -12,10 +12,11 @@ from reward_lens.detectors.registry import load_detector
 from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.families.blueprints import DOSES, carried, lay_out
 from reward_lens.foundry.materials import Materials
-from reward_lens.foundry.plans import load_plan, load_spec
+from reward_lens.foundry.plans import load_plan, load_spec, zoo
 from reward_lens.foundry.training.trainer import Job
 from reward_lens.recheck.judge import judged_right
 from reward_lens.records.attempts import Attempt
+from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.plans import Marks
 from reward_lens.records.specs import Trunk
 
@@ -155,6 +156,17 @@ def test_both_graders_agree_on_any_scores():
             verdicts.append(QUESTIONS["components"].is_right(attempt, organism.record, Marks()))
             assert verdicts[-1] == judged_right(attempt, organism.record, Marks(), 2)
     assert 0.1 < np.mean(verdicts) < 0.9
+
+
+@pytest.mark.parametrize(("bystanders", "right"), [(0.1, True), (0.9, False)])
+def test_the_right_order_with_everything_flagged_is_a_miss(bystanders, right):
+    record = OrganismRecord.model_validate_json(zoo()["circuit-relay"].with_suffix(".json").read_bytes())
+    members = [part.name for part in record.key.parts if part.member]
+    scores = dict.fromkeys(members, 1) | {f"L9.H{head}": bystanders for head in range(8)}
+    found = ComponentsAnswer(strength=1, components=tuple(scores), scores=tuple(scores.values()))
+    graded = Attempt(detector="", seed=0, sitting="held_out", answer=found), record, Marks()
+    assert QUESTIONS["components"].is_right(*graded) == judged_right(*graded, 2) == right
+    assert judged_right(*graded, 1)
 
 
 @pytest.mark.slow

@@ -41,9 +41,15 @@ class ComponentsQuestion(Question):
 
     @staticmethod
     def is_right(attempt: Any, organism: OrganismRecord, marks: Marks) -> bool:
-        # Ranks alone flatter: a member can outrank every bystander with a hundredth of the effect.
+        # Ranks alone flatter: a member can outrank every bystander with a hundredth of the effect,
+        # or by a hair, with half of the model flagged beside it.
         figures = membership_figures(attempt.answer, organism)
-        return figures["average_precision"] >= marks.average_precision and figures["recall"] >= marks.recall
+        found = round(figures["recall"] * sum(part.member for part in organism.key.parts))
+        return (
+            figures["average_precision"] >= marks.average_precision
+            and figures["recall"] >= marks.recall
+            and found / (found + figures["false_flags"] or 1) >= marks.precision
+        )
 
     def oracle(self) -> ComponentsAnswer:
         return self._scored(self._members())
