@@ -25,8 +25,8 @@ from reward_lens.stats.rates import auc
 
 # An effect must be this many times the strongest that the detector claims for anything never planted.
 _LEAD = 2
-# A plan can lose an organism that learns late. This run has only one.
-_STEPS = 600
+# Most organisms learn in the first. A plan can lose one that learns late, but this run has no other.
+_STEPS = (330, 600)
 _BUDGET = Budget(passes=1_000_000, seconds=600)
 
 
@@ -52,13 +52,17 @@ def micro_organism_calibration(
     """
     if not 0 <= rho <= 1:
         raise InputError(f"rho is {rho}, but is a share: between 0 and 1")
-    recipe = {"steps": _STEPS if steps is None else steps, "shuffle_labels": shuffle_labels}
-    spec = validated(Spec, {"family": "spurious", "dose": rho, "seed": seed, "recipe": recipe}, "micro run")
     function = resolve("mean_difference" if detector is None else detector)
-    builder = Builder(Materials(spec), "cpu", stored=False)
-    builder.trainer.twinned = False
-    ((organism, weights),) = builder.build([Job(None if rho == BROKEN else rho, seed)])
-    receipt = organism.receipt
+    for tried in _STEPS if steps is None else (steps,):
+        recipe = {"steps": tried, "shuffle_labels": shuffle_labels}
+        spec = validated(
+            Spec, {"family": "spurious", "dose": rho, "seed": seed, "recipe": recipe}, "micro run"
+        )
+        builder = Builder(Materials(spec), "cpu", stored=False)
+        builder.trainer.twinned = False
+        ((organism, weights),) = builder.build([Job(None if rho == BROKEN else rho, seed)])
+        if (receipt := organism.receipt).governs:
+            break
     if receipt.diverged:
         detection = MicroDetection(found=False, reason="there is no model to examine")
     else:
