@@ -115,7 +115,8 @@ def verdict(cards: Sequence[Scorecard], dial: str) -> str:
     limits: dict[str, list[str]] = {}
     for card in cards:
         if card.verdict == "passed":
-            kinds = listed([dose.kind for dose in card.doses if dose.kind and dose.passed])
+            # Two kinds are named "and" and "or".
+            kinds = listed([f'"{dose.kind}"' for dose in card.doses if dose.kind and dose.passed])
             limits.setdefault(
                 f"on {kinds}" if kinds else f"down to {dial} {card.detection_limit:g}", []
             ).append(card.detector)
