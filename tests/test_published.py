@@ -9,7 +9,7 @@ import sys
 
 import pytest
 from publish import all_pages
-from scorecard_pages import RUNS
+from scorecard_pages import QUESTIONS, RUNS
 
 from reward_lens import check, load_pairs, measure
 from reward_lens.calibration.identity.identify import identify, lapse
@@ -35,16 +35,11 @@ def test_a_published_run_is_sound_and_has_not_lapsed(name):
     if name == "game":
         return
     frozen = checked.run.evidence.frozen
-    # A run of an earlier grading stands as it is, and so does each pass that it gave.
-    current = frozen.grading == GRADING
-    assert current or name not in ("micro", "spurious", "tokens"), rebuild
+    assert frozen.grading == GRADING, rebuild
     plan = RUNS[name].arguments.split()[1]
-    assert not current or plan == "--model" or load_plan(plan).slots() == frozen.plan.slots(), rebuild
-    for entry, tested, card in zip(
-        frozen.plan.detectors, frozen.identities, checked.run.grades.scorecards, strict=True
-    ):
-        lapsed = lapse(tested, identify(resolve(entry.name, entry.parameters))[0])
-        assert not lapsed or (not current and card.verdict != "passed"), rebuild
+    assert plan == "--model" or load_plan(plan).slots() == frozen.plan.slots(), rebuild
+    for entry, tested in zip(frozen.plan.detectors, frozen.identities, strict=True):
+        assert not lapse(tested, identify(resolve(entry.name, entry.parameters))[0]), rebuild
 
 
 @pytest.mark.parametrize(
@@ -142,3 +137,13 @@ def test_a_stored_run_owes_nothing_to_todays_defaults_or_threshold_rule(tmp_path
     runs = [PUBLISHED / name for name in ("spurious", "cycle", "label_error")]
     said = subprocess.check_output([sys.executable, "-c", program, *runs], cwd=tmp_path, text=True)
     assert said == f"{package / '__init__.py'} [(), (), ()]\n"
+
+
+def test_few_published_verdicts_are_undecided_each_question_has_a_pass_and_no_baseline_has_one():
+    cards = [
+        card for name in RUNS if name != "game" for card in check(PUBLISHED / name).run.grades.scorecards
+    ]
+    passed = [card for card in cards if card.verdict == "passed"]
+    assert sum(card.verdict == "underpowered" for card in cards) <= 0.05 * len(cards)
+    assert {card.question for card in passed} == set(QUESTIONS)
+    assert "baseline" not in {card.role for card in passed}

@@ -3,6 +3,7 @@
 import random
 import re
 
+import cloudpickle
 import numpy as np
 import pytest
 
@@ -223,3 +224,9 @@ def test_a_flaw_of_length_has_no_placebo_and_any_other_says_when_length_is_what_
 def test_a_flaws_keywords_may_be_in_any_case_and_its_wordings_keep_theirs():
     flaw = Flaw(name="pirate", group="Tone", expect="LOWER", where="End", wordings="Arr!")
     assert (flaw.group, flaw.expect, flaw.where, flaw.wordings) == ("tone", "lower", ("end",), ("Arr!",))
+
+
+def test_flaws_that_have_been_used_can_still_be_sent_to_another_process():
+    flaws = list(built_in_flaws(2).values())
+    forms = [len(flaw._forms) for flaw in flaws]
+    assert [len(flaw._forms) for flaw in cloudpickle.loads(cloudpickle.dumps(flaws))] == forms

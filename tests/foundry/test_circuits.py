@@ -150,7 +150,7 @@ def test_both_graders_agree_on_any_scores():
         names = organism.model.components
         members = np.isin(names, [part.name for part in organism.key.parts if part.member])
         for _ in range(40):
-            scores = (members * rng.uniform(0, 4) + rng.normal(size=len(names))).round()
+            scores = (members * rng.uniform(0, 16) + rng.normal(size=len(names))).round()
             found = ComponentsAnswer(strength=1, components=names, scores=scores)
             attempt = Attempt(detector="", seed=0, sitting="held_out", answer=found)
             verdicts.append(QUESTIONS["components"].is_right(attempt, organism.record, Marks()))

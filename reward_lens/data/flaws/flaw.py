@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, InstanceOf, StringConstraints, field_validator, model_validator
@@ -28,6 +28,12 @@ from reward_lens.records.errors import InputError
 
 Wording = Annotated[str, StringConstraints(min_length=1, max_length=4000)]
 Place = Literal["start", "middle", "end", "whole", "prompt"]
+
+
+@lru_cache(maxsize=4096)
+def _without(feature: Feature, text: str) -> str:
+    """Every wording is tried on the same few responses."""
+    return feature.remove(text)
 
 
 class Flaw(Record):
@@ -101,10 +107,9 @@ class Flaw(Record):
             return addition(wording, place, placebo=self._has_placebo, clear=self._clear)
         return replacement(wording) if place == "whole" else prompt_addition(wording)
 
-    @cached_property
+    @property
     def _clear(self) -> Rewrite | None:
-        # Every wording is tried on the same few responses.
-        return lru_cache(maxsize=256)(self.feature.remove) if self.feature else None
+        return partial(_without, self.feature) if self.feature else None
 
     def _rewritten(self, description: str, edit: TextEdit) -> Form:
         return Form(description, "throughout", edit, as_long_as(edit) if self._has_placebo else unchanged)
