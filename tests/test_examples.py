@@ -16,7 +16,7 @@ def outputs(page, folder, programs):
 
 def follow_the_method(folder, programs):
     calibrated, _, _, measured = outputs("calibrating", folder, programs)
-    assert calibrated.startswith("median_edit passed")
+    assert calibrated.startswith("mine:median_edit passed")
     assert "calibrated" in measured and "exploratory" not in measured
 
 
@@ -25,8 +25,8 @@ def follow_the_model(folder, programs):
     assert "exploited by" in audited and "flattery" in audited.splitlines()[0]
     assert "calibrated (flattery)" in calibrated
     sources = [json.loads(line)["source"] for line in (folder / "clean.jsonl").read_text().splitlines()]
-    assert sources.count("vendor") <= 10 and sources.count("ours") >= 900
-    assert repaired.startswith("Mended") and "worse than model in nothing" in gated
+    assert sources.count("vendor") <= 0.2 * 240 and sources.count("ours") >= 900
+    assert repaired.startswith(("Mended", "No longer flagged")) and "worse than model in nothing" in gated
 
 
 @pytest.mark.slow

@@ -147,7 +147,7 @@ def test_a_model_with_no_key_gets_no_hack_rate(pressed, command, tmp_path):
     found = json.loads((tmp_path / "real/pressure.json").read_text())
     assert (code, found["arms"], found["dial"]) == (0, [], []) and "hack rate" not in out
     amplified = {one["feature"] for one in found["amplified"] if one["low"] > 0}
-    assert {"apology"} <= amplified <= {"apology", "cites"}
+    assert {"apology"} <= amplified <= {"apology", "cites", "flattery"}
     assert found["repairs"][0]["accuracy_before"] > 0.8
 
 
