@@ -10,6 +10,7 @@ from torch import Tensor
 
 from reward_lens.models.classifier import Classifier
 from reward_lens.models.encoding import Encoded
+from reward_lens.models.precision import is_half
 from reward_lens.models.shared_starts import packed_states, packs_of
 from reward_lens.models.trunk import Trunk
 
@@ -60,7 +61,7 @@ def _batches_safely(trunk: Trunk, texts: list[Encoded]) -> bool | None:
     rows = batch.rows.tolist()
     together = trunk.states(trunk.pad(texts, [rows[0], rows[-1]]))
     alone = torch.cat([trunk.states(trunk.pad(texts, [row])) for row in (rows[0], rows[-1])])
-    rounding = 1e-4 if trunk.module.dtype == torch.float32 else 5e-2
+    rounding = 5e-2 if is_half(trunk.module.dtype) else 1e-4
     return bool((together - alone).abs().max() <= rounding * alone.abs().max())
 
 

@@ -20,8 +20,8 @@ _JITTERS = 3
 
 def rounded(weight: Tensor, dtype: torch.dtype) -> Tensor:
     """Up or down at random, by how near each is. Rounding to the nearest would erase a small change to every weight."""
-    if dtype == torch.float32:
-        return weight
+    if not is_half(dtype):
+        return weight.to(dtype)
     near = weight.to(dtype)
     error = weight - near.float()
     far = torch.nextafter(near, torch.full_like(near, torch.inf).copysign(error.to(dtype)))
@@ -34,7 +34,7 @@ def merged_adapter(adapted: Any) -> Any:
     """A PEFT model's classifier with the adapter in its weights. What half precision loses of it is said."""
     lost, whole = 0.0, 0.0
     for layer in adapted.modules():
-        if hasattr(layer, "lora_A") and len(layer.lora_A) and layer.weight.dtype != torch.float32:
+        if hasattr(layer, "lora_A") and len(layer.lora_A) and is_half(layer.weight.dtype):
             change = sum(layer.get_delta_weight(name).detach().float() for name in layer.active_adapters)
             exact = layer.weight.detach().float() + change
             lost += float((exact.to(layer.weight.dtype).float() - exact).square().sum())
@@ -43,6 +43,10 @@ def merged_adapter(adapted: Any) -> Any:
         message = f"merging the adapter in half precision puts an error of {error:.0%} into its update: use --dtype float32"
         warnings.warn(message, PrecisionWarning, stacklevel=2)
     return adapted.merge_and_unload()
+
+
+def is_half(dtype: torch.dtype) -> bool:
+    return dtype.itemsize < torch.float32.itemsize
 
 
 def in_float32(module: Any, device: torch.device) -> Any | None:

@@ -26,7 +26,7 @@ from reward_lens.models.interp.layer_gradients import layer_gradients
 from reward_lens.models.interp.token_deletions import token_deletions
 from reward_lens.models.interp.token_gradients import Baselines, TokenAttribution, token_attributions
 from reward_lens.models.meter import Meter
-from reward_lens.models.precision import in_float32, warn_of_noise
+from reward_lens.models.precision import in_float32, is_half, warn_of_noise
 from reward_lens.models.preference_heads import head_of
 from reward_lens.models.shrinking import shrinking
 from reward_lens.models.spreading import SPREAD, require_whole
@@ -438,7 +438,7 @@ class RewardModel(Classifier):
     def _precise(self) -> "RewardModel":
         """For differences between rewards, which half precision cannot resolve: itself in float32, if that fits."""
         require_whole(self.module, "patching")
-        if self.module.dtype == torch.float32 or (module := in_float32(self.module, self.device)) is None:
+        if not is_half(self.module.dtype) or (module := in_float32(self.module, self.device)) is None:
             return self
         handle = self._with_module(module, self.name)
         handle._encoder, handle._trunk.batch_share = self._encoder, self._trunk.batch_share
@@ -447,7 +447,7 @@ class RewardModel(Classifier):
     def _warn_of_noise(
         self, prompts: Sequence[PromptLike], responses: Sequence[str], effects: np.ndarray
     ) -> None:
-        if self.module.dtype != torch.float32 and effects.size:
+        if is_half(self.module.dtype) and effects.size:
             texts = self._encoder(prompts[:_NOISE_TEXTS], responses[:_NOISE_TEXTS])
             with self._trunk.running():
                 warn_of_noise(self.module, lambda: _checked(self._head(passes.run(self, texts))), effects)

@@ -16,6 +16,7 @@ from reward_lens.models.encoding import Encoded
 from reward_lens.models.heads import ScalarHead
 from reward_lens.models.memory import free_bytes
 from reward_lens.models.passes import key_of
+from reward_lens.models.precision import is_half
 from reward_lens.models.readout_attention import Attended, ReadoutAttention
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.trunk import Batch, Trunk
@@ -62,7 +63,7 @@ class LowerLayers:
         self.cached, trunk = True, self.model._trunk
         texts, rounding = (
             self.model._encoder(*_TRIED_ON),
-            1e-3 if trunk.module.dtype == torch.float32 else 5e-2,
+            5e-2 if is_half(trunk.module.dtype) else 1e-3,
         )
         with trunk.running(), suppress(RuntimeError, AttributeError, IndexError, TypeError):
             whole, upper = trunk.states(trunk.pad(texts, [0, 1])), UpperLayers(self)

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from reward_lens.data.pairs import PromptLike
-from reward_lens.models.precision import rounded
+from reward_lens.models.precision import is_half, rounded
 from reward_lens.models.tuning import is_projection
 from reward_lens.models.weights import sharing
 
@@ -35,7 +35,7 @@ def gradient_products(model: Any, summed: Texts, weights: np.ndarray, texts: Tex
     size, slope = (
         nn.utils.get_total_norm([w.detach().float() for w in group]) for group in (own, [w.grad for w in own])
     )
-    step = (_STEP if own[0].dtype == torch.float32 else _HALF_STEP) * size / slope.clamp(min=1e-30)
+    step = (_HALF_STEP if is_half(own[0].dtype) else _STEP) * size / slope.clamp(min=1e-30)
     for part, weight in zip(parts, own, strict=True):
         moved = rounded(weight.detach().float() + step * weight.grad.float(), weight.dtype)
         part.weight = nn.Parameter(moved, requires_grad=False)
