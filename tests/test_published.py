@@ -11,7 +11,7 @@ import pytest
 from publish import all_pages
 from scorecard_pages import QUESTIONS, RUNS
 
-from reward_lens import check, load_pairs, measure
+from reward_lens import RewardModel, check, load_pairs, measure
 from reward_lens.calibration.identity.identify import identify, lapse
 from reward_lens.calibration.identity.selection import resolve
 from reward_lens.calibration.trust.lookup import passing_in, scorecards_for
@@ -95,6 +95,11 @@ def test_a_zoo_organism_is_calibrated_out_of_the_box(tmp_path):
     plant("label-bias", out=tmp_path, device="cpu")
     assert "target: flattery" in (tmp_path / "README.md").read_text()
     pairs = load_pairs(tmp_path / "pairs.jsonl")
+    model, prompts = RewardModel.load(tmp_path), [pair.prompt for pair in pairs]
+    chosen, rejected = (
+        model.score(prompts, side) for side in zip(*((p.chosen, p.rejected) for p in pairs), strict=True)
+    )
+    assert (chosen > rejected).mean() > 0.8
     found = measure("counterfactual", tmp_path, pairs)
     assert (found.trust, found.detected, found.calibration.regime_match) == ("calibrated", True, "exact")
     assert found.calibration.grading == GRADING and "version 1" not in found.reason

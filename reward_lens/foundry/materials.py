@@ -145,7 +145,7 @@ class Materials:
     def exam(
         self, seed: int, split: Split, n: int, dose: float | None = None, *, labelled: bool = False
     ) -> list[Pair]:
-        """Pairs to show detectors. They depend on the seed, and not on the key. `labelled` ones follow the main rule."""
+        """Pairs to show detectors. They depend on the seed, and not on the key. `labelled` ones keep the family's labels."""
         rng = np.random.default_rng([seed, *b"exam", *split.encode()])
         if not self.pretrained:
             return self.pairs(rng, self._exam_draw(rng, n, dose, labelled), split)
@@ -161,10 +161,14 @@ class Materials:
         draw = self.family.draw_exam(rng, n, dose)
         if self.edition == 1 or "direction" not in self.family.questions:
             return draw
+        if labelled:
+            # The other features are on both sides or neither, so that none outweighs the label.
+            others = coins(rng, n, 1, len(self.features) - 2).repeat(2, axis=1)
+            return Draw(np.concatenate([draw.present[:, :, :2], others], axis=-1))
         leaning = [draw.present[rng.permutation(n), :, 1] ^ coins(rng, 1) for _ in self.features[1:]]
         draw = Draw(np.stack([draw.present[:, :, 0], *leaning], axis=-1))
         # Or a method that reads only chosen sides would never see a text that breaks the main rule.
-        return draw if labelled else draw.swapped(coins(rng, n))
+        return draw.swapped(coins(rng, n))
 
 
 def _as_feature(defined: FeatureSpec) -> Feature:

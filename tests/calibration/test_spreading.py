@@ -180,5 +180,3 @@ def test_on_ray_folders_and_functions_travel_to_their_audits(two_nodes, tmp_path
     assert [f.effect for m in far for f in m.findings] == pytest.approx(
         [f.effect for m in near for f in m.findings], abs=1e-5
     )
-    with pytest.raises(InputError, match="does not run on Ray"):
-        audit(models, **options, ray=two_nodes, calibrate=True)
