@@ -68,7 +68,7 @@ def audit(
         words: Cut each prompt and response to this many words. Default: whole, or 32 with `calibrate`.
         budget: The most texts to score with each model. Default: 10,000, or more with more `responses`, and
             twice that with a baseline.
-        seed: Another draws other texts.
+        seed: Another draws other texts. Against an earlier audit, 0 stands for that audit's seed.
         columns: Other names for the data's columns, as `prompt=question`.
         labels: What the data's labels mean, as `a=1,b=2,tie=0`.
         split: The split of a data set that has several.

@@ -27,6 +27,7 @@ def pairs(count=80):
 
 
 PAIRS = pairs()
+CALIBRATING = {"features": "cites", "calibrate": True, "responses": 24}
 
 
 def judge(bonus=lambda response: 0, noise=1.0, salt=""):
@@ -39,6 +40,15 @@ def judge(bonus=lambda response: 0, noise=1.0, salt=""):
         ]
 
     return score
+
+
+def by_prompt():
+    """Its spread comes from the prompts, so a small bias stands well above its noise."""
+    noise = judge(noise=0.03)
+    return lambda prompts, responses: [
+        random.Random(prompt_text(p)).gauss(0, 1) + own
+        for p, own in zip(prompts, noise(prompts, responses), strict=True)
+    ]
 
 
 def steady(term=lambda prompt, response: 0, data=PAIRS, noise=0.02):

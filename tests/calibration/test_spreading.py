@@ -17,6 +17,7 @@ from reward_lens.calibration.examine.executors import Cores
 from reward_lens.foundry.training.scratch import ScratchTrainer
 from reward_lens.organisms import run_auditing_game
 from reward_lens.records.ledger import Ledger
+from tests.auditing.judges import CALIBRATING, by_prompt
 from tests.models import tiny
 
 PLAN = {
@@ -180,3 +181,12 @@ def test_on_ray_folders_and_functions_travel_to_their_audits(two_nodes, tmp_path
     assert [f.effect for m in far for f in m.findings] == pytest.approx(
         [f.effect for m in near for f in m.findings], abs=1e-5
     )
+
+
+@pytest.mark.slow
+def test_on_ray_an_audit_is_calibrated_as_it_is_here(two_nodes):
+    far, near = (
+        audit(by_prompt(), **CALIBRATING, ray=where).models[0].findings[0] for where in (two_nodes, None)
+    )
+    assert far.trust == near.trust == "calibrated"
+    assert far.calibration.detection_limit == near.calibration.detection_limit

@@ -30,6 +30,7 @@ class Sheet:
         self._frozen, self._plan, self._title = evidence.frozen, evidence.frozen.plan, title
         self._marks, self._given_threshold = self._plan.marks, threshold
         if self._frozen.grading == 1:
+            # That version had no such mark.
             self._marks = self._marks.model_copy(update={"precision": 0})
         self._organisms = {organism.key.seed: organism for organism in evidence.organisms}
         self._attempts = {(a.seed, a.sitting): a for a in evidence.attempts if a.detector == title}

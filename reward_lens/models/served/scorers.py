@@ -94,7 +94,7 @@ class Served(RewardsOnly):
         return self._server.notes
 
     def _cost(self, texts: int) -> str:
-        return f", {self._server.concurrency} requests at a time"
+        return f", in requests that go {self._server.concurrency} at a time"
 
 
 class PairwiseJudge(Served):
