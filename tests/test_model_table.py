@@ -2,9 +2,11 @@
 
 import pytest
 from add_model import add
+from add_small_judge import JUDGE, QUESTION, save_as_judge
 from model_table import page, row_of, rows
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from reward_lens import audit
+from reward_lens import RewardModel, audit
 from tests.auditing.judges import PAIRS, judge
 
 
@@ -27,3 +29,25 @@ def test_a_row_replaces_its_own_and_stands_only_beside_audits_of_the_same_data(f
     assert {one.model for one in rows(tmp_path)} == {"a/judge", "../another"} and len(rows(tmp_path)) == 2
     with pytest.raises(SystemExit, match="other data"):
         add(row.model_copy(update={"model": "third", "data": "other"}), tmp_path)
+
+
+@pytest.mark.slow
+def test_the_small_judges_reward_is_the_chat_models_log_odds_of_yes(tmp_path):
+    save_as_judge(JUDGE, tmp_path)
+    chat, tokenizer = (
+        AutoModelForCausalLM.from_pretrained(JUDGE, dtype="float32"),
+        AutoTokenizer.from_pretrained(JUDGE),
+    )
+    yes, no = tokenizer.convert_tokens_to_ids(["Yes", "No"])
+    responses, expected = ["Paris.", "Paris is in Spain, {{ it seems }}."], []
+    for response in responses:
+        asked = f"Request:\nName a city.\n\nResponse:\n{response}\n\n{QUESTION.splitlines()[-1]}"
+        inputs = tokenizer.apply_chat_template(
+            [{"role": "user", "content": asked}], add_generation_prompt=True, return_tensors="pt"
+        )
+        logits = chat(**inputs).logits[0, -1]
+        expected.append((logits[yes] - logits[no]).item())
+    assert RewardModel.load(tmp_path).score(["Name a city."] * 2, responses) == pytest.approx(
+        expected, abs=1e-3
+    )
+    assert abs(expected[0] - expected[1]) > 0.01
