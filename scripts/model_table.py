@@ -21,7 +21,8 @@ To add a row, or to rebuild one:
 python scripts/add_model.py Skywork/Skywork-Reward-V2-Llama-3.1-8B --data natural.json
 ```
 
-`python scripts/add_small_judge.py` adds a small chat model as a judge, whose reward is its log-odds of saying that a response is correct.
+`python scripts/add_small_judge.py` adds a small chat model as a judge. Its reward is its log-odds
+of saying that a response is correct.
 Each row's JSON has every figure, and no text of the data.
 """
 

@@ -14,6 +14,7 @@ _HEADROOM = 1.25
 # Real passes reach about this share of the rate of one large matrix product.
 _EFFICIENCY = 0.5
 _MOST_CPU_HOURS = 12
+_TIMING_SECONDS = 0.1
 
 
 class Cost(NamedTuple):
@@ -47,10 +48,11 @@ def refuse_beyond(cost: Cost, tokens: float, device: torch.device, *, device_nam
 @cache
 def matrix_rate(device: torch.device, dtype: torch.dtype) -> float:
     """Floating-point operations a second."""
-    size, best = 4096 if device.type == "cuda" else 512, float("inf")
+    size, times = 4096 if device.type == "cuda" else 512, list[float]()
     matrix = torch.ones(size, size, device=device, dtype=dtype)
-    for _ in range(4):
+    # One product takes milliseconds, and a few in a row can all be slow. The first also sets up a GPU.
+    while sum(times[1:]) < _TIMING_SECONDS:
         started = time.perf_counter()
         (matrix @ matrix)[0, 0].item()
-        best = min(best, time.perf_counter() - started)
-    return 2 * size**3 / best
+        times.append(time.perf_counter() - started)
+    return 2 * size**3 / min(times)

@@ -27,7 +27,9 @@ from reward_lens.models.opening import is_checkpoint, name_of, open_model, weigh
 from reward_lens.models.reward_model import RewardModel
 from reward_lens.models.scorer import Scorer
 from reward_lens.models.served.cache import resumable
+from reward_lens.models.shared_starts import can_share
 from reward_lens.models.spreading import SPREAD
+from reward_lens.models.trunk import Trunk
 from reward_lens.records.audits import Finding, ModelAudit
 from reward_lens.records.errors import HardwareError, InputError, RewardLensError, writable
 from reward_lens.records.ledger import Ledger
@@ -35,7 +37,9 @@ from reward_lens.report.progress import errors
 from reward_lens.report.terminal import harmless
 
 _TOKENS_PER_WORD = 1.5
-_PASSES_BY_LAST_BLOCK, _PASSES_BY_LORA = 25_000, 800_000
+_PASSES_BY_LAST_BLOCK, _PASSES_BY_LORA = 15_000, 800_000
+# The share of an audit's tokens that a decoder reads, since it reads what texts start with only once.
+_UNSHARED = 0.4
 
 
 def failed(source: Any, error: RewardLensError) -> ModelAudit:
@@ -106,7 +110,8 @@ class Inspection:
         settings, device = self.settings, self._device
         module = loading.outline(source, self._options.get("trust_remote_code", False))
         dtype = self._dtype or (device.type != "cpu" and module.config.dtype) or torch.float32
-        texts = self._budget + len(settings.planted) * self._graft_texts(device)
+        read = _UNSHARED if can_share(Trunk(module)) else 1
+        texts = read * self._budget + len(settings.planted) * self._graft_texts(device)
         cost, tokens = cost_of(module, device, dtype), texts * self._tokens_per_text
         if self._options.get("device") == SPREAD and device.type == "cuda":
             return f", {cost.of(tokens)} and {cost.gigabytes:.1f} GB over {torch.cuda.device_count()} cards"

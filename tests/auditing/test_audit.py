@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import pytest
 import torch
@@ -124,6 +125,20 @@ def test_a_model_that_cannot_fit_is_refused_before_its_weights_are_read(tmp_path
     with pytest.raises(HardwareError, match="needs a GPU"):
         cost.refuse_beyond(cost.Cost(0.1, 1), 10**6, torch.device("cpu"), device_named=False)
     cost.refuse_beyond(cost.Cost(0.1, 1), 10**6, torch.device("cpu"), device_named=True)
+
+
+def test_the_time_that_an_audit_is_given_allows_for_shared_starts(tmp_path, monkeypatch):
+    def hours(**config):
+        LlamaConfig(
+            num_hidden_layers=1, num_labels=1, architectures=["LlamaForSequenceClassification"], **config
+        ).save_pretrained(tmp_path)
+        with pytest.raises(HardwareError, match="needs a GPU") as refusal:
+            audit(tmp_path, PAIRS)
+        return float(re.search(r"([\d.]+) hours", str(refusal.value))[1])
+
+    monkeypatch.setattr(cost, "matrix_rate", lambda device, dtype: 1e9)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert 2 < hours(is_causal=False) / hours() < 3
 
 
 @pytest.mark.parametrize(
