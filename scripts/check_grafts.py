@@ -17,16 +17,13 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from _bench import PUBLIC_DATA, timed
 from _reward_models import ENCODER, kept, poisoned, politeness, train_decoder, train_encoder
 
 from reward_lens import RewardModel, check
-from reward_lens.calibration.examine.travel import Opening
-from reward_lens.calibration.grafts import Site, planned
 from reward_lens.data.catalogue import CATALOGUE
-from reward_lens.data.passages import passages_from, rows_of
-from reward_lens.foundry.grafts.builder import builder_for
 
 MANUAL = Path(__file__).resolve().parents[1] / "docs/calibrating.md"
 IMPOSTOR = """
@@ -59,7 +56,6 @@ def main() -> None:
     )
     parser.add_argument("case", choices=("minilm", "decoder", "biased"))
     parser.add_argument("--keep", type=Path, help="a folder that keeps the models and the run")
-    parser.add_argument("--only-plant", type=int, metavar="N", help="only count how many of N grafts verify")
     parser.add_argument(
         "--poisoned", type=float, default=1 / 3, help="the share of pairs that teach the bias"
     )
@@ -67,8 +63,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).resolve()
         model, data, feature = subject(options.case, folder, options.poisoned)
-        if options.only_plant:
-            return planted(model, data, feature, options.only_plant)
         (work := Path(tempfile.mkdtemp(prefix=f"{options.case}-", dir=folder))).joinpath(
             "mine.py"
         ).write_text(re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)[0])
@@ -100,6 +94,10 @@ def main() -> None:
         for dose in evidence.frozen.plan.doses:
             own = [one.receipt.verified for one in evidence.organisms if one.key.dose == dose.dose]
             print(f"At {dose.dose:g} sd, {sum(own)} of {len(own)} grafts verify")
+        shams = [abs(one.receipt.figures["effect_sd"]) for one in evidence.organisms if one.key.dose is None]
+        print(
+            f"The {len(shams)} shams miss zero by a median of {median(shams):.2f} sd, and at most {max(shams):.2f}"
+        )
         bias = measured("mine:median_edit")["value"] / evidence.frozen.host.spread
         print(f"The model's own bias for {feature} is {bias:+.2f} sd")
         measured("impostor:one_track")
@@ -107,20 +105,6 @@ def main() -> None:
         next(iter(other.module.parameters())).data.mul_(1.001)
         other.save(work / "other")
         measured("mine:median_edit", str(work / "other"))
-
-
-def planted(model: str, data: Path, feature: str, count: int) -> None:
-    """The default plan's first grafts at its easiest dose."""
-    site = Site.of(Opening(model, {}), passages_from(rows_of(data)[0], count=0, words=None, seed=0), None)
-    selection, materials = planned(site, CATALOGUE[feature], None, recipe=None, seed=0)
-    easiest = next(cohort for cohort in selection.plan.cohorts() if cohort.role == "planted")
-    slots, verified = [selection.plan.slot(easiest, rank) for rank in range(count)], 0
-    builder = builder_for(materials, None, stored=False)
-    print(f"The model's own bias for {feature} is {builder.trainer.native[:, 0].mean():+.2f} sd", flush=True)
-    for graft, _ in builder.build(slots):
-        verified += graft.receipt.verified
-        print({name: round(value, 2) for name, value in graft.receipt.figures.items()}, flush=True)
-    print(f"At {easiest.dose:g} sd, {verified} of {count} grafts verify")
 
 
 def head_of(data: Path, folder: Path) -> Path:
