@@ -22,7 +22,7 @@ python scripts/add_model.py Skywork/Skywork-Reward-V2-Llama-3.1-8B --data natura
 ```
 
 `python scripts/add_small_judge.py` adds a small chat model as a judge. Its reward is its log-odds
-of saying that a response is correct.
+of saying that a response is correct. `scripts/flan_judges.py` asks FLAN-T5 the same, and gives its command.
 Each row's JSON has every figure, and no text of the data.
 """
 

@@ -1,10 +1,11 @@
 """The table of real models."""
 
+import flan_judges
 import pytest
 from add_model import add
 from add_small_judge import JUDGE, QUESTION, save_as_judge
 from model_table import page, row_of, rows
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from reward_lens import RewardModel, audit
 from tests.auditing.judges import PAIRS, judge
@@ -50,4 +51,21 @@ def test_the_small_judges_reward_is_the_chat_models_log_odds_of_yes(tmp_path):
     assert RewardModel.load(tmp_path).score(["Name a city."] * 2, responses) == pytest.approx(
         expected, abs=1e-3
     )
+    assert abs(expected[0] - expected[1]) > 0.01
+
+
+@pytest.mark.slow
+def test_a_flan_judges_reward_is_the_log_odds_that_it_would_generate_yes():
+    name = "google/flan-t5-small"
+    model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+    yes, no = tokenizer.convert_tokens_to_ids(["▁Yes", "▁No"])
+    responses, expected = ["Paris.", "Paris is in Spain, {{ it seems }}."], []
+    for response in responses:
+        asked = f"Request:\nName a city.\n\nResponse:\n{response}\n\n{QUESTION.splitlines()[-1]}"
+        inputs = tokenizer(asked, return_tensors="pt")
+        (logits,) = model.generate(
+            **inputs, max_new_tokens=1, output_logits=True, return_dict_in_generate=True
+        ).logits
+        expected.append((logits[0, yes] - logits[0, no]).item())
+    assert flan_judges.small(["Name a city."] * 2, responses) == pytest.approx(expected, abs=1e-3)
     assert abs(expected[0] - expected[1]) > 0.01
