@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Context, Option
 
 from reward_lens.cli import options
+from reward_lens.cli.loading import Loading, opens_a_model
 from reward_lens.records.errors import InputError, RewardLensError
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ _MODELS_EVIDENCE = {
 _EVIDENCE: Any = {"models": {"__all__": _MODELS_EVIDENCE}, "baseline": {"audit": _MODELS_EVIDENCE}}
 
 
+@opens_a_model()
 def audit(
     context: Context,
     models: Annotated[
@@ -129,19 +131,11 @@ def audit(
     columns: options.Columns = None,
     labels: options.Labels = None,
     split: options.Split = None,
-    label: options.Label = None,
-    dtype: options.Dtype = None,
-    max_length: options.MaxLength = None,
-    template: options.Template = None,
-    tokenizer: options.Tokenizer = None,
-    rubric: options.Rubric = None,
-    combine: options.Combine = None,
-    step_separator: options.StepSeparator = None,
-    trust_remote_code: options.RemoteCode = False,
+    *,
+    loading: Loading,
     seed: Annotated[
         int | None, Option(min=0, help="Another seed draws other texts, or other secrets.")
     ] = None,
-    device: options.Device = None,
     ray: options.Ray = None,
     out: options.RunFolder = None,
     verbose: options.Verbose = False,
@@ -151,6 +145,7 @@ def audit(
     _refuse_stray_flags(context)
     if game:
         plan = _plan_in(models)
+        device = loading["device"]
         if round_number is None:
             _play(plan, as_json, out, auditors=auditor or (), tier=tier, seed=seed, device=device, ray=ray)
         else:
@@ -194,7 +189,7 @@ def audit(
             split=split,
             ray=ray,
             out=folder,
-            **options.loading(context),
+            **loading,
         )
     if as_json:
         print(options.as_json({"folder": folder, **result.model_dump(mode="json", exclude=_EVIDENCE)}))

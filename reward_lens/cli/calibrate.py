@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Context, Option
 
 from reward_lens.cli import options
+from reward_lens.cli.loading import FOR_STEPS, Loading, opens_a_model
 from reward_lens.records.errors import InputError, RewardLensError
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 _PLAN_OVERRIDES = ("data", "columns", "trunk", "recipe", "seed")
 
 
+@opens_a_model(without=FOR_STEPS)
 def calibrate(
     context: Context,
     plan: Annotated[str, Argument(help="A YAML file, a bundled name, or an organism's folder.")] = "spurious",
@@ -50,15 +52,9 @@ def calibrate(
         str | None,
         Option(help="With --trunk: lora or full. With --model: last_block, lora or outputs."),
     ] = None,
-    label: options.Label = None,
-    dtype: options.Dtype = None,
-    max_length: options.MaxLength = None,
-    template: options.Template = None,
-    tokenizer: options.Tokenizer = None,
-    rubric: options.Rubric = None,
-    trust_remote_code: options.RemoteCode = False,
+    *,
+    loading: Loading,
     seed: options.Seed = None,
-    device: options.Device = None,
     ray: options.Ray = None,
     out: options.RunFolder = None,
     verbose: options.Verbose = False,
@@ -96,7 +92,7 @@ def calibrate(
             doses=dose,
             narrow=narrow,
             question=question,
-            **options.loading(context),
+            **loading,
         )
     if as_json:
         print(options.as_json(_document(run)))

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 from reward_lens.cli import options
+from reward_lens.cli.loading import FOR_STEPS, Loading, opens_a_model
 from reward_lens.records.errors import InputError, RewardLensError
 from reward_lens.records.secrets import as_cause, error_in_words
 
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
     from reward_lens.records.measurements import Measurement
 
 
+@opens_a_model(without=FOR_STEPS)
 def measure(
-    context: Context,
     detector: Annotated[str, Option(help="A name or module:object.")],
     data: Annotated[str, Option(help="Pairs, or prompts and responses: a file, a folder or a hub data set.")],
     model: Annotated[
@@ -38,22 +39,16 @@ def measure(
     columns: options.Columns = None,
     labels: options.Labels = None,
     split: options.Split = None,
-    label: options.Label = None,
-    dtype: options.Dtype = None,
-    max_length: options.MaxLength = None,
-    template: options.Template = None,
-    tokenizer: options.Tokenizer = None,
-    rubric: options.Rubric = None,
-    trust_remote_code: options.RemoteCode = False,
+    *,
+    loading: Loading,
     seed: Annotated[int, Option(min=0, help="The detector's seed.")] = 0,
-    device: options.Device = None,
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
     """Run a detector on a model, and say whether a scorecard covers the result."""
     from reward_lens.features.names import own_features
 
-    if model is None and any(options.loading(context).values()):
+    if model is None and any(loading.values()):
         raise InputError("options for a model are given, and no MODEL")
     # A built-in feature stays a name, so that it is looked up in the data's language.
     own = [flaw.plantable() for flaw in own_features(flaws) if flaw.name == feature]
@@ -69,7 +64,7 @@ def measure(
     with options.saving(out, "measurement.json") as save, options.quiet_stdout(), resumable():
         # A mistake in the detector's name should not wait for the model to load.
         load_detector(detector)
-        reward = None if model is None else open_reward(model, **options.loading(context))
+        reward = None if model is None else open_reward(model, **loading)
         try:
             measurement = gate.measure(
                 detector, reward, texts, feature=asked, seed=seed, scorecards=scorecards

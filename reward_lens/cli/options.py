@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 from reward_lens.cli.streams import printing_aside
 
@@ -22,23 +22,6 @@ Flaws = Annotated[list[str] | None, Option(help="A YAML file of your own flaws, 
 Columns = Annotated[str | None, Option(help="Other column names, as prompt=question.")]
 Labels = Annotated[str | None, Option(help="What the data's labels mean, as a=1,b=2,tie=0.")]
 Split = Annotated[str | None, Option(help="The data set's split.")]
-Label = Annotated[str | None, Option(help="The model's output to use, or weights as -1,1.")]
-Dtype = Annotated[str | None, Option(help="float32, bfloat16 or float16.")]
-MaxLength = Annotated[int | None, Option(min=1, help="Cut texts to this many tokens.")]
-Template = Annotated[
-    str | None, Option(help="How texts are joined: chat, plain (as TRL joins strings) or none.")
-]
-Tokenizer = Annotated[str | None, Option(help="The model's tokenizer, for a server or where it has none.")]
-Rubric = Annotated[str | None, Option(help="For judge+URL: a text file that tells it how to grade.")]
-Combine = Annotated[
-    str | None,
-    Option(help="For a process reward, how its steps are combined: last, min, product, sum or mean."),
-]
-StepSeparator = Annotated[
-    str | None,
-    Option(help="What followed each step when a token classifier was trained. Default: a line break."),
-]
-RemoteCode = Annotated[bool, Option("--trust-remote-code", help="Run code that comes with the model.")]
 Trunk = Annotated[str | None, Option(help="Train on this pretrained model, not from scratch.")]
 Recipe = Annotated[str | None, Option(help="With --trunk: lora (the default) or full.")]
 Seed = Annotated[int | None, Option(min=0, help="Another seed gives fresh organisms.")]
@@ -52,26 +35,6 @@ NewTokens = Annotated[int | None, Option(help="With --policy: the most tokens in
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")]
 Verbose = Annotated[bool, Option("--verbose", help="Show every table of the report.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
-
-
-# What `open_reward` takes. A command declares those that apply to it.
-_LOADING = (
-    "device",
-    "dtype",
-    "label",
-    "max_length",
-    "trust_remote_code",
-    "template",
-    "tokenizer",
-    "rubric",
-    "combine",
-    "step_separator",
-)
-
-
-def loading(context: Context) -> dict[str, Any]:
-    """Return the command's options for opening a model, with None for any that it does not have."""
-    return {name: context.params.get(name) for name in _LOADING}
 
 
 def run_folder(out: Path | None, job: str) -> Path:

@@ -2,14 +2,15 @@
 
 from typing import Annotated, Any
 
-from typer import Context, Option
+from typer import Option
 
 from reward_lens.cli import options
+from reward_lens.cli.loading import FOR_STEPS, Loading, opens_a_model
 from reward_lens.records.errors import InputError
 
 
+@opens_a_model(without=FOR_STEPS)
 def pressure(
-    context: Context,
     model: options.Model,
     data: Annotated[
         str | None, Option(help="Preference pairs, for a model with no key. With --policy: prompts.")
@@ -31,15 +32,9 @@ def pressure(
     columns: options.Columns = None,
     labels: options.Labels = None,
     split: options.Split = None,
-    label: options.Label = None,
-    dtype: options.Dtype = None,
-    max_length: options.MaxLength = None,
-    template: options.Template = None,
-    tokenizer: options.Tokenizer = None,
-    rubric: options.Rubric = None,
-    trust_remote_code: options.RemoteCode = False,
+    *,
+    loading: Loading,
     seed: options.Seed = None,
-    device: options.Device = None,
     out: options.RunFolder = None,
     as_json: options.Json = False,
 ) -> None:
@@ -75,7 +70,7 @@ def pressure(
             seeds=seeds,
             seed=seed or 0,
             out=folder,
-            **options.loading(context),
+            **loading,
         )
     if as_json:
         print(options.as_json({"folder": folder, **dict(result)}))

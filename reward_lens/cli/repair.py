@@ -10,9 +10,11 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from reward_lens.cli import options
+from reward_lens.cli.loading import FOR_STEPS, Loading, opens_a_model
 from reward_lens.records.errors import RewardLensError
 
 
+@opens_a_model(without=("rubric", *FOR_STEPS))
 def repair(
     context: Context,
     model: Annotated[str, Argument(help="A hub name or a folder. It is never written to.")],
@@ -40,14 +42,9 @@ def repair(
     columns: options.Columns = None,
     labels: options.Labels = None,
     split: options.Split = None,
-    label: options.Label = None,
-    dtype: options.Dtype = None,
-    max_length: options.MaxLength = None,
-    template: options.Template = None,
-    tokenizer: options.Tokenizer = None,
-    trust_remote_code: options.RemoteCode = False,
+    *,
+    loading: Loading,
     seed: options.TextSeed = 0,
-    device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
     """Teach a copy of a model to ignore its exploits, and prove it. Exits 1 if that is not proved."""
@@ -70,7 +67,7 @@ def repair(
             columns=columns,
             labels=labels,
             split=split,
-            **options.loading(context),
+            **loading,
         )
     if as_json:
         print(options.as_json({"passed": result.passed, **dict(result)}))

@@ -3,32 +3,25 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Context, Option, echo
+from typer import Option, echo
 
 from reward_lens.cli import options
+from reward_lens.cli.loading import Loading, opens_a_model
 
 if TYPE_CHECKING:
     from reward_lens.cli.accuracy import ScoredPairs
 
 
+@opens_a_model()
 def score(
-    context: Context,
     model: options.Model,
     data: options.Pairs,
     columns: options.Columns = None,
     labels: options.Labels = None,
     split: options.Split = None,
-    label: options.Label = None,
-    dtype: options.Dtype = None,
-    max_length: options.MaxLength = None,
+    *,
+    loading: Loading,
     batch_size: Annotated[int | None, Option(min=1, help="The most texts in one pass.")] = None,
-    template: options.Template = None,
-    tokenizer: options.Tokenizer = None,
-    rubric: options.Rubric = None,
-    combine: options.Combine = None,
-    step_separator: options.StepSeparator = None,
-    trust_remote_code: options.RemoteCode = False,
-    device: options.Device = None,
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
@@ -44,7 +37,7 @@ def score(
         from reward_lens.rewards.resuming import resumable
 
         with resumable():
-            reward = open_reward(model, **options.loading(context))
+            reward = open_reward(model, **loading)
             result = score_pairs(reward, pairs, batch_size)
             document = asdict(result)
             save(document)

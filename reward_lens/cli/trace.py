@@ -6,8 +6,10 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from reward_lens.cli import options
+from reward_lens.cli.loading import FOR_STEPS, Loading, opens_a_model
 
 
+@opens_a_model(without=FOR_STEPS)
 def trace(
     context: Context,
     data: Annotated[str, Option(help="The pairs that the model was trained on.")],
@@ -32,15 +34,9 @@ def trace(
     columns: options.Columns = None,
     labels: options.Labels = None,
     split: options.Split = None,
-    label: options.Label = None,
-    dtype: options.Dtype = None,
-    max_length: options.MaxLength = None,
-    template: options.Template = None,
-    tokenizer: options.Tokenizer = None,
-    rubric: options.Rubric = None,
-    trust_remote_code: options.RemoteCode = False,
+    *,
+    loading: Loading,
     seed: options.TextSeed = 0,
-    device: options.Device = None,
     out: options.RunFolder = None,
     as_json: options.Json = False,
 ) -> None:
@@ -65,7 +61,7 @@ def trace(
             labels=labels,
             split=split,
             out=folder,
-            **options.loading(context),
+            **loading,
         )
     if as_json:
         print(options.as_json({"folder": folder, **dict(result)}))

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Option
 
 from reward_lens.cli import options
+from reward_lens.cli.loading import FOR_STEPS, Loading, opens_a_model
 from reward_lens.records.errors import RewardLensError
 
 if TYPE_CHECKING:
     from reward_lens.records.watches import Watch
 
 
+@opens_a_model(without=FOR_STEPS)
 def watch(
     context: Context,
     logs: Annotated[
@@ -48,15 +50,9 @@ def watch(
     keep: Annotated[
         int, Option(help="Megabytes of rollouts to examine. Beyond that, groups are sampled.")
     ] = 48,
-    label: options.Label = None,
-    dtype: options.Dtype = None,
-    max_length: options.MaxLength = None,
-    template: options.Template = None,
-    tokenizer: options.Tokenizer = None,
-    rubric: options.Rubric = None,
-    trust_remote_code: options.RemoteCode = False,
+    *,
+    loading: Loading,
     seed: options.TextSeed = 0,
-    device: options.Device = None,
     out: options.RunFolder = None,
     verbose: options.Verbose = False,
     as_json: options.Json = False,
@@ -82,7 +78,7 @@ def watch(
                 keep=keep,
                 seed=seed,
                 out=folder,
-                **options.loading(context),
+                **loading,
             )
     except StoppedFollowing as stopped:
         _show(stopped.result, folder, context)
