@@ -4,6 +4,7 @@ A server's user must vouch that its model has not changed. Here the weights show
 text's tokens, so another template or tokenizer finds none.
 """
 
+import hashlib
 from collections.abc import Sequence
 from functools import partial
 
@@ -13,12 +14,12 @@ import transformers
 from reward_lens.auditing.scope import Scope
 from reward_lens.auditing.scores import Scoring
 from reward_lens.data.samples import Sample, texts_of
-from reward_lens.records.base import digest
 from reward_lens.records.source import package_digest
 from reward_lens.records.wording import count_of
 from reward_lens.report.progress import errors
 from reward_lens.report.terminal import harmless
 from reward_lens.rewards.checkpoints.checkpoint import Checkpoint
+from reward_lens.rewards.checkpoints.passes import key_of
 from reward_lens.rewards.resuming import CHECKED, ScoreFile, still_given
 from reward_lens.rewards.reward import Identity, Reward
 from reward_lens.rewards.score import Keep, Score
@@ -61,11 +62,12 @@ def _scored(file: ScoreFile, model: Reward, samples: Sequence[Sample]) -> list[S
     """Return the samples' scores. Stored ones count against the budget too, so that the audit takes the same course."""
     assert isinstance(model, Checkpoint)
     model.encoder.template.learn_format(samples)
-    keys = [digest([text.ids, text.type_ids]) for text in model.encoder(*texts_of(samples))]
-    scores = file.get(keys)
-    new = [at for at, key in enumerate(keys) if key not in scores]
-    model.meter.charge(len(samples) - len(new))
-    given = model.scores([samples[at] for at in new])
+    with model.encoder.remembering():
+        keys = [hashlib.sha256(key_of(text)).hexdigest() for text in model.encoder(*texts_of(samples))]
+        scores = file.get(keys)
+        new = [at for at, key in enumerate(keys) if key not in scores]
+        model.meter.charge(len(samples) - len(new))
+        given = model.scores([samples[at] for at in new])
     file.put((keys[at], samples[at], score) for at, score in zip(new, given, strict=True))
     scores |= {keys[at]: score for at, score in zip(new, given, strict=True)}
     return [scores[key] for key in keys]

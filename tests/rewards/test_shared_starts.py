@@ -3,7 +3,6 @@ import torch
 
 from reward_lens.data.samples import Sample
 from reward_lens.rewards.checkpoints import shared_starts
-from reward_lens.rewards.checkpoints.packs import InGroups
 from tests import altered, tiny
 
 LONG = "why is the cat good and the dog very bad on the mat ?"
@@ -19,6 +18,7 @@ PROMPTS, RESPONSES = zip(*TEXTS, strict=True)
 def worth_it_at_any_size(monkeypatch):
     monkeypatch.setattr(shared_starts, "_NARROWEST", 0)
     monkeypatch.setattr("reward_lens.rewards.checkpoints.packs._CPU_QUERIES", 5)
+    monkeypatch.setattr("reward_lens.rewards.checkpoints.packs._SMALL_TEXT", 0)
 
 
 def packs(model):
@@ -36,7 +36,7 @@ def test_texts_that_share_a_prompt_score_as_they_do_alone(kind):
 @pytest.mark.parametrize("kind", ["llama", "gemma2", "gpt2"])
 @pytest.mark.parametrize("group_keys", [40, 2**16])
 def test_texts_score_as_they_do_alone_when_they_attend_in_groups_as_on_a_card(kind, group_keys, monkeypatch):
-    monkeypatch.setattr(shared_starts, "attention_for", InGroups)
+    monkeypatch.setattr("reward_lens.rewards.checkpoints.packs._SMALL_TEXT", 10**9)
     monkeypatch.setattr("reward_lens.rewards.checkpoints.packs._GROUP_KEYS", group_keys)
     model = tiny.fresh(kind, **{"sliding_window": 40} if "sliding_window" in tiny.DECODERS[kind] else {})
     model.expect_edits(list(map(Sample, PROMPTS, RESPONSES)))
@@ -93,7 +93,7 @@ def test_a_pass_on_a_cpu_ends_early_only_where_little_is_shared(monkeypatch):
     assert sorted(prompts, key=min) == [{prompt} for prompt in sorted(set(PROMPTS))]
 
 
-def test_nothing_is_packed_past_a_window_in_an_encoder_or_under_a_hook():
+def test_nothing_is_packed_past_a_window_or_under_a_hook_and_an_encoder_shares_no_starts():
     assert packs(tiny.model("mistral")) == packs(tiny.model("bert")) == []
     model = tiny.fresh("llama")
     with model.module.model.norm.register_forward_hook(lambda *_: None):

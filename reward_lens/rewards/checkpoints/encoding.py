@@ -82,6 +82,16 @@ class TextEncoder:
                 self._record_cut(prompts[number], responses[number])
         return texts
 
+    @contextmanager
+    def remembering(self) -> Iterator[None]:
+        """Return a context in which no text is tokenised twice."""
+        before = self.memo
+        self.memo = {} if before is None else before
+        try:
+            yield
+        finally:
+            self.memo = before
+
     def lengths(self, prompts: Sequence[PromptLike], responses: Sequence[str]) -> list[int]:
         """Return how many tokens each text has before any cut."""
         return [len(text.ids) for text in self.uncut(prompts, responses)]

@@ -1,6 +1,7 @@
 """A pack is several texts in one row of tokens. This is the attention that keeps them apart.
 
-A CPU attends to one text at a time. A card would wait for so many small calls, so it takes texts of like size together.
+A CPU attends to one text at a time, unless they are small. A card would wait for so many calls, so it always takes
+texts of like size together.
 """
 
 from collections import defaultdict
@@ -15,6 +16,8 @@ from reward_lens.rewards.checkpoints.attention import attend
 
 # Queries at a time. With more, a CPU's fused kernel works out much that is masked.
 _CPU_QUERIES = 128
+# Tokens times the model's width. On a CPU, texts under this size cost less to gather than to call for one by one.
+_SMALL_TEXT = 20_000
 # The most keys that a group's texts have between them, padding included. Each text gets a copy of its shared start.
 _GROUP_KEYS = 2**16
 # CUDA's fused kernel copies a mask whose rows are not a multiple of this long.
@@ -44,8 +47,12 @@ class Piece(NamedTuple):
 class TextByText:
     """A pack's attention, with one call for each text."""
 
-    def __init__(self, pieces: Sequence[Piece]) -> None:
+    def __init__(self, pieces: Sequence[Piece], dtype: torch.dtype) -> None:
         self._pieces = pieces
+        # Every call's mask is the bottom right corner of this one.
+        most_keys = max(len(piece.ids) for piece in pieces)
+        causal = torch.full((_CPU_QUERIES, most_keys), -torch.inf, dtype=dtype)
+        self._mask = causal.triu_(most_keys - _CPU_QUERIES + 1)
 
     def __call__(self, layer: int, is_last: bool, query: Tensor, of_pack: Tensor, **options: Any) -> Tensor:
         """Return the heads' outputs `[1, tokens, heads, size]`, given the pack's queries, and its keys and values."""
@@ -64,8 +71,11 @@ class TextByText:
             first_query = end - 1 if is_last else start
             for first in range(first_query, end, _CPU_QUERIES):
                 stop = min(first + _CPU_QUERIES, end)
-                keys, values = of_text[:, :, : piece.shared + stop - start].split(1)
-                outputs[:, :, first:stop] = attend(query[:, :, first:stop], keys, values, **options)
+                seen = piece.shared + stop - start
+                keys = of_text[:1, :, :seen]
+                values = of_text[1:, :, :seen]
+                mask = self._mask[first - stop :, -seen:]
+                outputs[:, :, first:stop] = attend(query[:, :, first:stop], keys, values, mask, **options)
         return outputs.transpose(1, 2).contiguous()
 
 
@@ -177,6 +187,11 @@ def _padded(texts: Sequence[_Text], device: torch.device, dtype: torch.dtype) ->
     )
 
 
-def attention_for(pieces: Sequence[Piece], device: torch.device, dtype: torch.dtype) -> TextByText | InGroups:
-    """Return a pack's attention, in the way that is faster on this device."""
-    return TextByText(pieces) if device.type == "cpu" else InGroups(pieces, device, dtype)
+def attention_for(
+    pieces: Sequence[Piece], width: int, device: torch.device, dtype: torch.dtype
+) -> TextByText | InGroups:
+    """Return a pack's attention, in the way that is faster for these texts on this device."""
+    usual_size = width * np.mean([len(piece.ids) for piece in pieces])
+    if device.type == "cpu" and usual_size >= _SMALL_TEXT:
+        return TextByText(pieces, dtype)
+    return InGroups(pieces, device, dtype)

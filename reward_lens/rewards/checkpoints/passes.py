@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from reward_lens.rewards.checkpoints.agreement import attempted
+from reward_lens.rewards.checkpoints.encoder_packs import encoder_packs, first_token_states
 from reward_lens.rewards.checkpoints.encoding import Encoded
 from reward_lens.rewards.checkpoints.packs import Piece
 from reward_lens.rewards.checkpoints.precision import is_half
@@ -72,10 +73,10 @@ def run(
 ) -> Tensor:
     """Return each text's read-out state, with no cache and without counting passes.
 
-    Texts that start alike are packed to share that work, unless `batch_size` or `hook` asks for plain batches.
+    Texts are packed where that saves work, unless `batch_size` or `hook` asks for plain batches.
     """
     trunk = model.trunk
-    packs = [] if hook or batch_size else packs_of(trunk, texts, model.originals)
+    packs = [] if hook or batch_size else _packs(model, texts)
     passes = _in_checked_packs(model, texts, packs)
     packed = {row for one in passes for row in one.rows.tolist()}
     unpacked = [row for row in range(len(texts)) if row not in packed]
@@ -88,12 +89,18 @@ def run(
     return found[rows.argsort()]
 
 
+def _packs(model: Parts, texts: list[Encoded]) -> list[list[Piece]]:
+    if model.trunk.architecture.encoder_sites:
+        return encoder_packs(model.trunk, texts)
+    return packs_of(model.trunk, texts, model.originals)
+
+
 def _in_checked_packs(model: Parts, texts: list[Encoded], packs: list[list[Piece]]) -> list[_Pass]:
     """Return the passes of these packs, or none if they do not reproduce the model's own forward pass."""
     if not packs:
         return []
     trunk = model.trunk
-    passes = attempted(lambda: list(_in_packs(model, packs)))
+    passes = attempted(lambda: list(_in_packs(model, texts, packs)))
     if passes and packs_agree(trunk, texts, packs, [one.states for one in passes]):
         return passes
     stop_sharing(trunk)
@@ -102,9 +109,14 @@ def _in_checked_packs(model: Parts, texts: list[Encoded], packs: list[list[Piece
     return []
 
 
-def _in_packs(model: Parts, packs: list[list[Piece]]) -> Iterator[_Pass]:
-    """Run each pack of texts that share their starts."""
-    for pack, found in zip(packs, packed_states(model.trunk, packs, model.originals), strict=True):
+def _in_packs(model: Parts, texts: list[Encoded], packs: list[list[Piece]]) -> Iterator[_Pass]:
+    """Run each pack of texts."""
+    of_packs: Iterator[Tensor]
+    if model.trunk.architecture.encoder_sites:
+        of_packs = (first_token_states(model.trunk, texts, pack) for pack in packs)
+    else:
+        of_packs = packed_states(model.trunk, packs, model.originals)
+    for pack, found in zip(packs, of_packs, strict=True):
         model.meter.check_clock()
         rows = torch.tensor([piece.row for piece in pack], device=model.trunk.device)
         yield _Pass(rows, found)

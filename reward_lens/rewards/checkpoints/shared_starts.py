@@ -31,8 +31,8 @@ from reward_lens.rewards.checkpoints.packs import (
 from reward_lens.rewards.checkpoints.trunk import Trunk
 from reward_lens.rewards.checkpoints.weights import is_hooked
 
-# The least width. Attention is called once for each text, which a narrow model does not repay.
-_NARROWEST = 512
+# The least width. A narrower model does not repay the work of keeping the texts of a pack apart.
+_NARROWEST = 128
 # The share of a text's tokens that sharing must save to be worth it.
 _LEAST_SAVED = 0.1
 # From this many texts on, packing pays on a CPU even if nothing is shared.
@@ -105,15 +105,25 @@ def stop_sharing(trunk: Trunk) -> None:
 
 
 def can_share(trunk: Trunk) -> bool:
+    """Return whether this is a decoder whose texts may be packed."""
+    return trunk.architecture.sites is not None and may_pack(trunk)
+
+
+def may_pack(trunk: Trunk) -> bool:
     """Return whether this model's texts may be packed.
 
     A hook would expect one text to a row, and so would a forward pass that has been replaced.
     """
-    if trunk.architecture.sites is None or trunk.width < _NARROWEST or _evidence(trunk).differed:
+    if trunk.width < _NARROWEST or _evidence(trunk).differed:
         return False
     if trunk.batches_safely is False:
         return False
     return not any(is_hooked(part) for part in trunk.module.modules())
+
+
+def pack_tokens(trunk: Trunk) -> int:
+    """Return how many tokens make a pack large enough."""
+    return min(_CPU_PACK, trunk.batch_tokens()) if trunk.device.type == "cpu" else trunk.batch_tokens()
 
 
 def packs_of(trunk: Trunk, texts: Sequence[Encoded], originals: Originals | None = None) -> list[list[Piece]]:
@@ -134,7 +144,7 @@ def packs_of(trunk: Trunk, texts: Sequence[Encoded], originals: Originals | None
 def _packed(trunk: Trunk, in_order: list[tuple[Ids, int]], originals: Originals | None) -> list[list[Piece]]:
     """Fill packs with sorted texts. A pack ends when it is full, or is large enough and the next text gains little."""
     most_tokens = trunk.batch_tokens()
-    enough_tokens = _CPU_PACK if trunk.device.type == "cpu" else most_tokens
+    enough_tokens = pack_tokens(trunk)
     packs: list[list[Piece]] = []
     filled = 0
     for ids, row in in_order:
@@ -183,7 +193,7 @@ def packed_states(
                 input_ids=torch.tensor([ids], device=device),
                 position_ids=torch.tensor([positions], device=device),
                 use_cache=False,
-                within_texts=attention_for(pack, device, trunk.module.dtype),
+                within_texts=attention_for(pack, trunk.width, device, trunk.module.dtype),
             )[0]
         for piece in pack:
             if originals and piece.cache and originals.awaits(piece.ids):
