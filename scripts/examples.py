@@ -1,11 +1,12 @@
-"""Follow the manual's two worked examples in an empty folder, and write their real output into their pages.
+"""Follow the README's example and the worked examples in an empty folder, and write their real output into their pages.
 
-python scripts/examples.py your-model calibrating
+python scripts/examples.py README calibrating
 """
 
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from _command_line import ROOT, parser_for, run_script
 from reward_lens.records.errors import unknown_name
 
 DOCS = ROOT / "docs"
-PAGES = ("your-model", "calibrating")
+PAGES = ("README", "your-model", "calibrating")
 # A file that a page tells its reader to save, and a command with its output.
 _FILE = re.compile(r"as `([\w.]+)`:\n\n```\w+\n(.*?)```", re.DOTALL)
 _STEP = re.compile(r"```console\n\$ (.*?)\n.*?```", re.DOTALL)
@@ -24,16 +25,25 @@ _MOST_LINES = 22
 FAILED = "Exit code"
 
 
+def path_of(page: str) -> Path:
+    """Return the file of a page."""
+    return ROOT / "README.md" if page == "README" else DOCS / f"{page}.md"
+
+
 def follow(page: str, folder: Path, programs: Path) -> dict[str, str]:
     """Run a page's commands in a folder, from the folder of `programs`, and return what each printed."""
-    text = (DOCS / f"{page}.md").read_text(encoding="utf-8")
+    text = path_of(page).read_text(encoding="utf-8")
+    shutil.copytree(ROOT / "demo", folder / "demo", dirs_exist_ok=True)
     for name, content in _FILE.findall(text):
         (folder / name).write_text(content, encoding="utf-8")
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment = dict(os.environ)
+    # Another environment's programs must run its own copy of the package.
+    if programs != Path(sys.executable).parent:
+        environment.pop("PYTHONPATH", None)
     environment["REWARD_LENS_HOME"] = str(folder / "home")
     said = {}
     for command in _STEP.findall(text):
-        program, *arguments = shlex.split(command)
+        program, *arguments = shlex.split(command.replace("scripts/run", "reward-lens"))
         done = subprocess.run(
             [programs / program, *arguments], cwd=folder, env=environment, capture_output=True, text=True
         )
@@ -56,14 +66,14 @@ def rewrite(page: str) -> None:
     """Replace the output under each of a page's commands with what it prints."""
     with tempfile.TemporaryDirectory() as folder:
         said = follow(page, Path(folder), Path(sys.executable).parent)
-    path = DOCS / f"{page}.md"
+    path = path_of(page)
     text = _STEP.sub(lambda step: shown(step[1], said[step[1]]), path.read_text(encoding="utf-8"))
     path.write_text(text, encoding="utf-8")
 
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("pages", nargs="*", metavar="PAGE", help="default: both")
+    parser.add_argument("pages", nargs="*", metavar="PAGE", help="default: all")
     pages = parser.parse_args().pages or PAGES
     for page in pages:
         if page not in PAGES:
