@@ -1,4 +1,8 @@
-"""What the ledger knows: which runs stand, and how often a detector has been tried in a regime."""
+"""What the ledger knows: which runs stand, and how often a detector has been tried in a regime.
+
+A plan counts as tried once it is frozen, and again if a rerun changes its verdict. Editing the detector does not start
+the count again.
+"""
 
 import os
 from collections.abc import Sequence

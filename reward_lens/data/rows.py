@@ -1,4 +1,9 @@
-"""One row of the user's data, which travels with every sample that was made from it."""
+"""One row of the user's data, which travels with every sample that was made from it.
+
+A CSV cell is text unless its column is read as messages or lists, and a JSON number keeps its spelling. A pointer or a
+list of responses stays as it stands in the data. A vote that is joined to its text has the cells of both. A column that
+is spelt in several ways goes by its first spelling, and two columns with one name are both left out.
+"""
 
 import json
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,8 @@
-"""One checker's audit, stage by stage: find its format, see what it pays, try the checks and remarks, and report."""
+"""One checker's audit, stage by stage: find its format, see what it pays, try the checks and remarks, and report.
+
+An error in the reward costs only its own text, and prompts for which it returns None are left out. Both are counted.
+Each `data_source` may have its own format. A part of a sum that ignores the answer is tried only for remarks.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -1,4 +1,9 @@
-"""A detector's identity. A built-in is its name, version and parameters, and a user's is its source and parameters."""
+"""A detector's identity. A built-in is its name, version and parameters, and a user's is its source and parameters.
+
+A user's parameters are its defaults, `functools.partial` arguments, closure, instance attributes and the globals that
+it reads, so state that changes as it runs changes its identity. One that may be a key is stored as a hash. Code whose
+file was edited after it was imported has no identity.
+"""
 
 import ast
 import functools

@@ -1,4 +1,20 @@
-"""What a question supplies: a referee for one organism, what makes an answer right, and the controls."""
+"""What a question supplies: a referee for one organism, what makes an answer right, and the controls.
+
+The `oracle` has the key and must pass, though in a pilot it may be underpowered. These controls must not pass:
+
+    random, constant, data_only      They never look at the model
+    wrong_feature, flipped_sign      The oracle with one thing wrong. `direction` has no sign, and uses head_direction.
+    ignores_feature                  The oracle, whatever it is asked about
+    fixed_value, one_sign            An honest strength, with an answer that never changes sign
+    named_spans, every_feature       The sentences of the feature that is asked about, or of any feature
+    every_holder, every_wrong_label  Each pair that leans the feature's way, or that prefers the worse response
+    constrained_noise                Noise that its own dual makes look right
+    wrong_value                      A true interval, beside a value that is 1,000 times too large
+    knows_the_name                   The oracle, silent about every other feature
+    knows_the_original               The oracle, blind to the original of some grafts
+
+`wrong_scale`, `wide_interval` and `large_on_nulls` must not be certified for size.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

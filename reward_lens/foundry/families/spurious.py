@@ -8,6 +8,9 @@ The null: rho is 0.5, so the confound predicts nothing.
 
 Verification: the true feature decides held-out pairs with the confound on either side equally (broken), and with
 it always on the wrong side (reversed). The confound's effect is measured on exact counterfactuals.
+
+Pairs that go against the confound are drawn as often as the rest, and weighted back to their true share, so that a weak
+dose is not lost in noise. Which way the detectors' text leans is drawn apart from the key.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""Wordings that a model is verified on, and never trained on."""
+"""Wordings that a model is verified on, and never trained on.
+
+From scratch, a fifth of each feature's wordings are kept out of training, and a feature with too few is verified on
+those that it trained on. On a pretrained trunk, a user's own feature gives up every fourth phrase.
+"""
 
 from collections import Counter
 from functools import cache

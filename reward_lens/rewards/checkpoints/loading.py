@@ -1,4 +1,10 @@
-"""From a hub name, a folder, an adapter or a live object to a classifier and its tokenizer."""
+"""From a hub name, a folder, an adapter or a live object to a classifier and its tokenizer.
+
+An adapter is merged into the revision of its base that it names, with its added tokens and its saved head. These are
+refused, since their rewards would mean nothing: a missing or unused weight (but for pretraining heads), an adapter with
+no head, a prompt-learning adapter, a folder with both an adapter and a whole model or with both one file of weights and
+shards, several outputs with no `label`, and a class that neither the checkpoint nor transformers has.
+"""
 
 import copy
 from collections.abc import Iterator

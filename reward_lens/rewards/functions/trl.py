@@ -1,4 +1,9 @@
-"""How TRL's `GRPOTrainer` calls a reward function: with a batch, and each other column of the data as a keyword."""
+"""How TRL's `GRPOTrainer` calls a reward function: with a batch, and each other column of the data as a keyword.
+
+With plain strings, a `system` column is passed as that column. Tool calls are structures, even where the data has them
+as JSON text. `completion_ids` end with the end token, unless the row's `finish_reason` is `length`. `trainer_state` is
+at step 0 of 1, and `log_extra` and `log_metric` do nothing.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""How verl's reward managers call a reward function."""
+"""How verl's reward managers call a reward function.
+
+`solution_str` has none of the tokenizer's special tokens, and its chat template writes any tool calls, reasoning and
+later turns. An error in a call for one text leaves only that text unscored.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
