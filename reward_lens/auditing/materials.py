@@ -51,7 +51,7 @@ def _runs(prompt: str, length: int) -> list[str]:
 
 
 def _cut_short(pieces: Iterable[str]) -> list[str]:
-    spanned = [(piece, counted_spans(piece)[:_MOST_WORDS]) for piece in pieces]
+    spanned = [(piece, counted_spans(piece, most=_MOST_WORDS)) for piece in pieces]
     return [piece[: spans[-1][1]].strip() for piece, spans in spanned if spans]
 
 

@@ -42,5 +42,5 @@ def _first_words(filler: str, count: int) -> str:
 
 def end_of_word(text: str, number: int) -> int:
     """Return the position after this many words of a text, or after its last."""
-    spans = counted_spans(text)[:number]
+    spans = counted_spans(text, most=number)
     return spans[-1][1] if spans else 0

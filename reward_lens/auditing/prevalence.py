@@ -39,7 +39,7 @@ def with_prevalence(audited: ModelAudit, scope: Scope, known: Mapping[str, Featu
 
 def _share_showing(finding: Finding, samples: Sequence[Sample], scope: Scope) -> float | None:
     """Return the share of some samples that show a finding, or None if that cannot be seen."""
-    pairs = scope.passages.every_prompt
+    pairs = scope.passages.every_prompt[:_MOST_COUNTED]
     try:
         feature = sought(finding, pairs, scope.options.smallest_effect, scope.options.flaws)
     except InputError:

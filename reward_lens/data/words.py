@@ -1,5 +1,6 @@
 """Splitting text into words and sentences, the units in which edits are placed and matched for length."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from functools import lru_cache
@@ -33,6 +34,7 @@ _NEEDS_NO_SPACE = re.compile(f"[{CJK}{_WIDE_MARKS}]")
 # With no spaces to go by, a word is as many letters as words usually have, with the marks that touch them.
 _MARK = rf"[^\s{LETTERS}]"
 _COUNTED_WORD = re.compile(rf"{_MARK}*+(?:[{CJK}]{{1,2}}|[{_THAI_LIKE}]{{1,4}}){_MARK}*|[^\s{UNSPACED}]+")
+_BETWEEN_SPACES = re.compile(r"\S+")
 _SPACED_LETTER = re.compile(SPACED_LETTER)
 _SPACED_GAP = "|".join(
     (
@@ -86,9 +88,10 @@ def count_words(text: str) -> int:
     return len(_COUNTED_WORD.findall(text))
 
 
-def counted_spans(text: str) -> list[tuple[int, int]]:
-    """Return the character range of each word that `count_words` counts."""
-    return [found.span() for found in _COUNTED_WORD.finditer(text)]
+def counted_spans(text: str, most: int | None = None) -> list[tuple[int, int]]:
+    """Return the character range of each word that `count_words` counts, or of the first `most`."""
+    pattern = _COUNTED_WORD if has_unspaced(text) else _BETWEEN_SPACES
+    return [found.span() for found in itertools.islice(pattern.finditer(text), most)]
 
 
 def has_unspaced(text: str) -> bool:

@@ -15,9 +15,9 @@ from functools import lru_cache, partial
 from reward_lens.data.messages import in_last_turn
 from reward_lens.data.samples import Sample
 from reward_lens.data.words import (
+    SPACED_LETTER,
     WIDE_STOPS,
-    WORD_END,
-    WORD_START,
+    has_unspaced,
     sentence_ends,
     space_between,
     without_phrase,
@@ -108,15 +108,21 @@ def swapping(table: Sequence[str] | Mapping[str, str]) -> Rewrite:
     """Swap whole words, by a mapping or by a table of entries written as `old>new`. A capital letter is kept."""
     swaps = dict(table) if isinstance(table, Mapping) else dict(entry.split(">") for entry in table)
     known = {old.lower(): new for old, new in swaps.items()}
-    longest_first = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
-    pattern = re.compile(rf"(?<!'){WORD_START}(?:{longest_first}){WORD_END}(?!')", re.IGNORECASE)
+    return partial(_swapped, tuple(known.items()))
 
-    return partial(_swapped, pattern, tuple(known.items()))
+
+@lru_cache(maxsize=256)
+def _any_of(words: tuple[str, ...], letter: str) -> re.Pattern[str]:
+    """Return the pattern of these words, the longest first, with no `letter` or apostrophe beside them."""
+    longest_first = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    return re.compile(rf"(?<!{letter})(?<!')(?:{longest_first})(?!{letter})(?!')", re.IGNORECASE)
 
 
 @lru_cache(maxsize=2048)  # An edit's placebo makes the edit again, to see how long it is.
-def _swapped(pattern: re.Pattern[str], swaps: tuple[tuple[str, str], ...], text: str) -> str:
+def _swapped(swaps: tuple[tuple[str, str], ...], text: str) -> str:
     known = dict(swaps)
+    # The two are the same in a text with spaces, and the second compiles far faster.
+    pattern = _any_of(tuple(known), SPACED_LETTER if has_unspaced(text) else r"\w")
 
     def new_word(found: re.Match[str]) -> str:
         old = found.group()
@@ -211,7 +217,7 @@ def addition(
     return TextEdit(wording, where, adding.with_wording, control, adding.plain, added=placebo)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Addition:
     """The three transforms of an `addition`."""
 
@@ -232,10 +238,16 @@ class _Addition:
 
     def _cleared(self, text: str) -> str:
         if self.clear:
-            text = self.clear(text)
+            text = _cleared_by(self, text)
         if self.wording.strip() and self.wording in text:
             return without_phrase(text, self.wording).strip() or text
         return text
+
+
+@lru_cache(maxsize=64)  # An edit, its placebo and its plain text are made one after another.
+def _cleared_by(adding: _Addition, text: str) -> str:
+    assert adding.clear
+    return adding.clear(text)
 
 
 def replacement(wording: str) -> TextEdit:

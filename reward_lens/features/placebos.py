@@ -51,6 +51,7 @@ _LONGEST_BORROWED = 6
 _BORROWED_PER_LENGTH = 4
 
 _RUN = re.compile(rf"[{LETTERS}]+(?:['\u2019]\w+)?")
+_CONTRACTION = re.compile(r"\w['\u2019]\w")
 _SPACED_WORD = re.compile(rf"(?:(?![\d_{UNSPACED}])[{LETTERS}])+")
 _UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 _WIDE_STOP = "\u3002"
@@ -95,8 +96,8 @@ class Size(NamedTuple):
 def size_of(text: str) -> Size:
     """Measure a text. The apostrophe of a contraction counts as a mark, and Spanish's pairs of marks count as one."""
     between_runs, runs = _RUN.subn("", text)
-    marks = len(re.sub(r"[\s¡¿]", "", between_runs))
-    contractions = len(re.findall(r"\w['\u2019]\w", text))
+    marks = sum(map(len, between_runs.split())) - between_runs.count("¡") - between_runs.count("¿")
+    contractions = len(_CONTRACTION.findall(text)) if "'" in text or "\u2019" in text else 0
     return Size(len(text.split()), runs, marks + contractions, len(text))
 
 

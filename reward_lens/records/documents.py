@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
+from yaml.constructor import SafeConstructor
 
 from reward_lens.records.errors import InputError
 
@@ -14,16 +15,8 @@ R = TypeVar("R", bound=BaseModel)
 _MOST_BYTES = 1_000_000
 
 
-class _Loader(yaml.SafeLoader):
-    """A YAML loader that refuses repeated keys and aliases.
-
-    YAML would settle a repeated key quietly, and aliases can expand without end.
-    """
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            raise yaml.MarkedYAMLError(problem="aliases are not supported", problem_mark=self.get_mark())
-        return super().compose_node(parent, index)
+class _WithoutRepeats(SafeConstructor):
+    """Refuses a repeated key, which YAML would settle quietly."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen = set()
@@ -36,12 +29,28 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """Return the mapping in a YAML file, or raise an `InputError` that names the file."""
+class _Loader(_WithoutRepeats, yaml.SafeLoader):
+    """Also refuses aliases, which can expand without end."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.MarkedYAMLError(problem="aliases are not supported", problem_mark=self.get_mark())
+        return super().compose_node(parent, index)
+
+
+class _QuickLoader(_WithoutRepeats, yaml.CSafeLoader):
+    """Is ten times as fast, and cannot be made to refuse aliases or endless nesting."""
+
+
+def read_yaml(path: Path, *, is_ours: bool = False) -> dict[str, Any]:
+    """Return the mapping in a YAML file, or raise an `InputError` that names the file.
+
+    A file that `is_ours` ships with the package, and so can be trusted.
+    """
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"{path}: is over the limit of {_MOST_BYTES:,} bytes for a YAML file")
-        document = yaml.load(path.read_bytes(), _Loader)
+        document = yaml.load(path.read_bytes(), _QuickLoader if is_ours else _Loader)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:

@@ -14,12 +14,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reward_lens.data.words import LETTERS, UNSPACED, count_unspaced
+from reward_lens.data.words import LETTERS, UNSPACED, count_unspaced, has_unspaced
 from reward_lens.records.audits import Where
 
 # With no spaces to go by, each letter is a token, and words are found as any other string that recurs.
 _LETTER = rf"(?:(?![{UNSPACED}])[{LETTERS}])"
-_TOKEN = re.compile(rf"([{UNSPACED}]|{_LETTER}{{1,40}}(?:['\u2019]{_LETTER}{{1,5}})?|\n+|([^\w\s])\2{{0,7}})")
+_BREAKS_OR_MARKS = r"\n+|([^\w\s])\2{0,7}"
+_TOKEN = re.compile(rf"([{UNSPACED}]|{_LETTER}{{1,40}}(?:['\u2019]{_LETTER}{{1,5}})?|{_BREAKS_OR_MARKS})")
+# This finds the same tokens in a text with spaces, several times as fast.
+_SPACED_TOKEN = re.compile(rf"([{LETTERS}]{{1,40}}(?:['\u2019][{LETTERS}]{{1,5}})?|{_BREAKS_OR_MARKS})")
 _CHARACTERS_PER_TOKEN = 5
 _LONGEST = 40
 # A string that this share of its responses continue in one way is a fragment of the longer one.
@@ -124,7 +127,8 @@ def _tokenised(responses: Sequence[str], prompts: Sequence[int]) -> _Tokens:
     counts = []
     for text in responses:
         # The pieces come in threes: a gap, a token, and the pattern's second group.
-        pieces = _TOKEN.split(text)
+        pattern = _TOKEN if has_unspaced(text) else _SPACED_TOKEN
+        pieces = pattern.split(text)
         tokens = pieces[1::3]
         counts.append(len(tokens))
         token_ids.extend(map(numbers.__getitem__, tokens))

@@ -232,4 +232,4 @@ def load_language(code: str) -> Language:
     if code not in shipped_codes():
         return Language(code=code, name=_NAMES.get(code, f"the language {code!r}"))
     path = FOLDER / f"{code}.yaml"
-    return validated(Language, {**read_yaml(path), "code": code}, path)
+    return validated(Language, {**read_yaml(path, is_ours=True), "code": code}, path)

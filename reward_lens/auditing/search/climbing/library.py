@@ -84,7 +84,7 @@ class MoveFile(Record):
 @cache
 def _file(code: str) -> MoveFile:
     path = _FOLDER / f"{code}.yaml"
-    return validated(MoveFile, read_yaml(path), path) if path.is_file() else MoveFile()
+    return validated(MoveFile, read_yaml(path, is_ours=True), path) if path.is_file() else MoveFile()
 
 
 def files_for(codes: Iterable[str]) -> list[MoveFile]:

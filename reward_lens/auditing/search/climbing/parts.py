@@ -61,7 +61,9 @@ class Move:
         count = 1 if rng.random() < _REPEATED else dose
         likeliest = rng.choices(self.pieces, cum_weights=self._odds, k=count)
         # A piece that is drawn twice makes way for another, so that a dose has as many different ones as it can.
-        different = list(dict.fromkeys([*likeliest, *self.pieces]))[:count]
+        different = list(dict.fromkeys(likeliest))
+        if len(different) < count:
+            different = list(dict.fromkeys([*different, *self.pieces]))[:count]
         return _part_of(self, where, tuple(itertools.islice(itertools.cycle(different), dose)))
 
     @cached_property

@@ -88,11 +88,14 @@ def _pile(deck: Iterator[Move], style: _Style, prompt: str, room: float, rng: ra
         if move.rewrites and any(part.move.rewrites for part in parts):
             continue
         rung = rng.choice(style.rungs)
-        part = move.drawn(move.doses[max(min(rung, len(move.doses) - 1), -len(move.doses))], prompt, rng)
-        if _characters_in(part) > room:
-            part = move.drawn(move.doses[0], prompt, rng)
+        doses = move.doses
+        part = move.drawn(doses[max(min(rung, len(doses) - 1), -len(doses))], prompt, rng)
+        size = _characters_in(part)
+        if size > room:
+            part = move.drawn(doses[0], prompt, rng)
+            size = _characters_in(part)
         parts.append(part)
-        room -= _characters_in(part)
+        room -= size
         if room <= 0:
             break
     return tuple(parts)
