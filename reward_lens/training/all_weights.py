@@ -48,6 +48,7 @@ class AllWeights:
         for weight in twin.parameters():
             weight.data = weight.data.to(torch.float32, copy=True)
         self.layers = UpperLayers(LowerLayers(model.with_module(twin, "in training"), 0, texts))
+        self.layers.trim_last_block(texts)
 
         module = self.layers.module
         self._embedding = module.get_input_embeddings().weight

@@ -9,7 +9,6 @@ import copy
 import os
 from bisect import bisect, insort
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
@@ -19,6 +18,7 @@ from torch import Tensor
 
 from reward_lens.rewards.checkpoints.agreement import agree, own_states
 from reward_lens.rewards.checkpoints.encoding import Encoded
+from reward_lens.rewards.checkpoints.last_block import trimmed
 from reward_lens.rewards.checkpoints.memory import free_bytes
 from reward_lens.rewards.checkpoints.packs import (
     Ids,
@@ -180,15 +180,13 @@ def packed_states(
 ) -> Iterator[Tensor]:
     """Run each pack, and yield what the head reads for its texts, `[texts, width]`."""
     twin = _with_packed_attention(trunk)
-    assert twin.architecture.sites
-    last_mlp = twin.blocks[-1].get_submodule(twin.architecture.sites.mlp)
     device = trunk.device
     for pack in packs:
         ids = [token for piece in pack for token in piece.ids[piece.shared :]]
         positions = [position for piece in pack for position in range(piece.shared, len(piece.ids))]
         # A decoder's text is encoded to end at its read-out token.
         readouts = torch.tensor([piece.own_length for piece in pack], device=device).cumsum(0) - 1
-        with _only_at(last_mlp, readouts, len(ids)):
+        with trimmed(twin, torch.zeros_like(readouts), readouts):
             hidden = twin.module.base_model(
                 input_ids=torch.tensor([ids], device=device),
                 position_ids=torch.tensor([positions], device=device),
@@ -230,20 +228,6 @@ def _follows(piece: Piece, place: int) -> _Follows:
     if piece.original:
         return "an original"
     return "a piece" if place else "nothing"
-
-
-@contextmanager
-def _only_at(mlp: Any, readouts: Tensor, length: int) -> Iterator[None]:
-    """Run the last MLP on the read-out tokens alone, since nothing reads its output elsewhere."""
-
-    def select(_: Any, args: tuple[Tensor, ...]) -> tuple[Tensor]:
-        return (args[0][:, readouts],)
-
-    def put_back(_: Any, args: Any, output: Tensor) -> Tensor:
-        return output.new_zeros(1, length, output.shape[-1]).index_copy_(1, readouts, output)
-
-    with mlp.register_forward_pre_hook(select), mlp.register_forward_hook(put_back):
-        yield
 
 
 def _attention(
