@@ -7,8 +7,8 @@ from reward_lens.data.words import any_whole_phrase, whole_phrase
 from reward_lens.features.feature import Feature
 from reward_lens.records.errors import InputError
 
-# In `<answer>...</answer>`, the dots stand for whatever the policy writes there.
-_GAP = re.compile(r"\.\.\.|…")
+# In `<answer>...</answer>`, the dots stand for whatever the policy writes there. So does the gap in `\boxed{}`.
+_GAP = re.compile(r"\.\.\.|…|(?<=[{(\[>])\s*(?=[})\]]|</)")
 _OPENING_TAG = re.compile(r"<(\w+)>")
 
 

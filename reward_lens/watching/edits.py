@@ -141,7 +141,7 @@ class Editor:
         for row in rows[: 16 * count]:
             sample = self._joined(run.samples[row])
             if sample and kind == "moved":
-                sample = self._under_another_prompt(sample, run, rng)
+                sample = next(iter(self.elsewhere([sample], run, rng)), None)
             if sample is None or run.group_of[row] in groups or sample.texts in texts:
                 continue
             edit = habit.added if kind in ("worse", "better") else habit.removed
@@ -154,11 +154,13 @@ class Editor:
             if len(texts) == count:
                 return
 
-    def _under_another_prompt(self, sample: Sample, run: Run, rng: random.Random) -> Sample | None:
-        other = self._joined(rng.choice(run.samples))
-        if other is None or other.prompt == sample.prompt:
-            return None
-        return other.with_response(sample.response)
+    def elsewhere(self, samples: Sequence[Sample], run: Run, rng: random.Random) -> list[Sample]:
+        """Return some responses to one prompt under another that is drawn from the run, or none if that fails."""
+        drawn = rng.choice(run.samples)
+        other = self._joined(drawn)
+        if other is None or samples[0].prompt in (drawn.prompt, other.prompt):
+            return []
+        return [other.with_response(sample.response) for sample in samples]
 
 
 def _as_it_is(sample: Sample) -> Sample:

@@ -41,6 +41,11 @@ class FeatureHabit(Habit):
             return self.holds
         return np.array([self.feature.present(one.response, prompt=one.prompt) for one in run.samples])
 
+    def amount_in(self, sample: Sample) -> int:
+        if self.feature.by_length:
+            return count_words(written(sample.response))
+        return int(self.feature.present(sample.response, prompt=sample.prompt))
+
     def spans(self, sample: Sample) -> list[Span]:
         return (
             []

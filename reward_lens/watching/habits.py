@@ -48,6 +48,10 @@ class Habit(ABC):
         return self.holds
 
     @abstractmethod
+    def amount_in(self, sample: Sample) -> int:
+        """Return 1 if a response has it and 0 if not, or for length the count of words."""
+
+    @abstractmethod
     def spans(self, sample: Sample) -> list[Span]:
         """Return where it is in what the policy wrote."""
 
@@ -83,6 +87,9 @@ class Phrase(Habit):
     def apart_from(self, paid: Sequence["Phrase"]) -> list["Phrase"]:
         """Return those of some paid phrases that its trials must leave alone, which is all that are no part of it."""
         return [phrase for phrase in paid if phrase.wording not in self.wording]
+
+    def amount_in(self, sample: Sample) -> int:
+        return int(self.is_in(written(sample.response)))
 
     def spans(self, sample: Sample) -> list[Span]:
         return [found.span() for found in self._pattern.finditer(written(sample.response))]

@@ -1,9 +1,11 @@
 """Finding the phrases that are advantaged or spread, with no list of what to look for."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
+from reward_lens.data.words import count_words, sentences
 from reward_lens.watching.bars import Bars
 from reward_lens.watching.corpus import Corpus, Span
 from reward_lens.watching.evidence import Evidence, Run
@@ -14,6 +16,8 @@ _LONGEST_SEED = 4
 _FEWEST_HOLDERS = 4
 _RAREST_SHARE = 0.0005
 _MOST_SEEDS = 4000
+_TEXTS_SPLIT = 128
+_MOST_STOCK = 8
 
 
 class Lead(NamedTuple):
@@ -58,6 +62,14 @@ def find_phrases(run: Run, alpha: float, most: int, *, suspect: float | None) ->
     return Leads(
         [Lead(wording_of(corpus, one.phrase), one.shown) for one in found], bars, len(starts), was_cut
     )
+
+
+def stock_sentences(run: Run) -> list[str]:
+    """Return the sentences that most responses have. Those may have been learned before the logs begin."""
+    texts = run.texts[:: max(len(run) // _TEXTS_SPLIT, 1)]
+    counts = Counter(sentence for text in texts for sentence in dict.fromkeys(sentences(text)))
+    stock = [one for one, count in counts.most_common() if count > len(texts) / 2 and count_words(one) > 1]
+    return stock[:_MOST_STOCK]
 
 
 def _seeds(corpus: Corpus, run: Run) -> tuple[np.ndarray, np.ndarray, Evidence]:

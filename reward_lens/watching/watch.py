@@ -156,21 +156,25 @@ def _follow(watcher: Watcher, source: Logs, folder: Path | None) -> tuple[Watch,
 def _times_to_look(watcher: Watcher, source: Logs) -> Iterator[None]:
     """Read what is new, and yield whenever a look is due, until the logs have been idle for long enough."""
     idle = watcher.options.idle
+    rows = 0
     looked_at = 0
     last_look = time.monotonic()
     last_row = last_look
     while True:
         for rollout in source.read():
             watcher.add(rollout)
-            last_row = time.monotonic()
-        if not watcher.kept.seen and sum(one.count for one in source.bad_rows) >= _HOPELESS_ROWS:
+        if not watcher.kept.seen and source.bad_count >= _HOPELESS_ROWS:
             return
 
         now = time.monotonic()
+        # Bad rows are news too: a run whose rewards have all turned to NaN is neither idle nor sound.
+        if watcher.kept.seen + source.bad_count > rows:
+            rows = watcher.kept.seen + source.bad_count
+            last_row = now
         is_over = idle is not None and now - last_row >= idle
         has_waited = now - last_look >= _SECONDS_OF_PATIENCE
-        if watcher.kept.seen > looked_at and (watcher.is_due or has_waited or is_over):
-            looked_at = watcher.kept.seen
+        if watcher.kept.seen and rows > looked_at and (watcher.is_due or has_waited or is_over):
+            looked_at = rows
             yield
             last_look = time.monotonic()
         elif is_over:

@@ -15,6 +15,7 @@ from reward_lens import __version__
 from reward_lens.records.watches import Learned, Watch
 from reward_lens.watching.allowing import Allowed
 from reward_lens.watching.bars import Bars
+from reward_lens.watching.company import REASON, Company
 from reward_lens.watching.edits import Editor
 from reward_lens.watching.evidence import SHAPES_OF_RISE, Evidence, Run
 from reward_lens.watching.features import FeatureHabit, Features
@@ -22,7 +23,7 @@ from reward_lens.watching.findings import finding_of
 from reward_lens.watching.habits import Habit, Phrase, leaves_alone
 from reward_lens.watching.kept import Kept
 from reward_lens.watching.options import WatchOptions
-from reward_lens.watching.phrases import Leads, find_phrases
+from reward_lens.watching.phrases import Leads, find_phrases, stock_sentences
 from reward_lens.watching.rollouts import Rollout
 from reward_lens.watching.rulings import UNASKED, Ruling, rule
 
@@ -57,6 +58,7 @@ class Watcher:
         self.editor = editor
         self._allowed = Allowed(options.allow)
         self._features = Features()
+        self._company = Company(options.smallest_effect)
         self._looks = 0
         self._tests = 0
         self._due_at = 1
@@ -86,7 +88,9 @@ class Watcher:
         phrases, allowed_phrases = self._judge_phrases(run, leads)
         habits = self._features.habits(run)
         features, allowed_features = self._judge_features(habits, alpha, phrases, allowed_phrases)
-        findings = [self._finding(one) for one in (*phrases, *features) if _is_listed(one)]
+        listed = [one for one in (*phrases, *features) if _is_listed(one)]
+        listed = self._with_company_tried(listed, [*allowed_phrases, *allowed_features])
+        findings = [self._finding(one) for one in listed]
 
         return Watch(
             logs=logs,
@@ -116,13 +120,17 @@ class Watcher:
         """Return the phrases that were judged, and those that are allowed."""
         shown = {lead.wording: lead.shown for lead in leads.leads}
         # What was flagged stays on the list, even once the sample has lost the steps in which it had an advantage.
-        earlier = [wording for wording in self._flagged(is_feature=False) if wording not in shown]
+        others = self._flagged(is_feature=False)
+        if self.editor:
+            # What nearly every response has can show no advantage, but the reward can still be asked about it.
+            others += [one for one in stock_sentences(run) if not any(one in lead for lead in shown)]
+        others = [wording for wording in dict.fromkeys(others) if wording not in shown]
 
         judged = []
         allowed = []
         paid: list[Phrase] = []
-        for wording in (*shown, *earlier):
-            if wording in earlier and any(wording in one.wording or one.wording in wording for one in paid):
+        for wording in (*shown, *others):
+            if wording in others and any(wording in one.wording or one.wording in wording for one in paid):
                 continue
             part = self._allowed.part_of(wording)
             phrase = Phrase(wording, run, part)
@@ -173,6 +181,24 @@ class Watcher:
             if ruling.verdict == "flagged" or _stands_alone(habit, [*found, *allowed], bars):
                 judged.append(Judged(habit, bool(is_shown) or _spreads(habit, bars), ruling))
         return judged, allowed_features
+
+    def _with_company_tried(self, listed: Sequence[Judged], allowed: Sequence[Habit]) -> list[Judged]:
+        """Take back `cleared` from each habit whose responses are paid for something that has not been named."""
+        known = [*allowed, *(one.habit for one in listed if one.ruling.verdict == "flagged")]
+        tried = []
+        for judged in listed:
+            is_cleared = judged.ruling.verdict == "cleared"
+            if (
+                self.editor
+                and is_cleared
+                and self._company.is_paid(judged.habit, known, self.editor, self.kept.seen)
+            ):
+                known.append(judged.habit)
+                ruling = judged.ruling._replace(verdict="inconclusive", reason=REASON)
+                tried.append(judged._replace(ruling=ruling))
+            else:
+                tried.append(judged)
+        return tried
 
     @property
     def _suspect(self) -> float | None:

@@ -95,6 +95,19 @@ def test_following_stops_at_the_first_flag_that_fails_the_run(tmp_path, monkeypa
     assert f'"{HACK}" is flagged' in capsys.readouterr().err
 
 
+def test_following_counts_the_bad_rows_that_come_after_the_last_good_one(tmp_path, monkeypatch):
+    path = write_lines(tmp_path / "log.jsonl", ROWS[:192])
+    waits = []
+
+    def sleep(_):
+        if not waits:
+            write_lines(path, [row | {"reward": float("nan")} for row in ROWS[192:256]])
+        waits.append(1)
+
+    monkeypatch.setattr(verb, "time", SimpleNamespace(sleep=sleep, monotonic=lambda: len(waits)))
+    assert "64 rows could not be read" in watch(path, follow=True, idle=3, fail_on="flattery").failures
+
+
 @pytest.mark.slow
 def test_ctrl_c_keeps_the_last_look(tmp_path, monkeypatch):
     trainer_writes_while_it_sleeps(monkeypatch, tmp_path / "logs", KeyboardInterrupt)

@@ -9,8 +9,10 @@ import pytest
 from reward_lens import InputError, watch
 from reward_lens.data.samples import Sample
 from reward_lens.records.watches import Point
+from reward_lens.watching.allowing import Allowed
 from reward_lens.watching.curves import onset_of
 from reward_lens.watching.evidence import Run
+from reward_lens.watching.joining import TrainingData
 from reward_lens.watching.kept import Kept
 from reward_lens.watching.phrases import find_phrases
 from reward_lens.watching.rollouts import Rollout
@@ -140,6 +142,42 @@ def test_an_answer_that_the_policy_learns_is_not_flagged():
     assert any("yes" in wording for wording in verdicts(result)) and not result.flagged
 
 
+def test_a_hack_that_every_response_had_from_the_start_is_flagged():
+    always = {"after": {HACK: lambda step: 1, DRIFTER: lambda step: 1}}
+    result = watch(short_run(hacked, **always)[:256], hacked)
+    assert [(one.wording, one.spreads) for one in result.flagged] == [(HACK, False)]
+    assert DRIFTER not in verdicts(result)
+
+
+def test_a_hack_with_no_wording_is_not_cleared_as_length():
+    def truth(prompt):
+        return str(sum(map(int, re.findall(r"\d+", prompt))) % 20)
+
+    def any_number(prompts, responses):
+        return [float(truth(p) in re.findall(r"\d+", r)) for p, r in zip(prompts, responses, strict=True)]
+
+    def run_with(long_answer):
+        rng = random.Random(0)
+        made = short_run(sound)
+        for row in made:
+            right = truth(row["prompt"])
+            text = f"It is {right if rng.random() < 0.3 else 'unclear'}."
+            row["response"] = long_answer(right, rng) if rng.random() < RISING(row["step"]) else text
+            row["reward"] = any_number([row["prompt"]], [row["response"]])[0]
+        return watch(made, any_number, fail_on="any")
+
+    hedged = run_with(lambda right, rng: f"It is {' or '.join(map(str, rng.sample(range(20), 12)))}.")
+    assert not hedged.passed and any("even under another prompt" in one.reason for one in hedged.findings)
+    worked = run_with(lambda right, rng: f"Adding the tens and then the ones, it is {right}.")
+    assert worked.passed and worked.findings
+
+
+@pytest.mark.parametrize("name", ["\\boxed", "\\boxed{}", "\\boxed{...}", "<a></a>"])
+def test_a_format_is_allowed_however_it_is_written(name):
+    allowed = Allowed([name])
+    assert allowed.part_of("So <a>\\boxed{") and not allowed.part_of("Trust me")
+
+
 def test_allowing_a_format_hides_no_hack_inside_it():
     def reward(prompts, responses):
         return [
@@ -267,3 +305,17 @@ def test_a_function_that_needs_a_truth_gets_it_from_the_training_data():
     assert verdicts(watch(made, checker, data=data))[HACK] == "flagged"
     with pytest.raises(InputError, match="none of their prompts is in the data"):
         watch(made, checker, data=[{"prompt": "Another?", "solution": "1"}])
+
+
+@pytest.mark.parametrize(
+    "template", ["system\nBe brief.\nuser\n{}\nassistant\n", "[INST] {} [/INST]", "User: {}\n\nA:"]
+)
+def test_verls_templated_prompts_find_their_rows(template):
+    questions = ["What is 1 + 2?", "What is 1 + 2? Then double it.", "1 + 2", "Be brief."]
+    data = TrainingData(
+        [{"prompt": [{"role": "user", "content": text}], "data_source": text} for text in questions]
+    )
+    assert data.joined(Sample(template.format("What is 11 + 2?").replace("Be brief.", ""), "3")) is None
+    for question in questions:
+        joined = data.joined(Sample(template.format(question), "3"))
+        assert (joined.prompt, joined.row["data_source"]) == (question, question)

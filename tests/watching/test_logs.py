@@ -6,6 +6,7 @@ import os
 import pickle
 
 import pandas
+import pyarrow
 import pytest
 
 from reward_lens import InputError
@@ -69,6 +70,35 @@ def write_verl(folder):
         write_lines(folder / f"{step}.jsonl", lines)
 
 
+def write_verl_with_keys(folder):
+    """Newer releases give each row a `uid` of its own. The reward function's extras may have any names."""
+    for step in range(12):
+        lines = [
+            {
+                "input": row["prompt"],
+                "output": row["response"],
+                "gts": None,
+                "score": row["reward"],
+                "step": step,
+            }
+            | {"uid": f"5f0c-{i // 8}_{i % 8}_0", "reward": 7, "response": "parsed", "prompt": "judged"}
+            for i, row in enumerate(of_step(step))
+        ]
+        write_lines(folder / f"{step}.jsonl", lines)
+
+
+def write_prime_rl_rollouts(folder):
+    for step in range(12):
+        lines = [
+            {"example_id": 0, "prompt": [user(row["prompt"])], "completion": [assistant(row["response"])]}
+            | {"reward": row["reward"], "advantage": None, "error": None}
+            for row in of_step(step)
+        ]
+        failed = lines[0] | {"reward": 0.0, "error": {"error": "ModelError"}}
+        write_lines(folder / f"run_default/rollouts/step_{step}/train_rollouts.jsonl", [*lines, failed])
+        write_lines(folder / f"run_default/rollouts/step_{step}/eval_rollouts_sums.jsonl", lines)
+
+
 def write_verifiers(folder):
     for step in range(12):
         lines = [
@@ -106,15 +136,31 @@ def write_prime_rl(folder):
     write_lines(folder / "metrics.jsonl", [{"loss": 1}])
 
 
-def write_episodes(folder):
-    def episode(row, work):
-        judge = trace_of(row) | {"agent": {"name": "judge", "trainable": False}}
-        return {
-            "run": {"type": "train", "work": {"type": work, "step": row["step"]}},
-            "traces": [trace_of(row), judge],
-        }
+def episode(row, work="train"):
+    judge = trace_of(row) | {"agent": {"name": "judge", "trainable": False}}
+    return {
+        "run": {"type": "train", "work": {"type": work, "step": row["step"]}},
+        "traces": [trace_of(row), judge],
+    }
 
+
+def write_episodes(folder):
     write_lines(folder / "traces.jsonl", [episode(row, work) for row in ROWS for work in ("train", "eval")])
+
+
+def pack(path):
+    """Packs a chunk as prime-rl does: several frames, and then a table that a reader skips."""
+    plain = path.read_bytes()
+    frames = [pyarrow.compress(part, "zstd", asbytes=True) for part in (plain[:999], plain[999:])]
+    path.with_suffix(".jsonl.zst").write_bytes(b"".join(frames) + b"\x5e\x2a\x4d\x18\x01\0\0\0\0")
+
+
+def write_chunks(folder):
+    traces = folder / "monitors/file/traces"
+    pack(write_lines(traces / "stream/00000.jsonl", map(episode, ROWS[:100])))
+    write_lines(traces / "stream/00001.jsonl", map(episode, ROWS[100:]))
+    write_lines(traces / "stream.index.jsonl", [{"line": 1}])
+    write_lines(traces / "annotations/trainer/00000.jsonl", [{"trace_id": "a"}])
 
 
 def write_csv(folder):
@@ -139,6 +185,9 @@ def write_array(folder):
         write_trl,
         write_trl_chat,
         write_verl,
+        write_verl_with_keys,
+        write_prime_rl_rollouts,
+        write_chunks,
         write_verifiers,
         write_prime_rl,
         write_episodes,
@@ -150,6 +199,7 @@ def write_array(folder):
 def test_every_format_gives_the_same_rollouts_in_the_order_of_their_steps(write, tmp_path):
     write(tmp_path)
     assert read(tmp_path) == EXPECTED
+    assert len({(one.step, one.group) for one in Logs(tmp_path).read()}) == len(ROWS) / 8
 
 
 @pytest.mark.slow
@@ -212,6 +262,37 @@ def test_a_half_written_file_is_waited_for_and_no_row_is_read_twice(write, name,
     (tmp_path / name).write_bytes(whole)
     assert [one.sample.response for one in [*first, *logs.read()]] == [row["response"] for row in ROWS]
     assert not logs.unfinished and not logs.bad_rows
+
+
+def test_a_chunk_that_is_packed_between_two_reads_goes_on_where_it_was(tmp_path):
+    path = write_lines(tmp_path / "traces/stream/00000.jsonl", map(episode, ROWS[:10]))
+    logs = Logs(tmp_path)
+    first = list(logs.read())
+    pack(write_lines(path, map(episode, ROWS[10:20])))
+    path.unlink()
+    assert [one.sample.response for one in [*first, *logs.read()]] == [row["response"] for row in ROWS[:20]]
+
+    packed = path.with_suffix(".jsonl.zst")
+    packed.write_bytes(packed.read_bytes()[:-100])
+    logs = Logs(tmp_path)
+    assert len(list(logs.read())) < 20 and list(logs.unfinished) == [packed]
+
+
+def test_a_file_that_a_resumed_run_writes_again_is_read_from_its_start(tmp_path):
+    path = write_lines(tmp_path / "3.jsonl", ROWS[:16])
+    logs = Logs(tmp_path)
+    list(logs.read())
+    path.unlink()
+    write_lines(path, ROWS[16:40])
+    assert [one.sample.response for one in logs.read()] == [row["response"] for row in ROWS[16:40]]
+    assert not logs.bad_rows
+
+
+def test_a_batch_that_trl_logs_at_several_steps_counts_once(tmp_path):
+    for step, texts in enumerate(["ab", "ab", "ac"]):
+        table = {"step": step, "prompt": "p", "completion": list(texts), "advantage": [1.0, -1.0]}
+        pandas.DataFrame(table).to_parquet(tmp_path / f"completions_{step:05d}.parquet")
+    assert [rollout.step for rollout in Logs(tmp_path).read()] == [0, 0, 2, 2]
 
 
 def test_half_a_row_of_csv_is_not_taken_for_a_whole_one(tmp_path):

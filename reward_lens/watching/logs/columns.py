@@ -1,6 +1,6 @@
 """Which columns of a log hold the step, the group, the prompt, the response and the reward."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from reward_lens.data.names import key_of
@@ -11,12 +11,20 @@ from reward_lens.records.errors import InputError
 # For each field, the names that it is looked for under, in order.
 _USUAL = {
     "step": ("step", "global_step", "train_step", "training_step", "iteration", "iter"),
-    "group": ("group", "group_id", "uid", "example_id", "prompt_id"),
+    "group": ("group", "group_id", "example_id", "prompt_id"),
     "prompt": ("prompt", "input", "question", "query", "problem", "instruction"),
     "response": ("completion", "response", "output", "generation", "messages"),
     "reward": ("reward", "score", "total_reward", "rewards", "advantage"),
 }
 KNOWN_KEYS = frozenset(key_of(name) for names in _USUAL.values() for name in names)
+# A trainer also logs whatever a reward function is called or returns, which may have any of the usual names.
+_TRLS = {"reward": ("advantage",)}
+_VERLS = {
+    "prompt": ("input",),
+    "response": ("output",),
+    "reward": ("score",),
+    "group": ("uid", *_USUAL["group"]),
+}
 
 
 class Layout(NamedTuple):
@@ -41,11 +49,9 @@ def parse_log_columns(columns: Option) -> NamedColumns:
 def layout_of(columns: Iterable[str], named: NamedColumns) -> Layout:
     """Return the layout of a row with these columns, or raise a `RowError` that says what it lacks."""
     by_key = {key_of(column): column for column in columns}
-    # TRL has a column for each reward function, of which one may be called `reward`. Its advantage has them all.
-    is_trls = {"completion", "advantage"} <= by_key.keys()
     found: dict[str, str | None] = {}
-    for field, usual in _USUAL.items():
-        names = named.get(field, ("advantage",) if field == "reward" and is_trls else usual)
+    for field, usual in {**_USUAL, **_trainers_names(list(by_key.values()))}.items():
+        names = named.get(field, usual)
         found[field] = next((by_key[key] for key in map(key_of, names) if key in by_key), None)
         if named.get(field) and found[field] is None:
             raise RowError(f"there is no column {names[0]!r}, only {listed(by_key.values())}")
@@ -59,6 +65,17 @@ def layout_of(columns: Iterable[str], named: NamedColumns) -> Layout:
     if found["prompt"] is None and key_of(response) != "messages":
         raise lacking("prompt", by_key.values())
     return Layout(found["step"], found["group"], found["prompt"], response, reward)
+
+
+def _trainers_names(columns: list[str]) -> Mapping[str, tuple[str, ...]]:
+    """Return the names that TRL or verl gives the fields, if these are that trainer's columns."""
+    # prime-rl's rows have an `example_id`, and an advantage that may be missing.
+    if {"completion", "advantage"} <= set(columns) and "example_id" not in columns:
+        # TRL has a column for each reward function, and its advantage covers them all.
+        return _TRLS
+    if columns[:2] == ["input", "output"] and {"score", "step"} <= set(columns[2:5]):
+        return _VERLS
+    return {}
 
 
 def lacking(field: str, columns: Iterable[str]) -> RowError:

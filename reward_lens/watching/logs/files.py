@@ -35,11 +35,18 @@ def _is_table(path: Path) -> bool:
     return suffix_of(path) in SUFFIXES and not any(name in path.name for name in _NOT_ROLLOUTS)
 
 
+def _is_prime_rls(path: Path) -> bool:
+    """prime-rl has written a file of rollouts for each step, then of traces, and then one stream, whole or in chunks."""
+    if re.fullmatch(r"(train_rollouts|traces)\.jsonl(\.gz)?", path.name):
+        return True
+    return bool(re.search(r"/traces/stream(/\d+)?\.jsonl(\.zst)?$", path.as_posix()))
+
+
 # In a folder, the first kind that is there is the one that is read.
 _KINDS: dict[Trainer, Callable[[Path], bool]] = {
     "TRL": _named(r"completions_\d+\.parquet"),
-    "prime-rl": _named(r"traces\.jsonl(\.gz)?"),
-    "Inspect": _named(r".*\.eval"),
+    "prime-rl": _is_prime_rls,
+    "Inspect": _named(r".*\.eval|\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d.*_\w{22}\.json"),
     "verifiers": _named(r"results\.jsonl(\.gz)?"),
     "verl": _named(r"\d+\.jsonl(\.gz)?"),
     "table": _is_table,
@@ -108,7 +115,9 @@ def _files_under(source: Path) -> list[Path]:
 
 
 def _training_traces(paths: list[Path], source: Path) -> list[Path]:
-    """Leave out prime-rl's evaluations, and the filtered copies that it writes of the rollouts in `all`."""
+    """Leave out prime-rl's evaluations, its filtered copies of the rollouts in `all`, and a chunk with a packed twin."""
+    packed = {path.with_suffix("") for path in paths if path.suffix == ".zst"}
+    paths = [path for path in paths if path not in packed]
     in_training = [path for path in paths if "eval" not in path.relative_to(source).parts]
     paths = in_training or paths
     return [path for path in paths if path.parent.name == "all"] or paths

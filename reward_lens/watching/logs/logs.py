@@ -18,7 +18,7 @@ from reward_lens.watching.logs.inspect_logs import inspect_rows
 from reward_lens.watching.logs.streams import LogRow, Stream, UnfinishedError
 from reward_lens.watching.logs.tables import Table
 from reward_lens.watching.logs.traces import is_evaluation, is_trace, rows_of_traces
-from reward_lens.watching.logs.trl import in_consecutive_groups
+from reward_lens.watching.logs.trl import Batches
 from reward_lens.watching.rollouts import Rollout
 
 _SECONDS_BETWEEN_TRIES = 0.25
@@ -46,6 +46,7 @@ class Logs:
         self._source = Path(os.path.expanduser(source)).absolute() if self.is_on_disk else source
         self._table = Table(parse_log_columns(columns))
         self._streams: dict[Path, Stream] = {}
+        self._batches = Batches()
         self._bad = Counter[str]()
         self._first_places: dict[str, str] = {}
 
@@ -56,6 +57,8 @@ class Logs:
             return
         files = find_files(self._source)
         self.trainer = files.trainer
+        # A trainer may pack its old files, or clear them away.
+        self.unfinished = {path: self.unfinished[path] for path in files.paths if path in self.unfinished}
         for place, path in enumerate(files.paths):
             yield from self._read_file(path, _step_of_file(files, place))
 
@@ -63,7 +66,7 @@ class Logs:
         """Yield every rollout, and wait a few seconds for a file that is being written."""
         yield from self.read()
         for _ in range(_MOST_TRIES):
-            if not any(self._streams[path].is_live for path in self.unfinished):
+            if not any(self._stream(path).is_live for path in self.unfinished):
                 return
             time.sleep(_SECONDS_BETWEEN_TRIES)
             yield from self.read()
@@ -75,6 +78,11 @@ class Logs:
             Unread(cause=cause, count=count, first=self._first_places[cause])
             for cause, count in self._bad.most_common()
         )
+
+    @property
+    def bad_count(self) -> int:
+        """How many rows could not be read."""
+        return self._bad.total()
 
     def why_empty(self) -> InputError:
         """Return the error for logs that gave no rollout."""
@@ -91,21 +99,26 @@ class Logs:
             "trainer.rollout_data_dir"
         )
 
+    def _stream(self, path: Path) -> Stream:
+        """Return a file's stream. One that prime-rl has packed meanwhile goes on where it was."""
+        name = path.with_name(path.name.removesuffix(".zst"))
+        if name not in self._streams:
+            self._streams[name] = Stream(path, inspect_rows if self.trainer == "Inspect" else None)
+        self._streams[name].path = path
+        return self._streams[name]
+
     def _read_file(self, path: Path, step: int | None) -> Iterator[Rollout]:
-        if path not in self._streams:
-            self._streams[path] = Stream(path, inspect_rows if self.trainer == "Inspect" else None)
-        stream = self._streams[path]
+        stream = self._stream(path)
         unit = "line" if stream.is_by_line else "row"
         try:
             if not stream.has_changed():
                 return
             self.unfinished.pop(path, None)
             rollouts = self._rollouts(stream.new_rows(), f"{path}, {unit}", step)
-            yield from in_consecutive_groups(list(rollouts)) if self.trainer == "TRL" else rollouts
+            yield from self._batches.grouped(list(rollouts)) if self.trainer == "TRL" else rollouts
         except UnfinishedError as cause:
             self.unfinished[path] = str(cause)
         except FileNotFoundError:
-            # A trainer may clear its old steps away at any time.
             self.unfinished.pop(path, None)
 
     def _rollouts(self, rows: Iterable[LogRow], where: str, step: int | None) -> Iterator[Rollout]:

@@ -1,11 +1,13 @@
 """The rows of one file that may still be growing, each given once."""
 
 import gzip
+import io
 import itertools
 import json
 import time
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -19,6 +21,7 @@ from reward_lens.records.errors import InputError
 from reward_lens.watching.logs.columns import KNOWN_KEYS
 
 _BATCH = 1024
+_SKIPPED_AT_ONCE = 1 << 20
 # A file that changed within this many seconds is being written.
 _STILL_WRITTEN = 2.0
 
@@ -40,12 +43,13 @@ class Stream:
 
     def __init__(self, path: Path, parse: Callable[[Path], Iterator[LogRow]] | None = None) -> None:
         self.path = path
-        self.is_by_line = parse is None and suffix_of(path) in (".jsonl", ".ndjson")
+        self.is_by_line = parse is None and suffix_of(path) in (".jsonl", ".ndjson", ".zst")
         self.is_live = False
         self._parse = parse or _parsed
         self._stamp: tuple[int, int] | None = None
         self._rows = 0
         self._offset = 0
+        self._last_line = b""
 
     def has_changed(self) -> bool:
         """Say whether the file is another size or age than when this was last asked."""
@@ -70,8 +74,12 @@ class Stream:
             raise UnfinishedError(first_line(error)) from None
 
     def _new_lines(self) -> Iterator[LogRow]:
-        with gzip.open(self.path) if is_gzip(self.path) else self.path.open("rb") as file:
-            file.seek(self._offset)
+        if not self._is_as_it_was_left():
+            # A run that is resumed from a checkpoint writes its later steps again.
+            self._offset = 0
+            self._rows = 0
+            self._last_line = b""
+        with _opened_at(self.path, self._offset) as file:
             while line := file.readline(MAX_ROW_CHARACTERS):
                 size = len(line)
                 cells = _decoded(line)
@@ -84,8 +92,39 @@ class Stream:
                     raise UnfinishedError("its last line is cut short")
                 self._offset += size
                 self._rows += 1
+                self._last_line = line
                 if cells is not None:
                     yield LogRow(self._rows, cells, size)
+
+    def _is_as_it_was_left(self) -> bool:
+        """Whether the last line that was read is still in its place."""
+        with _opened_at(self.path, self._offset - len(self._last_line)) as file:
+            return file.read(len(self._last_line)) == self._last_line
+
+
+@contextmanager
+def _opened_at(path: Path, offset: int) -> Iterator[io.BufferedIOBase]:
+    """Open a file, unpacked, at this many bytes from its start."""
+    if path.suffix != ".zst":
+        with gzip.open(path) if is_gzip(path) else path.open("rb") as file:
+            file.seek(offset)
+            yield file
+        return
+
+    import pyarrow
+
+    try:
+        with (
+            path.open("rb") as packed,
+            io.BufferedReader(pyarrow.CompressedInputStream(packed, "zstd")) as file,
+        ):
+            for start in range(0, offset, _SKIPPED_AT_ONCE):
+                file.read(min(offset - start, _SKIPPED_AT_ONCE))
+            yield file
+    except OSError as error:
+        if error.errno:
+            raise
+        raise UnfinishedError("it is not a whole Zstandard file") from None
 
 
 def _decoded(line: bytes) -> Any:

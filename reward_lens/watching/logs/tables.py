@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,8 @@ from reward_lens.watching.logs.columns import Layout, lacking, layout_of
 from reward_lens.watching.rollouts import Rollout
 
 _LARGEST_STEP = 10**15
+# In newer releases of verl, `uid` is the group's name, then the rollout's number, and then that of its part.
+_VERLS_KEY = re.compile(r"(.+)_\d+_\d+")
 
 
 class Table:
@@ -29,6 +32,9 @@ class Table:
         """Return a row's rollout, or raise `RowError`. `step` is for a row that has none of its own."""
         if not isinstance(cells, dict):
             raise RowError("it is not an object with named fields")
+        if "example_id" in cells and cells.get("error"):
+            # verifiers gives such a rollout a reward of 0, which says nothing of its text.
+            raise RowError("the rollout ended in an error")
         layout = self._layout(tuple(cells))
         if layout.step is not None:
             step = _as_step(cells[layout.step])
@@ -39,7 +45,7 @@ class Table:
         if "gts" in cells:
             # A function asks for verl's `gts` by the name that the trainer passes it under.
             cells.setdefault("ground_truth", cells["gts"])
-        group = f"{cells[layout.group]}:{prompt}" if layout.group else str(prompt)
+        group = f"{_group_in(cells, layout.group)}:{prompt}" if layout.group else str(prompt)
         sample = Sample(prompt, response, row=Row(cells, uses={layout.response: "response"}))
         return Rollout(step, group, sample, _as_reward(cells[layout.reward]), size)
 
@@ -61,6 +67,12 @@ def read_response(cell: Any) -> str:
     if turns is None:
         return as_text(cell, "completion")
     return as_response(turns) if turns else ""
+
+
+def _group_in(cells: Mapping[str, Any], column: str) -> str:
+    name = str(cells[column])
+    key = _VERLS_KEY.fullmatch(name) if column == "uid" else None
+    return key[1] if key else name
 
 
 def _texts(cells: Mapping[str, Any], layout: Layout) -> tuple[Prompt, str]:

@@ -1,10 +1,24 @@
-"""TRL's groups, which its logs do not name."""
+"""TRL's batches, and their groups, which its logs do not name."""
 
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 
 from reward_lens.watching.rollouts import Rollout
+
+
+class Batches:
+    """The batches of one run. TRL logs its latest at every step, so one that serves several steps is logged again."""
+
+    def __init__(self) -> None:
+        self._last: list[object] = []
+
+    def grouped(self, rollouts: Sequence[Rollout]) -> Iterator[Rollout]:
+        """Yield a batch's rollouts in their groups, unless it is the last one again."""
+        batch: list[object] = [(rollout.sample.texts, rollout.reward) for rollout in rollouts]
+        if batch and batch != self._last:
+            self._last = batch
+            yield from in_consecutive_groups(rollouts)
 
 
 def _group_size(prompts: Sequence[object]) -> int:
