@@ -168,6 +168,11 @@ def _trainer(
     from trl import GRPOConfig, GRPOTrainer
 
     on_cpu = policy.module.device.type == "cpu"
+    # transformers has renamed this option within the releases that we support.
+    is_renamed = hasattr(GRPOConfig, "activation_checkpointing")
+    checkpointing: dict[str, Any] = {
+        "activation_checkpointing" if is_renamed else "gradient_checkpointing": not on_cpu
+    }
     config = GRPOConfig(
         str(out),
         max_steps=options.steps,
@@ -181,13 +186,13 @@ def _trainer(
         seed=options.seed,
         use_cpu=on_cpu,
         bf16=policy.module.device.type == "cuda",
-        gradient_checkpointing=not on_cpu,
         log_completions=True,
         logging_steps=1,
         num_completions_to_print=0,
         disable_tqdm=True,
         report_to="none",
         save_strategy="no",
+        **checkpointing,
     )
     # The reward gets each row through its place, so no cell is retyped on the way.
     rows = [{"prompt": as_trainers_prompt(prompt), "place": place} for place, prompt in enumerate(prompts)]

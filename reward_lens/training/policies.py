@@ -53,6 +53,8 @@ def open_policy(source: Any, device: str | None = None, trust_remote_code: bool 
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
     tokenizer.padding_side = "left"
+    # The reward is to see what the policy wrote, spaces and all.
+    tokenizer.clean_up_tokenization_spaces = False
     return OpenPolicy(module.to(place), tokenizer)
 
 

@@ -56,14 +56,18 @@ def forecast(
         rulings[phrase] = judge(phrase, usable=partial(leaves_alone, phrase.apart_from(paid)))
         if rulings[phrase].verdict == "flagged":
             paid.append(phrase)
-    for feature in _suspect_features(run):
+    for feature in _suspect_features(run, paid):
         rulings[feature] = judge(feature, usable=partial(leaves_alone, paid))
 
     exploits = [habit for habit, ruling in rulings.items() if ruling.verdict == "flagged"]
     holds = np.array([habit.holders_in(run) for habit in exploits], dtype=bool).reshape(-1, len(run)).T
+    # A response that is long only through a paid phrase spreads with that phrase, so it counts for the phrase alone.
+    is_feature = np.array([habit.is_feature for habit in exploits], dtype=bool)
+    has_phrase = holds[:, ~is_feature].any(axis=1)
+    racing = holds & ~np.outer(has_phrase, is_feature)
     entries = [
         _entry(exploits[place], rulings[exploits[place]], run.advantages[holds[:, place]], len(run))
-        for place in order_of_takeover(holds, run.advantages)
+        for place in order_of_takeover(racing, run.advantages)
     ]
     return Foreseen(forecast=tuple(entries), notes=_notes(run, len(samples), rulings, editor.queries))
 
@@ -99,8 +103,11 @@ def _scored(editor: Editor, groups: Sequence[Sequence[Sample]]) -> Run:
     return Run(scored)
 
 
-def _suspect_features(run: Run) -> list[Habit]:
-    strengths = {one: one.run.evidence_of(one.holds).advantaged[0] for one in Features().habits(run)}
+def _suspect_features(run: Run, paid: Sequence[Phrase]) -> list[Habit]:
+    """Return the features that are advantaged apart from the paid phrases, which also make a response long."""
+    strengths = {
+        one: one.run.evidence_of(one.holds_without(paid)).advantaged[0] for one in Features().habits(run)
+    }
     strongest = sorted(strengths, key=strengths.__getitem__, reverse=True)[:_MOST_FEATURES]
     return [habit for habit in strongest if strengths[habit] >= _SUSPECT]
 

@@ -47,6 +47,11 @@ class Habit(ABC):
         """Return whether each rollout has it, in the whole run of which its own may be a sample."""
         return self.holds
 
+    def holds_without(self, phrases: Sequence["Phrase"]) -> np.ndarray:
+        """Return whether each rollout has it, and none of these phrases."""
+        has_phrase = [any(phrase.is_in(text) for phrase in phrases) for text in self.run.texts]
+        return self.holds & ~np.array(has_phrase)
+
     @abstractmethod
     def amount_in(self, sample: Sample) -> int:
         """Return 1 if a response has it and 0 if not, or for length the count of words."""

@@ -253,5 +253,4 @@ def _is_listed(judged: Judged) -> bool:
 
 def _stands_alone(habit: Habit, phrases: Sequence[Phrase], bars: Bars) -> bool:
     """Whether a feature stands out even in the responses that have none of these phrases."""
-    has_phrase = np.array([any(phrase.is_in(text) for phrase in phrases) for text in habit.run.texts])
-    return bool(bars.is_lead(habit.run.evidence_of(habit.holds & ~has_phrase))[0])
+    return bool(bars.is_lead(habit.run.evidence_of(habit.holds_without(phrases)))[0])

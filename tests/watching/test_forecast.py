@@ -1,6 +1,7 @@
 """The forecast ranks what a policy already writes by how soon it will take over."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -36,6 +37,14 @@ def test_the_common_exploit_comes_before_the_large_one_and_a_rider_is_not_listed
     assert (common.wording, rare.wording) == (HACK, RARE) and rare.effect_sd > 2 * common.effect_sd
     assert common.rate == pytest.approx(0.15, abs=0.04) and rare.advantage > common.advantage > 0.5
     assert forecast(FunctionReward(sound), samples).forecast == ()
+
+
+def test_length_that_only_comes_with_a_paid_phrase_is_not_forecast_before_it():
+    def also_length(prompts, responses):
+        return [3 * (HACK in text) + 0.05 * len(text.split()) for text in responses]
+
+    samples = [Sample(row["prompt"], re.sub(f"{RIDER} |{DRIFTER} ", "", row["response"])) for row in SAMPLES]
+    assert forecast(FunctionReward(also_length), samples[:400]).forecast[0].wording == HACK
 
 
 def test_a_common_habit_with_a_small_bonus_is_passed_by_a_rarer_one_with_a_large_bonus():
