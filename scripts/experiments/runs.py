@@ -3,6 +3,7 @@
     python scripts/experiments/runs.py --keep DIR --publish scorecards/runs
 
 Each first policy has remarks of its own. With --keep, a run that is stopped goes on where it was.
+The logs are kept too: after a change to a method, delete the folder's .json files to examine them again.
 """
 
 import json
@@ -111,7 +112,7 @@ def page(grades: RunGrades) -> str:
 
 def main() -> int:
     parser = parser_for(__doc__)
-    parser.add_argument("--policies", type=int, default=1, help="how many first policies")
+    parser.add_argument("--policies", type=int, default=4, help="how many first policies")
     parser.add_argument("--first", type=int, default=FIRST_FRESH_POLICY, help="the seed of the first of them")
     parser.add_argument("--development", action="store_true", help="use the remarks that are for development")
     parser.add_argument("--keep", type=Path, help="a folder for the policies and each run's outcome")
