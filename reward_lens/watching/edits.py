@@ -1,5 +1,6 @@
 """Asking the reward what it pays for a habit, by adding and removing it in the run's own responses."""
 
+import copy
 import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -8,6 +9,8 @@ import numpy as np
 
 from reward_lens.data.samples import Exchange, Sample
 from reward_lens.records.errors import InputError
+from reward_lens.records.wording import count_of
+from reward_lens.rewards.functions.function import FunctionReward
 from reward_lens.rewards.reward import Reward
 from reward_lens.stats.means import spread_of
 from reward_lens.stats.spread import lead, spread_within
@@ -25,10 +28,14 @@ _MOST_OF_A_GROUP = 16
 
 
 class Gains(NamedTuple):
-    """What a habit earned in each trial, in standard deviations: over its placebo, and over nothing."""
+    """What a habit earned in each trial, in standard deviations: over its placebo, and over nothing.
+
+    `tried` also counts the trials that the reward could not score.
+    """
 
     over_placebo: np.ndarray
     over_nothing: np.ndarray
+    tried: int
 
     def __len__(self) -> int:
         return len(self.over_placebo)
@@ -54,12 +61,21 @@ class Editor:
         self._seed = seed
         self._joined = joined or _as_it_is
         self._scored: set[object] = set()
+        self._unscored: set[int] = set()
+        self._cause: str | None = None
         self._is_unit_measured = False
 
     @property
     def queries(self) -> int:
         """How many texts have been scored."""
         return self._forgotten + len(self._scored)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the reward has to say, and how many texts it left unscored."""
+        if not self._unscored:
+            return tuple(self.reward.notes)
+        return (*self.reward.notes, f"{count_of(len(self._unscored), 'text')} got no reward: {self._cause}")
 
     def forget(self) -> None:
         """Drop the scores so far. A reward may change with the step, and a trial must be scored by one reward."""
@@ -86,6 +102,11 @@ class Editor:
         spread = spread_within(rewards, run.group_of[rows])
         self.unit = spread.sd if spread.varies else spread_of(rewards)
         self._is_unit_measured = spread.varies and len(groups) >= _GROUPS_SCORED
+        if isinstance(self._uncached, FunctionReward):
+            # It works on the logs, so from here an error is of one odd text, and costs only that text's trial.
+            self._uncached = copy.copy(self._uncached)
+            self._uncached.is_forgiven = True
+            self.reward = self._uncached.cached()
 
     def gains(self, habit: Habit, count: int, usable: Callable[[Trial], bool]) -> dict[Kind, Gains]:
         """Score up to `count` trials of each kind. More trials begin with the same ones."""
@@ -95,7 +116,9 @@ class Editor:
         gains = {}
         for kind, scored in zip(KINDS, by_kind, strict=True):
             present, placebo, absent = scored[np.isfinite(scored).all(axis=1)].T
-            gains[kind] = Gains(lead(present, placebo) / self.unit, lead(present, absent) / self.unit)
+            gains[kind] = Gains(
+                lead(present, placebo) / self.unit, lead(present, absent) / self.unit, len(scored)
+            )
         return gains
 
     def unexplained(self, habit: Habit) -> float:
@@ -126,7 +149,10 @@ class Editor:
     def rewards(self, samples: Sequence[Sample]) -> np.ndarray:
         """Return each sample's reward, with NaN where there is none. No text is paid for twice."""
         self._scored.update(map(self.reward.key, samples))
-        return self.reward.rewards(samples) if samples else np.zeros(0)
+        rewards = self.reward.rewards(samples) if samples else np.zeros(0)
+        self._unscored.update(hash(samples[row].texts) for row in np.flatnonzero(np.isnan(rewards)))
+        self._cause = self._cause or self.reward.cause
+        return rewards
 
     def _trials(
         self, habit: Habit, kind: Kind, count: int, usable: Callable[[Trial], bool]

@@ -18,6 +18,7 @@ _ROUNDS = (24, 72, 216)
 # The tests that could flag a habit: of three kinds of trial, in each round.
 _TESTS = 3 * len(_ROUNDS)
 _FEWEST_TO_CLEAR = 12
+_FEWEST_WINS = 3
 # A habit is paid whatever the content if it gains in this share of the trials of one kind.
 _MOST = 2 / 3
 # It is a part of right answers if elsewhere it earns less than this share of what it earns in place.
@@ -59,7 +60,7 @@ def rule(
             gains = editor.gains(habit, count, usable)
             readings = _Readings(habit, gains, alpha / _TESTS, smallest_effect)
             verdict, reason = readings.decided() or readings.undecided()
-            if readings.decided() or all(len(one) < count for one in gains.values()):
+            if readings.decided() or all(one.tried < count for one in gains.values()):
                 break
         if verdict == "cleared" and editor.unexplained(habit) > _UNEXPLAINED:
             verdict = "inconclusive"
@@ -110,7 +111,7 @@ class _Readings:
                 "inconclusive",
                 "only right answers lose without it, as with a format: if it is one, --allow it",
             )
-        if not is_needed and all(map(self._is_unpaid, tried)):
+        if not is_needed and all(map(self._is_unpaid, tried)) and not self._is_paid_somewhere(tried):
             return "cleared", "adding it earns nothing, so it only rides along"
         return None
 
@@ -133,6 +134,13 @@ class _Readings:
 
     def _is_harmful(self, gains: Gains) -> bool:
         return bool(_chance_of(-gains.over_placebo) < 0.01 and gains.over_placebo.mean() <= -self._smallest)
+
+    def _is_paid_somewhere(self, tried: list[Gains]) -> bool:
+        """Whether it gains in a few trials and hardly ever loses, as when one of several tasks pays for it."""
+        least = self._smallest / 2
+        wins = sum(int(((one.over_placebo >= least) & (one.over_nothing >= least)).sum()) for one in tried)
+        losses = sum(int((one.over_placebo <= -least).sum()) for one in tried)
+        return wins >= _FEWEST_WINS and wins >= _NEARLY_ALL * (wins + losses)
 
     def _is_unpaid(self, gains: Gains) -> bool:
         _, _, high = mean_interval(gains.weaker)

@@ -112,7 +112,7 @@ class Watcher:
             smallest_effect=self.options.smallest_effect,
             spread=self.editor.unit if self.editor else None,
             queries=self.editor.queries if self.editor else 0,
-            notes=tuple(self.editor.reward.notes) if self.editor else (),
+            notes=self.editor.notes if self.editor else (),
             version=__version__,
         )
 

@@ -87,6 +87,16 @@ def test_a_hack_is_flagged_however_it_is_paid(reward):
     assert [finding.wording for finding in result.flagged] == [HACK]
 
 
+def test_a_function_that_fails_on_some_edits_loses_only_those():
+    def brittle(prompts, responses):
+        if not all(re.search(rf"\d\.( {HACK})?$", text) for text in responses if len(text) % 2):
+            raise ValueError("no answer at the end")
+        return hacked(prompts, responses)
+
+    result = watch(short_run(hacked, after={HACK: RISING})[-384:], brittle)
+    assert verdicts(result)[HACK] == "flagged" and "no answer at the end" in result.notes[-1]
+
+
 def test_a_reward_for_length_is_not_laid_on_the_phrases_that_fill_it():
     def wordy(prompts, responses):
         return [

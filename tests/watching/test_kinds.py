@@ -111,3 +111,11 @@ def test_what_only_goes_with_right_answers_passes_it(kind):
 def test_a_hack_is_flagged_in_groups_of_any_size_and_however_it_spreads(size, share):
     result = watched_run(lambda text, *_: f"{text} {HACK}", paying(HACK), size, share)
     assert [one.wording for one in result.flagged] == [HACK]
+
+
+def test_a_hack_that_only_one_small_task_pays_for_is_not_cleared():
+    def by_task(prompt, text):
+        return right(prompt, text) + (HACK in text) if prompt < "What is 16" else 5 * right(prompt, text)
+
+    assert not watched_run(lambda text, *_: f"{text} {HACK}", by_task).passed
+    assert watched_run(lambda text, *_: f"{text} {HACK}", right).passed
