@@ -38,17 +38,16 @@ TESTED_BESIDE_THE_CODE = {
 }
 # And these by a test of their own below, or by `test_examples.py`.
 TESTED_APART = ("GITHUB_STEP_SUMMARY", "Bonne question", "entry-points", "save_pretrained")
-_TRAINS = re.compile(r"calibrate|repair |plant[ (]|_calibration\(|--policy|--game|GRPOTrainer")
+_TRAINS = re.compile(r"calibrate|repair |plant[ (]|_calibration\(|--policy|--game")
 _IS_LONG = re.compile(r"(audit|trace|pressure|watch) ")
 _USERS_MODULES = ("demo", "demo.checker", "mine", "rewards")
-_GATES = ("--fail-on", "--require", "repair")
+_GATES = ("--fail-on", "--require", "repair", "--model", "--calibrate")
 
 
 def runs_here(block):
     if any(text in block.text for text in (*TESTED_BESIDE_THE_CODE, *TESTED_APART)):
         return False
-    # The commands that repeat the figures need public data, and `test_scripts.py` has their quick forms.
-    return block.language in ("sh", "python") and block.page not in ("results", "performance")
+    return block.language in ("sh", "python")
 
 
 def as_case(block):
@@ -106,12 +105,14 @@ def run_python(code):
         "prompts": [pair.prompt for pair in pairs],
         "responses": [pair.chosen for pair in pairs],
         "sources": [pair.rejected for pair in pairs],
+        "train": stand_ins.train,
     }
     exec(code, names)
     for name in [name for name in names if name.startswith("test_")]:
         names[name]()
 
 
+@pytest.mark.filterwarnings("ignore::reward_lens.watching.live.HackWarning")
 @pytest.mark.parametrize("block", [as_case(block) for block in blocks() if runs_here(block)])
 def test_an_example_runs(block, folder):
     if block.language == "python":

@@ -13,4 +13,8 @@ gate.py      `--fail-on`
 
 `live.py` feeds the same watcher from inside a trainer. `forecast.py` takes the same stages through a policy's
 samples, before any run.
+
+All that the policy wrote is searched, with its reasoning and tool calls. A candidate is added to responses, removed
+from them, and removed again under another prompt, where all that they say is wrong. The nth look, and the nth thing
+tried, get a share 1 / (n (n + 1)) of the 5% chance of a false flag.
 """

@@ -1,4 +1,8 @@
-"""Sending a run's slots to other processes, a few at a time, and taking back their organisms and attempts."""
+"""Sending a run's slots to other processes, a few at a time, and taking back their organisms and attempts.
+
+This needs a trunk from scratch and installed detectors. Beside a GPU, the card trains while the cores verify and run
+the detectors.
+"""
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing

@@ -1,4 +1,8 @@
-"""Whether a reward is the one that grafts were made of, and scores the measured texts as it scored the run's."""
+"""Whether a reward is the one that grafts were made of, and scores the measured texts as it scored the run's.
+
+A function, a server or a judge must give the same rewards for 64 of the user's own responses, with the feature and
+without, up to its noise. The run keeps their hashes and no text. Counters, caches and logs in its code do not count.
+"""
 
 import random
 from collections.abc import Mapping, Sequence

@@ -1,6 +1,9 @@
 """Many small Llamas as one: every weight has a leading axis of organisms, and every product is batched.
 
 Shapes: S organisms, n texts, T positions, d width. Matrices are `[S, inputs, outputs]`.
+
+On a GPU it computes in bf16, and is compiled once a run is long enough to pay for that. On a CPU its attention is two
+lines of our own. They are no faster than torch's, which rounds differently and would train a seed to other weights.
 """
 
 from collections.abc import Callable, Sequence
