@@ -39,7 +39,7 @@ TESTED_BESIDE_THE_CODE = {
 # And these by a test of their own below, or by `test_examples.py`.
 TESTED_APART = ("GITHUB_STEP_SUMMARY", "Bonne question", "entry-points", "save_pretrained")
 _TRAINS = re.compile(r"calibrate|repair |plant[ (]|_calibration\(|--policy|--game")
-_IS_LONG = re.compile(r"(audit|trace|pressure|watch) ")
+_IS_LONG = re.compile(r"(audit|trace|pressure|watch) |watched\(")
 _USERS_MODULES = ("demo", "demo.checker", "mine", "rewards")
 _GATES = ("--fail-on", "--require", "repair", "--model", "--calibrate")
 
