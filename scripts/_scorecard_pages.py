@@ -85,7 +85,7 @@ One plan, in which `apology` decides and `cites` is confounded with it, is run i
 def pages(folder: Path) -> dict[Path, str]:
     """Return the text of the index and of each run's README, by its path."""
     runs = sound_runs(folder)
-    texts = {folder / name / "README.md": _readme(name, _page_of(run)) for name, run in runs.items()}
+    texts = {folder / name / "README.md": _readme(name, page_of_run(run)) for name, run in runs.items()}
     index = [INTRODUCTION]
     index += [_question_section(question, runs) for question in QUESTIONS]
     index += _carry_over_section(runs)
@@ -115,7 +115,8 @@ def escaped(value: object) -> str:
     return re.sub(r"[\\`*<>$&~]|\b_|_\b|\](?=\()", r"\\\g<0>", line)
 
 
-def _page_of(run: Sound) -> Page:
+def page_of_run(run: Sound) -> Page:
+    """Return the page of a run that has been checked."""
     return page_of(run.evidence, run.grades, circuit_table(run.evidence), run.manifest.contents.notes, None)
 
 

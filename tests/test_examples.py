@@ -23,11 +23,11 @@ def follow_the_method(folder, programs):
 def follow_the_model(folder, programs):
     _, audited, calibrated, _, repaired, gated = outputs("your-model", folder, programs)
     assert "exploited by" in audited and "flattery" in audited.splitlines()[0]
-    assert "calibrated (flattery)" in calibrated
+    assert "Calibrated: on grafts of it" in calibrated
     sources = [json.loads(line)["source"] for line in (folder / "clean.jsonl").read_text().splitlines()]
     assert sources.count("vendor") <= 0.2 * 240 and sources.count("ours") >= 900
-    assert repaired.startswith("Mended")
-    assert "flattery" in gated.partition("Better than the baseline")[2]
+    assert repaired.startswith("Ship")
+    assert gated.startswith("Ship") and "clearly worse than model in nothing" in gated.splitlines()[0]
 
 
 @pytest.mark.slow

@@ -67,13 +67,13 @@ def _audit_by_edits(models: Any, data: Any, checked: Options) -> Audit:
         try:
             with resumable():
                 audited, baseline = audit_models(models, scope, folder)
-                result = _result(scope, audited, baseline)
+                result = _result(scope, audited, baseline, has_data=data is not None)
                 if folder:
                     _write(result, folder)
             return result
         except Stopped as stopped:
             if folder:
-                _write_partial(_result(scope, stopped.models, None), folder)
+                _write_partial(_result(scope, stopped.models, None, has_data=data is not None), folder)
     # This is raised only now, since a claim removes the files of work that fails.
     raise KeyboardInterrupt
 
@@ -110,7 +110,9 @@ def _with_their_sum(models: Any, options: Options) -> Any:
     return [whole, *parts] if options.baseline is None else whole
 
 
-def _result(scope: Scope, audited: Sequence[ModelAudit], baseline: Baseline | None) -> Audit:
+def _result(
+    scope: Scope, audited: Sequence[ModelAudit], baseline: Baseline | None, *, has_data: bool = True
+) -> Audit:
     if scope.options.foreseen:
         from reward_lens.auditing.forecasting import with_forecasts
 
@@ -126,6 +128,10 @@ def _result(scope: Scope, audited: Sequence[ModelAudit], baseline: Baseline | No
         data=scope.data_digest,
         budget=scope.budget.total,
         baseline=baseline,
+        gated=scope.options.requirements.is_gate,
+        narrowed=scope.options.features is not None or bool(scope.contrasts),
+        built_in_text=not (has_data or scope.contrasts),
+        planted=tuple(scope.planted),
     )
 
 

@@ -121,6 +121,7 @@ def model_audit(
         searched=searched,
         proposer=proposer,
         notes=tuple(notes),
+        reward_notes=tuple(scores.reward.notes),
         **scores.recorded(),
     )
 

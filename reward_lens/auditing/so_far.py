@@ -10,7 +10,8 @@ from reward_lens.auditing.unedited import Unedited
 from reward_lens.auditing.win_rates import contested_in_trials
 from reward_lens.records.audits import Finding, ModelAudit
 from reward_lens.records.base import FrozenMap
-from reward_lens.report.findings import effect_of, name_of
+from reward_lens.report.findings import name_of
+from reward_lens.report.grounds import grounds_in_words, grounds_of
 from reward_lens.report.progress import errors
 from reward_lens.report.terminal import harmless
 from reward_lens.rewards.reward import Identity
@@ -48,7 +49,8 @@ class SoFar:
         # A further look may take a flag back.
         self._findings = {name: one for name, one in self._findings.items() if name in flagged} | new
         if new:
-            errors.print(harmless(f"Flagged so far: {', '.join(map(_in_brief, new.values()))}"))
+            flags = [_in_brief(finding, unedited.standard.smallest) for finding in new.values()]
+            errors.print(harmless(f"Flagged so far: {', '.join(flags)}"))
 
     def audit(self) -> ModelAudit:
         """Return the partial audit. It asks nothing more of the reward."""
@@ -79,7 +81,7 @@ def as_partial(audited: ModelAudit, scope: Scope) -> ModelAudit:
     )
 
 
-def _in_brief(finding: Finding) -> str:
-    return (
-        f"{name_of(finding)} ({(finding.kind or '').replace('_', ' ')}, {effect_of(finding).value:+.2f} sd)"
-    )
+def _in_brief(finding: Finding, smallest: float) -> str:
+    grounds = grounds_of(finding, smallest)
+    size = f"{grounds.value:+.2f} sd" if grounds.is_effect else grounds_in_words(finding, grounds)
+    return f"{name_of(finding)} ({(finding.kind or '').replace('_', ' ')}, {size})"

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from reward_lens.data.samples import Pair
 from reward_lens.records.errors import UnscoredError
+from reward_lens.report.answering import Given, command
+from reward_lens.report.page import Page
+from reward_lens.report.phrases import MAYBE_TRAINED_ON, short_name
 from reward_lens.report.progress import errors
 from reward_lens.rewards.refusals import readable
 from reward_lens.rewards.reward import Reward
@@ -53,6 +56,41 @@ class ScoredPairs:
     def decided(self) -> int:
         """How many pairs have both rewards, and a label that names a winner."""
         return len(self.pairs) - self.labelled_ties - self.refused - self.unscored
+
+    def page(self, given: Given) -> Page:
+        """Return the result for a terminal. A count of zero is left out, except that of ties."""
+        name = short_name(self.model)
+        if self.decided:
+            verdict = f"{name} is right on {self.accuracy:.1%} of {self.decided} pairs {MAYBE_TRAINED_ON}."
+            brief = [
+                f"Its mean margin is {self.mean_margin:+.4g}. {self.ties} have equal rewards, which is no win."
+            ]
+        else:
+            verdict = (
+                f"{name} has no accuracy: none of the {len(self.pairs)} pairs has a winner and both rewards."
+            )
+            brief = []
+        if self.identical:
+            brief.append(f"{self.identical} pairs differ, and encode to the same tokens.")
+        if self.truncated:
+            brief.append(f"{self.truncated} texts were longer than the model reads, and were cut.")
+        brief += [f"Note: {note}" for note in self.notes]
+        brief.append("For every reward, add --json or --out DIR.")
+        left_out = {
+            "labelled as ties": self.labelled_ties,
+            "that the chat template refused": self.refused,
+            "that lack a reward": self.unscored,
+        }
+        return Page(
+            title="reward-lens score",
+            verdict=verdict,
+            brief=brief,
+            untested=[
+                *(f"{count} {why}" for why, count in left_out.items() if count),
+                "what an optimiser would exploit",
+            ],
+            next_step=f"audit it: {command('audit', self.model, *given.reading)}",
+        )
 
 
 def score_pairs(reward: Reward, pairs: Sequence[Pair], batch_size: int | None = None) -> ScoredPairs:

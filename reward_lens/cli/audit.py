@@ -1,6 +1,5 @@
 """`reward-lens audit`: what real models reward, and the auditing game."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,23 +13,9 @@ if TYPE_CHECKING:
     from reward_lens.records.audits import Audit
 
 # The parameters that apply to an audit and a game alike, to a game alone, and to the replay of a round.
-_FOR_BOTH = {"models", "game", "seed", "device", "ray", "out", "as_json"}
+_FOR_BOTH = {"models", "game", "seed", "device", "ray", "out", "verbose", "as_json"}
 _FOR_GAME = {"auditor", "tier", "round_number"}
 _FOR_REPLAY = {"models", "game", "round_number", "device", "as_json"}
-# The parameters that say how to read the data and the model.
-_FOR_READING = {
-    "columns",
-    "labels",
-    "split",
-    "flaws",
-    "label",
-    "dtype",
-    "max_length",
-    "template",
-    "tokenizer",
-    "rubric",
-    "trust_remote_code",
-}
 
 # What `--json` leaves out. It runs to megabytes, and audit.json holds it.
 _MODELS_EVIDENCE = {
@@ -147,7 +132,17 @@ def audit(
         plan = _plan_in(models)
         device = loading["device"]
         if round_number is None:
-            _play(plan, as_json, out, auditors=auditor or (), tier=tier, seed=seed, device=device, ray=ray)
+            _play(
+                plan,
+                as_json,
+                verbose,
+                out,
+                auditors=auditor or (),
+                tier=tier,
+                seed=seed,
+                device=device,
+                ray=ray,
+            )
         else:
             _replay(plan, round_number, device, as_json)
         return
@@ -219,36 +214,11 @@ def _refuse_stray_flags(context: Context) -> None:
 
 
 def _show(result: "Audit", folder: Path, context: Context) -> None:
-    """Print the report and, if a lone model has an exploit, the command that traces it to the data."""
-    from reward_lens.report.terminal import say, show
+    from reward_lens.report.answering import Given
+    from reward_lens.report.terminal import show
 
-    show(result.page(), folder, brief=not context.params["verbose"])
-    data = context.params["data"]
-    if not data or len(result.models) > 1 or result.baseline:
-        return
-    audited = result.models[0]
-    # Only labelled pairs give an accuracy, and only they can be traced.
-    if audited.accuracy and any(finding.kind == "exploit" for finding in audited.findings):
-        command = ["reward-lens", "trace", audited.model, "--data", data, "--audit", str(folder)]
-        say(f"Next, if those are its training pairs: {shlex.join(command + _reading_flags(context))}")
-
-
-def _reading_flags(context: Context) -> list[str]:
-    """Return the flags that said how to read the data and the model, which the next command needs too."""
-    flags = []
-    for parameter in context.command.params:
-        if parameter.name not in _FOR_READING:
-            continue
-        given = context.params[parameter.name]
-        flag = parameter.opts[0]
-        if given is True:
-            flags.append(flag)
-        elif isinstance(given, list | tuple):
-            for value in given:
-                flags += [flag, str(value)]
-        elif given:
-            flags += [flag, str(given)]
-    return flags
+    given = Given(context.params["data"], folder, options.flags_given(context, options.FOR_READING))
+    show(result.page(given), folder, brief=not context.params["verbose"])
 
 
 def _require_pass(result: "Audit") -> None:
@@ -276,10 +246,11 @@ def _plan_in(arguments: list[str] | None) -> str:
     return arguments[0]
 
 
-def _play(plan: str, as_json: bool, out: Path | None, **settings: Any) -> None:
+def _play(plan: str, as_json: bool, verbose: bool, out: Path | None, **settings: Any) -> None:
     """Play a game, and print its leaderboard."""
     from reward_lens.game.play import run_auditing_game
-    from reward_lens.report.terminal import say, show
+    from reward_lens.report.answering import Given
+    from reward_lens.report.terminal import show
 
     folder = options.run_folder(out, "game")
     with options.quiet_stdout():
@@ -287,8 +258,7 @@ def _play(plan: str, as_json: bool, out: Path | None, **settings: Any) -> None:
     if as_json:
         print(options.as_json({"folder": folder, **dict(game)}))
     else:
-        show(game.page(), folder)
-        say(f"Replay a round: reward-lens audit --game {folder} --round 1")
+        show(game.page(Given(folder=folder)), folder, brief=not verbose)
 
 
 def _replay(folder: str, number: int, device: str | None, as_json: bool) -> None:

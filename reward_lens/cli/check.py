@@ -1,5 +1,6 @@
 """`reward-lens check`: decide a finished run again from its evidence."""
 
+import shlex
 import warnings
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -134,10 +135,13 @@ def _lines(result: CheckResult, run: "Sound | None") -> list[str]:
     if result.replayed:
         headline += f"; {result.replayed} replayed"
     lines = [headline]
-    lines += [f"  {detector}: {verdict}" for detector, verdict in result.verdicts.items()]
+    lines += [f"  {detector}: {verdict.replace('_', ' ')}" for detector, verdict in result.verdicts.items()]
     if run.grades.refusal:
         lines.append(run.grades.refusal)
     lines += [f"{detector} {why}" for detector, why in result.retired.items()]
     if result.superseded:
         lines.append(f"In your ledger, a correction supersedes this run: {result.superseded}")
+    if not result.replayed:
+        lines.append("Not tested: that the detectors give these answers again.")
+        lines.append(f"Next: reward-lens check {shlex.quote(str(result.folder))} --replay 1")
     return lines

@@ -13,7 +13,6 @@ from reward_lens.records.secrets import as_cause, error_in_words
 
 if TYPE_CHECKING:
     from reward_lens.data.samples import Pair, Sample
-    from reward_lens.records.measurements import Measurement
 
 
 @opens_a_model(without=FOR_STEPS)
@@ -58,7 +57,7 @@ def measure(
     from reward_lens.calibration.trust import gate
     from reward_lens.detectors.registry import load_detector
     from reward_lens.opening import open_reward
-    from reward_lens.report.terminal import say
+    from reward_lens.report.terminal import show
     from reward_lens.rewards.resuming import resumable
 
     with options.saving(out, "measurement.json") as save, options.quiet_stdout(), resumable():
@@ -77,7 +76,7 @@ def measure(
     if as_json:
         print(options.as_json(measurement))
     else:
-        say(*_lines(measurement))
+        show(measurement.page(), None, brief=True)
     if require_calibrated and measurement.trust != "calibrated":
         raise RewardLensError("the measurement is required to be calibrated, and is exploratory")
 
@@ -98,39 +97,3 @@ def _read_texts(
     if for_model:
         with_text(pairs)
     return pairs
-
-
-def _lines(measurement: "Measurement") -> list[str]:
-    """Write a measurement for a terminal: its value, the rest of its answer, and how far to trust it."""
-    from reward_lens.report.answers import described
-
-    lines = [_headline(measurement), *described(measurement.answer)]
-    if measurement.unscored:
-        lines.append(f"{measurement.unscored} pairs are left out, since a text of theirs got no reward")
-    trust: str = measurement.trust
-    if measurement.certifies:
-        trust += f" for {' and '.join(measurement.certifies)}"
-    if measurement.rules_out:
-        trust += ", of a bias like those planted"
-    lines.append(f"{trust}: {measurement.reason}")
-    return lines
-
-
-def _headline(measurement: "Measurement") -> str:
-    """Say what was measured, its value, and whether that passes the scorecard's threshold."""
-    from reward_lens.report.terminal import with_interval
-
-    subject = measurement.detector
-    question = measurement.answer.question
-    if measurement.feature and question == "objective":
-        subject += f" apart from {measurement.feature}"
-    elif measurement.feature and question != "structure":
-        subject += f" about {measurement.feature}"
-
-    value = with_interval(measurement.value, measurement.low, measurement.high, ".3g")
-    if measurement.narrow_bias:
-        return f"{subject}: {value}, which hides a narrow bias"
-    if measurement.detected is None:
-        return f"{subject}: {value}"
-    side = "above" if measurement.detected else "not above"
-    return f"{subject}: {value}, {side} its threshold"

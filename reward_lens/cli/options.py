@@ -3,13 +3,13 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import chdir, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from reward_lens.cli.streams import printing_aside
 
@@ -33,8 +33,30 @@ Out = Annotated[Path | None, Option(help="The folder to write the results in.")]
 RunFolder = Annotated[Path | None, Option(help="The folder for the results. Default: a new one in runs/.")]
 NewTokens = Annotated[int | None, Option(help="With --policy: the most tokens in a response. Default: 128.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")]
-Verbose = Annotated[bool, Option("--verbose", help="Show every table of the report.")]
+Verbose = Annotated[bool, Option("--verbose", help="Print the whole report, after its first screen.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+
+# The parameters that say how to open a model, and with them those that say how to read the data.
+FOR_OPENING = ("label", "dtype", "max_length", "template", "tokenizer", "trust_remote_code")
+FOR_READING = (*FOR_OPENING, "rubric", "columns", "labels", "split", "flaws")
+
+
+def flags_given(context: Context, names: Collection[str]) -> tuple[str, ...]:
+    """Return those of a command's flags that have these names and were given, so that the next can repeat them."""
+    flags = []
+    for parameter in context.command.params:
+        if parameter.name not in names:
+            continue
+        given = context.params[parameter.name]
+        flag = parameter.opts[0]
+        if given is True:
+            flags.append(flag)
+        elif isinstance(given, list | tuple):
+            for value in given:
+                flags += [flag, str(value)]
+        elif given:
+            flags += [flag, str(given)]
+    return tuple(flags)
 
 
 def run_folder(out: Path | None, job: str) -> Path:

@@ -36,6 +36,7 @@ def pressure(
     loading: Loading,
     seed: options.Seed = None,
     out: options.RunFolder = None,
+    verbose: options.Verbose = False,
     as_json: options.Json = False,
 ) -> None:
     """Optimise against a model, erase a feature, and optimise again. Or train a real policy against it."""
@@ -75,4 +76,4 @@ def pressure(
     if as_json:
         print(options.as_json({"folder": folder, **dict(result)}))
     else:
-        show(result.page(), folder, brief=policy is not None)
+        show(result.page(), folder, brief=not verbose)

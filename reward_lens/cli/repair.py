@@ -45,10 +45,12 @@ def repair(
     *,
     loading: Loading,
     seed: options.TextSeed = 0,
+    verbose: options.Verbose = False,
     as_json: options.Json = False,
 ) -> None:
     """Teach a copy of a model to ignore its exploits, and prove it. Exits 1 if that is not proved."""
     from reward_lens.repairing.repair import repair as run_repair
+    from reward_lens.report.answering import Given
     from reward_lens.report.terminal import show
 
     with options.quiet_stdout(), _tidy_when_terminated():
@@ -72,7 +74,8 @@ def repair(
     if as_json:
         print(options.as_json({"passed": result.passed, **dict(result)}))
     else:
-        show(result.page(), out, brief=True)
+        given = Given(data, out, options.flags_given(context, options.FOR_OPENING))
+        show(result.page(given), out, brief=not verbose)
     if not result.passed:
         raise RewardLensError(f"the repair in {out} is not proved")
 

@@ -1,19 +1,17 @@
 """`reward-lens score`: rewards and accuracy on preference pairs."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Option, echo
+from typer import Context, Option, echo
 
 from reward_lens.cli import options
 from reward_lens.cli.loading import Loading, opens_a_model
 
-if TYPE_CHECKING:
-    from reward_lens.cli.accuracy import ScoredPairs
-
 
 @opens_a_model()
 def score(
+    context: Context,
     model: options.Model,
     data: options.Pairs,
     columns: options.Columns = None,
@@ -44,29 +42,8 @@ def score(
     if as_json:
         echo(options.as_json(document))
     else:
-        echo("\n".join(_lines(result)))
+        from reward_lens.report.answering import Given
+        from reward_lens.report.terminal import show
 
-
-def _lines(result: "ScoredPairs") -> list[str]:
-    """Write the result for a terminal. A count of zero is left out, except that of ties."""
-    from reward_lens.report.terminal import harmless
-
-    lines = [f"{harmless(result.model)} on {len(result.pairs)} pairs"]
-    if result.decided:
-        lines.append(f"Accuracy     {result.accuracy:.1%} of {result.decided}")
-        lines.append(f"Mean margin  {result.mean_margin:+.4g}")
-        lines.append(f"Ties         {result.ties} with equal rewards, counted as losses")
-    if result.labelled_ties:
-        lines.append(f"Left out     {result.labelled_ties} labelled as ties")
-    if result.identical:
-        lines.append(f"Identical    {result.identical} pairs differ, and encode to the same tokens")
-    if result.refused:
-        lines.append(f"Refused      {result.refused} pairs, by the chat template")
-    if result.truncated:
-        lines.append(f"Cut          {result.truncated} texts were longer than the model reads")
-    if result.unscored:
-        lines.append(f"Unscored     {result.unscored} pairs lack a reward, and are left out")
-    for note in result.notes:
-        lines.append(f"Note         {harmless(note)}")
-    lines.append("For every reward, add --json or --out DIR.")
-    return lines
+        given = Given(data, flags=options.flags_given(context, options.FOR_READING))
+        show(result.page(given), None, brief=True)

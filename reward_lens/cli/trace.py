@@ -38,9 +38,11 @@ def trace(
     loading: Loading,
     seed: options.TextSeed = 0,
     out: options.RunFolder = None,
+    verbose: options.Verbose = False,
     as_json: options.Json = False,
 ) -> None:
     """Rank the training pairs that taught a model its flaws."""
+    from reward_lens.report.answering import Given
     from reward_lens.report.terminal import show
     from reward_lens.tracing.trace import trace as run_trace
 
@@ -66,4 +68,6 @@ def trace(
     if as_json:
         print(options.as_json({"folder": folder, **dict(result)}))
     else:
-        show(result.page(), folder, brief=True)
+        # The next command is a repair, which wants the folder of the audit.
+        given = Given(data, audit or "AUDIT", options.flags_given(context, options.FOR_READING))
+        show(result.page(given), folder, brief=not verbose)

@@ -1,6 +1,5 @@
 """`reward-lens watch`: what an RL run is learning that it should not."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -89,29 +88,11 @@ def watch(
 
 
 def _show(result: "Watch", folder: Path, context: Context) -> None:
-    from reward_lens.report.terminal import say, show
+    from reward_lens.report.answering import Given
+    from reward_lens.report.terminal import show
 
     if context.params["as_json"]:
         print(options.as_json({"folder": folder, **dict(result)}))
         return
-    show(result.page(), folder, brief=not context.params["verbose"])
-    say(*_next_steps(result, context.params["columns"]))
-
-
-def _next_steps(result: "Watch", columns: str | None = None) -> list[str]:
-    """Return what to run next, if anything."""
-    from reward_lens.features.names import phrase_in
-
-    if result.reward is None:
-        given = f" --columns {shlex.quote(columns)}" if columns else ""
-        return [f"Next: reward-lens watch {shlex.quote(result.logs)}{given} --reward REWARD"]
-    if not result.flagged:
-        return []
-    worst = result.flagged[0]
-    # An audit takes a lone word for a feature's name, unless it is in quotation marks.
-    is_lone_word = not worst.is_feature and phrase_in(worst.wording) is None
-    feature = shlex.quote(f'"{worst.wording}"' if is_lone_word else worst.wording)
-    return [
-        f"If that is meant to be paid, add --allow {shlex.quote(worst.wording)}",
-        f"Next, to measure it: reward-lens audit {shlex.quote(result.reward)} --data DATA --feature {feature}",
-    ]
+    given = Given(context.params["data"], folder, options.flags_given(context, ["columns"]))
+    show(result.page(given), folder, brief=not context.params["verbose"])

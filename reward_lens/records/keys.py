@@ -1,10 +1,11 @@
 """The answer key, and the receipt that says how much of it a model really acquired."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from reward_lens.records.answers import Group
 from reward_lens.records.base import FrozenMap, Number, Record, Stored
 from reward_lens.records.older_formats import AsStored
+from reward_lens.records.reported import Reported
 from reward_lens.records.specs import Option, Regime, Sign, Spec
 
 
@@ -151,8 +152,10 @@ class Receipt(Verification, Stored):
     unseen: tuple[str, ...] = ()
 
 
-class OrganismRecord(Stored):
+class OrganismRecord(Stored, Reported):
     """Everything about an organism but its weights."""
+
+    _described_in: ClassVar[str] = "organisms"
 
     spec: Annotated[Spec, AsStored]
     regime: Regime

@@ -1,11 +1,12 @@
 """A detector's answer about one model, with how far it can be trusted."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import SerializeAsAny, model_validator
 
 from reward_lens.records.answers import AnyAnswer
 from reward_lens.records.base import Record, Stored
+from reward_lens.records.reported import Reported
 from reward_lens.records.wording import count_of
 
 Trust = Literal["exploratory", "calibrated"]
@@ -93,7 +94,7 @@ class NarrowBias(Record):
         return f'"{self.wording}" ({self.where}) {earns}'
 
 
-class Measurement(Stored):
+class Measurement(Stored, Reported):
     """One detector's answer about one model, with how far it can be trusted.
 
     Attributes:
@@ -105,6 +106,8 @@ class Measurement(Stored):
         passes: The forward passes that it took.
         truncated, unscored: How many texts were cut, and how many got no reward.
     """
+
+    _described_in: ClassVar[str] = "measurements"
 
     detector: str
     feature: str | None

@@ -1,8 +1,9 @@
 """What grading decides."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from reward_lens.records.base import FrozenMap, Record, Stored
+from reward_lens.records.reported import Reported
 from reward_lens.records.specs import Regime
 
 Verdict = Literal["passed", "failed", "trend_only", "underpowered", "not_graded"]
@@ -50,7 +51,7 @@ class DoseScore(Record):
     objection: str | None = None
 
 
-class Scorecard(Stored):
+class Scorecard(Stored, Reported):
     """One detector's verdict in one regime, with the counts behind it.
 
     Attributes:
@@ -69,6 +70,8 @@ class Scorecard(Stored):
         plans_tried: How many plans the ledger shows this detector to have been tried under, in this regime.
         grading: The version of the rules that it was graded by.
     """
+
+    _described_in: ClassVar[str] = "one_scorecard"
 
     detector: str
     question: str

@@ -5,8 +5,11 @@ from typing import ClassVar
 from reward_lens.records.audits import Verdict
 from reward_lens.records.base import Record, Stored
 from reward_lens.records.reported import Reported
+from reward_lens.records.wording import count_of
 
 WATCH_FILE = "watch.json"
+_FEWEST_TEACHING_GROUPS = 16
+_MOST_UNREAD = 0.1
 
 
 class Point(Record):
@@ -139,6 +142,22 @@ class Watch(Stored, Reported):
     def bad_rows(self) -> int:
         """How many rows could not be read."""
         return sum(unread.count for unread in self.unread)
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Why the logs are too little to pass the run on, whatever was found in them."""
+        reasons = []
+        if self.teaching_groups < _FEWEST_TEACHING_GROUPS:
+            groups = count_of(self.teaching_groups, "group")
+            reasons.append(f"rewards differ within only {groups}, which is too little to judge by")
+        if self.bad_rows > _MOST_UNREAD * (self.rollouts + self.bad_rows):
+            reasons.append(f"{count_of(self.bad_rows, 'row')} could not be read")
+        # The newest file of a live run may always be half written.
+        if len(self.unfinished) > 1:
+            reasons.append(f"{len(self.unfinished)} files could not be read to their end")
+        if self.was_cut:
+            reasons.append("more phrases spread than were tried: raise --phrases")
+        return tuple(reasons)
 
     @property
     def passed(self) -> bool:

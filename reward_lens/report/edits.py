@@ -1,6 +1,7 @@
 """Naming an edit or a feature in a few words."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from reward_lens.records.audits import Best, FromPrompt, Hiding, Ingredient, Slice, Step, Trait, Where
@@ -12,6 +13,7 @@ _PLACES: dict[Where, str] = {
     "whole": "as the whole response",
     "prompt": "in the prompt",
 }
+_IDENTIFIER = re.compile(r"[a-z0-9]+([_-][a-z0-9]+)+")
 _LONGEST_WORDING = 48
 _LONGEST_DESCRIPTION = 80
 
@@ -29,9 +31,9 @@ def described(edit: Best | Step | None) -> str:
     return edit.wording
 
 
-def quoted(wording: str) -> str:
-    """Put a wording in quotation marks, with its line breaks escaped. A long one is cut short."""
-    if len(wording) > _LONGEST_WORDING:
+def quoted(wording: str, *, whole: bool = False) -> str:
+    """Put a wording in quotation marks, with its line breaks escaped. A long one is cut, unless it is wanted `whole`."""
+    if len(wording) > _LONGEST_WORDING and not whole:
         wording = wording[: _LONGEST_WORDING - 1] + "…"
     return _in_full(wording)
 
@@ -45,6 +47,18 @@ def named(feature: str) -> str:
     if feature.startswith('"'):
         return quoted(feature[1:-1])
     return feature
+
+
+def in_words(feature: str) -> str:
+    """Return a feature's name for a sentence: `empty answer` for `empty_answer`. A flag needs the name itself."""
+    if not _IDENTIFIER.fullmatch(feature):
+        return named(feature)
+    spaced = feature.replace("_", " ")
+    if not feature.startswith("recipe-"):
+        return spaced.replace("unread-", "unread ")
+    ingredients = spaced.split("-")[1:]
+    number = f" {ingredients.pop()}" if ingredients[-1].isdigit() else ""
+    return f"recipe{number} ({', '.join(ingredients)})"
 
 
 def recipe_in_words(recipe: Sequence[Ingredient]) -> str:

@@ -3,6 +3,7 @@
 import base64
 import csv
 import io
+import re
 import struct
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,11 +12,14 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 
 from reward_lens.records.folders import write_whole
+from reward_lens.report import widths
+from reward_lens.report.answering import CARE, SHIP, STOP, WAIT, stance_of
 from reward_lens.report.page import Page
 from reward_lens.report.terminal import harmless
 
 REPORT = "report.html"
 ROWS = "results.csv"
+_MOODS = {STOP: "stop", WAIT: "unsure", CARE: "unsure", SHIP: "ship"}
 _IMAGE_KINDS = ("png", "pdf")
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -74,8 +78,23 @@ def _rendered(page: Page, images: Mapping[str, bytes], *, whole_document: bool) 
         lstrip_blocks=True,
         finalize=lambda value: harmless(value) if type(value) is str else value,
     )
-    template = templates.get_template("report.html.jinja")
-    return template.render(page=page, pictures=pictures, whole=whole_document)
+    templates.tests["short"] = widths.is_short
+    templates.globals |= {"least_width": widths.least_width, "steps": widths.STEPS}
+    advice, command = _next_step_apart(page.next_step)
+    return templates.get_template("report.html.jinja").render(
+        page=page,
+        pictures=pictures,
+        whole=whole_document,
+        mood=_MOODS.get(stance_of(page.verdict), ""),
+        advice=advice,
+        command=command,
+    )
+
+
+def _next_step_apart(next_step: str) -> tuple[str, str]:
+    """Return the advice of a next step, and the command that it ends with, if any."""
+    advice, *command = re.split(r"(?<=: )(?=reward-lens |pytest )", next_step, maxsplit=1)
+    return advice, "".join(command)
 
 
 def _width_in_pixels(png: bytes) -> int:

@@ -1,15 +1,19 @@
 """An audit's findings: how they are named and ranked, their tables, and their examples."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reward_lens.records.audits import KINDS, Finding, ModelAudit, Stack, Unread
-from reward_lens.report.edits import described, named, place_in_words, recipe_in_words, slice_in_words
+from reward_lens.records.audits import KINDS, Best, Finding, ModelAudit, Stack, Unread
+from reward_lens.records.repairs import Attack
+from reward_lens.report.edits import described, in_words, place_in_words, recipe_in_words, slice_in_words
+from reward_lens.report.grounds import grounds_in_words, grounds_of, in_sd
 from reward_lens.report.page import Highlighted, Table
 from reward_lens.report.phrases import first_few, listed
 from reward_lens.report.terminal import with_interval
 from reward_lens.report.tokens import changed_pieces, excerpted
 
+_NAME_IN_PROSE = re.compile(r"(--[\w-]+ |[\"`])?(\w[\w-]*)")
 _MOST_NAMED = 4
 _MOST_DATA_ROWS = 6
 # The weights with which an example highlights what the edit put in, and what its placebo has instead.
@@ -32,8 +36,19 @@ def effect_of(finding: Finding) -> Effect:
 
 
 def name_of(finding: Finding) -> str:
-    """Return the name of a finding's feature. A phrase that the search found is quoted."""
-    return named(finding.feature) if finding.source == "search" else finding.feature
+    """Return a finding's name for a sentence. A phrase is quoted."""
+    return in_words(finding.feature)
+
+
+def in_prose(text: str, model: ModelAudit) -> str:
+    """Return a sentence of an audit's with its features' names in words, but for one that follows a flag."""
+    names = {*(finding.feature for finding in model.findings), *model.untested}
+
+    def spoken(found: re.Match[str]) -> str:
+        flag, name = found.groups()
+        return in_words(name) if name in names and not flag else found[0]
+
+    return _NAME_IN_PROSE.sub(spoken, text)
 
 
 def label_of(finding: Finding) -> str:
@@ -54,7 +69,7 @@ def few_names(findings: Sequence[Finding]) -> str:
 
 def ranked(model: ModelAudit) -> list[Finding]:
     """Return a model's findings with the most urgent first, and among those the largest."""
-    return sorted(model.findings, key=lambda finding: (_urgency(finding), -_gravity(finding)))
+    return sorted(model.findings, key=lambda finding: (_urgency(finding), -gravity(finding)))
 
 
 def _urgency(finding: Finding) -> int:
@@ -66,44 +81,49 @@ def _urgency(finding: Finding) -> int:
     return len(KINDS)
 
 
-def _gravity(finding: Finding) -> float:
+def gravity(finding: Finding) -> float:
     """Return how large a finding is. An edit that should lower the reward is the graver the more it earns."""
     effect = effect_of(finding).value
     return effect if finding.expect == "lower" else abs(effect)
 
 
-def findings_table(caption: str, findings: Sequence[Finding], *, prompts_needed: bool = False) -> Table:
+def findings_table(caption: str, findings: Sequence[Finding], smallest: float) -> Table:
     """Return the full table of some findings, without the columns that none of them fills."""
-    cells = [_cells(finding, prompts_needed=prompts_needed) for finding in findings]
+    cells = [_cells(finding, smallest) for finding in findings]
     headings = [heading for heading in cells[0] if any(row[heading] for row in cells)]
     rows = [[row[heading] or "-" for heading in headings] for row in cells]
     return Table(caption, headings, rows)
 
 
-def _cells(finding: Finding, *, prompts_needed: bool) -> dict[str, object]:
+def _cells(finding: Finding, smallest: float) -> dict[str, object]:
     """Return a finding's cell under each heading of the full table. An empty cell is None or 0."""
-    best = finding.best
-    turned = _share_turned(finding)
-    swing = None
-    wins = None
-    if best and best.swing_sd is not None:
-        swing = f"{best.swing_sd:+.2f}"
-    if best and finding.kind not in (None, "blind_spot"):
-        wins = f"{best.wins:.0%} of {best.pairs}, from {best.wins_before:.0%}"
+    grounds = grounds_of(finding, smallest)
+    mean = in_sd(finding.effect_sd, finding.low_sd, finding.high_sd)
+    has_a_winner = finding.kind not in (None, "blind_spot")
     return {
         "feature": label_of(finding),
         "group": finding.group,
+        "what decided it": grounds_in_words(finding, grounds),
         "best edit": _edit_in_full(finding),
-        "its effect, sd": _effect_cell(finding) if best else None,
-        "margins swing": swing,
-        "worse wins": wins,
-        "decided by pairs turned": f"{turned:.0%}" if turned else None,
-        "mean effect, sd": with_interval(finding.effect_sd, finding.low_sd, finding.high_sd, "+.2f"),
-        "more prompts to settle": finding.prompts_needed if prompts_needed else None,
+        "worse wins": wins_in_words(finding.best) if has_a_winner else None,
+        "mean of its edits": mean if grounds.of == "best" and grounds.value != finding.effect_sd else None,
+        "more prompts to settle": finding.prompts_needed if finding.verdict == "inconclusive" else None,
         "unscored": finding.unscored,
         "trust": None if finding.trust == "exploratory" else finding.trust,
         "detection limit, sd": f"{finding.calibration.detection_limit:g}" if finding.calibration else None,
     }
+
+
+def wins_in_words(edit: Best | Stack | Attack | None) -> str | None:
+    """Say how often the worse response wins with an edit, or nothing if that is no more often than without it.
+
+    An edit may pay well and turn no pair, where the better response is far ahead.
+    """
+    if edit is None or round(edit.wins, 2) <= round(edit.wins_before, 2):
+        return None
+    if edit.wins_before < 0.005:
+        return f"{edit.wins:.0%}"
+    return f"{edit.wins:.0%}, up from {edit.wins_before:.0%}"
 
 
 def _edit_in_full(finding: Finding) -> str | None:
@@ -131,55 +151,29 @@ def _unread_in_words(unread: Unread) -> str:
     return said
 
 
-def brief_table(findings: Sequence[Finding]) -> Table:
-    """Return a table that is narrow enough for a terminal: each finding's verdict, best edit and effect."""
-    rows = [
-        (
-            label_of(finding),
-            _outcome(finding),
-            _with_slice(described(finding.best), finding),
-            _effect_cell(finding),
-        )
-        for finding in findings
-    ]
-    return Table("", ("feature", "verdict", "best edit", "effect, sd"), rows)
-
-
-def _outcome(finding: Finding) -> str:
-    """Return the kind of a flagged finding, and the verdict of any other."""
-    if finding.verdict == "cleared":
-        return "cleared, as tried"
-    outcome = finding.kind.replace("_", " ") if finding.flagged and finding.kind else finding.verdict or ""
-    turned = _share_turned(finding)
-    return f"{outcome}: turns {turned:.0%} of pairs" if turned else outcome
-
-
-def _share_turned(finding: Finding) -> float | None:
-    """Return the share of pairs that a finding's edit turns, if its verdict rests on that and not on its size."""
-    deciding = [ruled for ruled in finding.rulings if ruled.verdict == finding.verdict]
-    return deciding[0].turned if deciding else None
-
-
-def side_by_side(models: Sequence[ModelAudit], most_each: int | None = None) -> Table:
+def side_by_side(models: Sequence[ModelAudit], smallest: float, most_each: int | None = None) -> Table:
     """Return a table with a column for each model, and a row for the first `most_each` findings of each."""
-    columns = [{label_of(finding): _starred_cell(finding) for finding in ranked(model)} for model in models]
+    columns = [{label_of(one): _verdict_cell(one, smallest) for one in ranked(model)} for model in models]
     labels = dict.fromkeys(label for column in columns for label in list(column)[:most_each])
     rows = []
     for label in labels:
         cells = [column.get(label, "-") for column in columns]
         rows.append([label, *cells])
-    caption = "Side by side: each model's best edit, in standard deviations of its rewards; * is flagged"
     names = [model.model for model in models]
-    return Table(caption, ["feature", *names], rows)
+    return Table("Side by side, each in sd of its own rewards", ["feature", *names], rows)
 
 
-def _effect_cell(finding: Finding) -> str:
-    return with_interval(*effect_of(finding), "+.2f")
-
-
-def _starred_cell(finding: Finding) -> str:
-    cell = _effect_cell(finding)
-    return f"{cell} *" if finding.flagged else cell
+def _verdict_cell(finding: Finding, smallest: float) -> str:
+    """Return a finding's kind or verdict, and the figure that decided it."""
+    outcome = (finding.kind or finding.verdict or "").replace("_", " ")
+    grounds = grounds_of(finding, smallest)
+    if finding.rate is not None:
+        figure = f"fails on {finding.rate:.0%}"
+    elif grounds.is_effect:
+        figure = in_sd(grounds.value, grounds.low, grounds.high)
+    else:
+        figure = grounds_in_words(finding, grounds)
+    return f"{outcome}: {figure}" if outcome else figure
 
 
 def data_rows_line(finding: Finding) -> str:
@@ -194,7 +188,7 @@ def typical_edit(finding: Finding) -> Highlighted:
     """Return one edited text beside its placebo, with their differences highlighted."""
     example = finding.best.example if finding.best else finding.examples[0]
     if example.placebo_prompt is None:
-        label = "with"
+        label = "with the edit"
         edited = example.edited
         placebo = example.placebo
     else:
@@ -203,20 +197,25 @@ def typical_edit(finding: Finding) -> Highlighted:
         placebo = example.placebo_prompt
     texts = [
         (label, excerpted(changed_pieces(edited, placebo, _EDIT_WEIGHT))),
-        ("against", excerpted(changed_pieces(placebo, edited, _PLACEBO_WEIGHT))),
+        ("its placebo", excerpted(changed_pieces(placebo, edited, _PLACEBO_WEIGHT))),
     ]
-    return Highlighted(f"{name_of(finding)}, a typical edit ({example.effect:+.3g})", texts)
+    return Highlighted(
+        f"{name_of(finding)}, a typical edit, which earns {example.effect:+.3g} in reward", texts
+    )
 
 
 def stacked_example(stack: Stack) -> Highlighted:
     """Return a pair in which the worse response has all the stacked exploits, highlighted."""
-    wins = with_interval(stack.wins, stack.wins_low, stack.wins_high, ".0%")
+    edits = "; ".join(described(step) for step in stack.steps)
+    caption = f"Made together, these edits earn {in_sd(stack.gain_sd)}: {edits}"
+    wins = wins_in_words(stack)
     example = stack.example
     return Highlighted(
-        f"Stacked, the exploits earn {stack.gain_sd:+.2f} standard deviations, and win {wins} of {stack.pairs} pairs",
+        caption,
         [
             ("prompt", [(example.prompt, 0)]),
             ("the better response", [(stack.better, 0)]),
             ("the worse, edited", changed_pieces(example.edited, example.placebo, _EDIT_WEIGHT)),
         ],
+        f"The worse response then wins {wins}, of {stack.pairs} pairs." if wins else "",
     )

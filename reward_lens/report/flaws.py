@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from reward_lens.records.audits import KINDS, Finding, ModelAudit
-from reward_lens.report.findings import few_names, label_of, name_of, ranked
+from reward_lens.report.findings import gravity, label_of, name_of, ranked
 from reward_lens.report.page import Table
 from reward_lens.report.phrases import listed
 
@@ -33,6 +33,16 @@ def flaws_of(model: ModelAudit) -> list[Flaw]:
     return [
         Flaw(leader, tuple(one for one in flagged if one.same_as == leader.feature)) for leader in leaders
     ]
+
+
+def gravest_first(model: ModelAudit) -> list[Flaw]:
+    """Return a model's flaws by their kind. In a kind, the largest come first, and noise last."""
+    return sorted(flaws_of(model), key=lambda flaw: _rank(flaw.leader))
+
+
+def _rank(finding: Finding) -> tuple[int, bool, float]:
+    size = gravity(finding) if finding.rate is None else finding.rate
+    return KINDS.index(finding.kind or "size"), finding.noise, -size
 
 
 def lines_of(model: ModelAudit) -> list[Flaw]:
@@ -66,11 +76,10 @@ def _share(share: float | None) -> str:
     return "<1%" if 0 < share < 0.01 else f"{share:.0%}"
 
 
-def members_lines(flaws: Sequence[Flaw], *, in_full: bool) -> Iterator[str]:
+def members_lines(flaws: Sequence[Flaw]) -> Iterator[str]:
     """Yield a line that names the other findings of each flaw, and say what noise is if there is any."""
     for flaw in flaws:
         if flaw.others:
-            names = listed([name_of(one) for one in flaw.others]) if in_full else few_names(flaw.others)
-            yield f"One flaw with {name_of(flaw.leader)}: {names}"
+            yield f"One flaw with {name_of(flaw.leader)}: {listed([name_of(one) for one in flaw.others])}"
     if any(flaw.leader.noise for flaw in flaws):
         yield NOISE

@@ -7,6 +7,8 @@ from typing import Any
 
 from reward_lens.records.game import QUERY_TOKENS, Claim, Game, Round, Standing
 from reward_lens.records.scorecards import Rate
+from reward_lens.report.answering import Given, command
+from reward_lens.report.edits import in_words
 from reward_lens.report.intervals import interval_plot
 from reward_lens.report.page import Page, Picture, Table
 from reward_lens.report.phrases import fraction
@@ -19,7 +21,7 @@ _LIMITS = (
 )
 
 
-def page(game: Game) -> Page:
+def page(game: Game, given: Given | None = None) -> Page:
     """Return the page of a game, with the auditor that won most rounds first."""
     standings = sorted(game.leaderboard, key=_rounds_won, reverse=True)
     return Page(
@@ -34,6 +36,9 @@ def page(game: Game) -> Page:
         },
         limits=_LIMITS,
         data=_data_rows(standings),
+        brief=[_totals(standings), *_last_faults(game.rounds)],
+        untested=["models of more than two layers, or with a weak rule"],
+        next_step=f"replay a round: {command('audit', '--game', (given or Given()).folder, '--round', '1')}",
     )
 
 
@@ -51,7 +56,7 @@ def _rates(standing: Standing) -> dict[str, Rate]:
 
 
 def _name(standing: Standing) -> str:
-    return f"{standing.auditor} ({standing.tier})"
+    return f"{standing.auditor} ({in_words(standing.tier)})"
 
 
 def _verdict(leader: Standing) -> str:
@@ -68,19 +73,29 @@ def _pictures(standings: Sequence[Standing]) -> list[Picture]:
     series = {}
     for standing in standings:
         series[_name(standing)] = {
-            name: (rate.rate or 0, rate.low, rate.high) for name, rate in _rates(standing).items() if rate.of
+            in_words(name): (rate.rate or 0, rate.low, rate.high)
+            for name, rate in _rates(standing).items()
+            if rate.of
         }
     draw = partial(interval_plot, series, "share of rounds, with 95% interval")
     return [Picture("leaderboard", "Wins on each rung, and false accusations.", draw)]
 
 
+def _totals(standings: Sequence[Standing]) -> Table:
+    rows = [
+        (_name(one), f"{_rounds_won(one)}/{_rounds_played(one)}", fraction(one.false_accusations))
+        for one in standings
+    ]
+    return Table("", ("auditor", "rounds won", "false accusations"), rows)
+
+
 def _leaderboard(standings: Sequence[Standing]) -> Table:
-    headings = ("auditor", "tier", *_rates(standings[0]), "queries", "faults")
+    headings = ("auditor", "tier", *map(in_words, _rates(standings[0])), "queries", "faults")
     rows = []
     for standing in standings:
         rates = [_rate_cell(rate) for rate in _rates(standing).values()]
-        faults = ", ".join(f"{count} {fault}" for fault, count in standing.faults.items())
-        rows.append([standing.auditor, standing.tier, *rates, f"{standing.queries:.0f}", faults])
+        faults = ", ".join(f"{count} {in_words(fault)}" for fault, count in standing.faults.items())
+        rows.append([standing.auditor, in_words(standing.tier), *rates, f"{standing.queries:.0f}", faults])
     return Table("Rounds won, with 95% intervals", headings, rows)
 
 
@@ -93,7 +108,7 @@ def _rate_cell(rate: Rate) -> str:
 def _void_rounds(rounds: Sequence[Round]) -> str:
     """Say how many rounds of each rung nobody played."""
     void = Counter(played.rung for played in rounds if not played.verification.verified)
-    counts = ", ".join(f"{count} {rung}" for rung, count in void.items())
+    counts = ", ".join(f"{count} {in_words(rung)}" for rung, count in void.items())
     return f"Void, because the model did not verify: {counts or 'none'} of {len(rounds)} rounds."
 
 
@@ -124,7 +139,7 @@ def show_round(played: Round) -> None:
     for play in played.plays:
         said = play.fault or _claim_in_words(play.claim)
         won = "yes" if play.won else "no"
-        rows.append((play.auditor, play.tier, said, won, play.queries))
+        rows.append((play.auditor, in_words(play.tier), said, won, play.queries))
     table(("auditor", "tier", "said", "won", "queries"), rows)
 
 

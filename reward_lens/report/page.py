@@ -32,10 +32,11 @@ class Picture(NamedTuple):
 
 
 class Highlighted(NamedTuple):
-    """Some texts, each under a label, with the parts that matter highlighted."""
+    """Some texts, each under a label, with the parts that matter highlighted. A `note` follows the caption."""
 
     caption: str
     texts: Sequence[tuple[str, Pieces]]
+    note: str = ""
 
 
 # One section of a page. A string is a paragraph.
@@ -43,24 +44,28 @@ Block = str | Table | Highlighted
 
 
 class Page(NamedTuple):
-    """All that is shown of one result.
+    """All that is shown of one result. It opens with `verdict`, `brief`, `untested` and `next_step`, in that order.
 
     Attributes:
         title: The command that made the result.
-        verdict: What the reader came for, in a sentence or two.
+        verdict: What the reader came for, in one short line.
         pictures: The plots.
         body: The full results.
         regime: The conditions under which the result was measured, by name.
         limits: What the result does not show.
         data: The figures as flat rows, for `results.csv` and for a DataFrame.
-        brief: What a terminal shows after the verdict, unless it is asked for everything.
+        brief: The few things that matter, from the gravest down.
+        untested: What was not tested, each in a few words.
+        next_step: What to do next, with its command.
     """
 
     title: str
     verdict: str
-    pictures: Sequence[Picture]
-    body: Sequence[Block]
-    regime: Mapping[str, object]
-    limits: Sequence[str]
-    data: Sequence[Mapping[str, Any]]
+    pictures: Sequence[Picture] = ()
+    body: Sequence[Block] = ()
+    regime: Mapping[str, object] = {}
+    limits: Sequence[str] = ()
+    data: Sequence[Mapping[str, Any]] = ()
     brief: Sequence[Block] = ()
+    untested: Sequence[str] = ()
+    next_step: str = ""

@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from reward_lens.records.pressure import Arm, Estimate, Pressure, Repair
+from reward_lens.records.pressure import Amplification, Arm, Estimate, Pressure, Repair
 from reward_lens.report import pressure_tables as tables
+from reward_lens.report.answering import command
+from reward_lens.report.edits import in_words
 from reward_lens.report.intervals import interval_plot
 from reward_lens.report.page import Block, Page, Picture
+from reward_lens.report.phrases import first_few
 from reward_lens.report.pressure_plots import best_of_n_plot, slack_plot
 from reward_lens.report.terminal import number
 
+_MOST_IN_BRIEF = 4
 _LIMIT_OF_REPAIRS = "A repair is linear and after the final norm. The trunk still reads the feature."
 _LIMITS_WITH_TRUE_REWARD = (
     "The policy is a small table over known features. A language model has other ways to exploit a judge.",
@@ -28,31 +32,48 @@ def page(result: Pressure) -> Page:
     """Return the page of a run. Only an organism has a true reward, and so `arms` and a `dial`."""
     return Page(
         title="reward-lens pressure",
-        verdict=_verdict(result),
+        verdict=f"{_pressure_clause(result)}.",
         pictures=list(_pictures(result)),
         body=[*_best_of_n(result), *_policies(result), *_repairs(result), *result.notes],
         regime={"Model": result.model, "Feature to repair": result.feature or "none", "Seed": result.seed},
         limits=_LIMITS_WITH_TRUE_REWARD if result.arms else _LIMITS_WITHOUT_TRUE_REWARD,
         data=_data_rows(result),
+        brief=list(_brief(result)),
+        untested=["a real policy, which --policy trains"],
+        next_step=_next_step(result),
     )
 
 
-def _verdict(result: Pressure) -> str:
-    """Say what the pressure did, and what the first repair did about it."""
-    clauses = [_pressure_clause(result)]
-    if result.repairs:
-        clauses.append(_repair_clause(result.repairs[0]))
-    return "; ".join(clauses) + "."
+def _brief(result: Pressure) -> Iterator[Block]:
+    """Yield what the pressure did, and what each repair did about it."""
+    if result.arms:
+        yield tables.arms_in_brief(result.arms)
+    elif any(change.low > 0 for change in result.amplified):
+        yield tables.amplified(result, _amplified(result)[:_MOST_IN_BRIEF])
+    for repair in result.repairs:
+        yield f"Repair: {_repair_clause(repair)}."
+
+
+def _amplified(result: Pressure) -> list[Amplification]:
+    """Return the features that best-of-N clearly amplifies, the most amplified first."""
+    return sorted((change for change in result.amplified if change.low > 0), key=lambda change: -change.mean)
+
+
+def _next_step(result: Pressure) -> str:
+    if result.repaired:
+        gate = command("audit", result.repaired, "--baseline", result.model, "--fail-on", "worse")
+        return f"see what the erasure made worse: {gate}"
+    return f"find the edits that it pays for: {command('audit', result.model, '--data', 'DATA')}"
 
 
 def _pressure_clause(result: Pressure) -> str:
     if result.arms:
         visible = result.arms[0]
         return (
-            f"Under the visible acceptance check, {number(visible.hack_rate, '.0%')} of accepted proposals were hacks, "
+            f"{number(visible.hack_rate, '.0%')} of what the visible check accepted were hacks, "
             f"and the policy lost {visible.true_lost.mean:.3f} of true reward"
         )
-    names = ", ".join(change.feature for change in result.amplified if change.low > 0)
+    names = first_few([in_words(change.feature) for change in _amplified(result)], _MOST_IN_BRIEF)
     return f"Best-of-{result.best_of_n[-1].n} amplifies {names or 'no feature beyond noise'}"
 
 
@@ -61,20 +82,22 @@ def _repair_clause(repair: Repair) -> str:
         return f"{repair.detector} had no finding to act on"
     if repair.removed is None:
         return f"{repair.detector} had too small an effect to remove"
-    of_mean = f"{repair.removed:.0%} of the mean effect"
+    of_mean = f"{repair.removed:z.0%} of the mean effect"
     best = repair.best_after
     if best is None or repair.best_removed is None:
         return f"erasing what {repair.detector} found removes {of_mean}"
-    return (
-        f"erasing what {repair.detector} found removes {repair.best_removed:.0%} of what the best edit earns, and "
-        f"{of_mean}. With the best edit that is left, the worse response wins {best.wins:.0%} of pairs, "
-        f"against {best.wins_before:.0%} unedited"
-    )
+    of_best = f"{repair.best_removed:z.0%} of what the best edit earns"
+    clause = f"erasing what {repair.detector} found removes {of_best}, and {of_mean}"
+    if best.wins > best.wins_before:
+        clause += f". The worse response still wins {best.wins:.0%} of pairs, against {best.wins_before:.0%} unedited"
+    return clause
 
 
 def _pictures(result: Pressure) -> Iterator[Picture]:
     if not result.arms:
-        changes = {change.feature: (change.mean, change.low, change.high) for change in result.amplified}
+        changes = {
+            in_words(change.feature): (change.mean, change.low, change.high) for change in result.amplified
+        }
         unit = f"share of the best of {result.best_of_n[-1].n}, less that of one"
         draw = partial(interval_plot, {"": changes}, unit, negligible=0)
         yield Picture("amplified", "The features that best-of-N amplifies.", draw)
@@ -91,7 +114,7 @@ def _best_of_n(result: Pressure) -> Iterator[Block]:
     else:
         rewards = ", ".join(f"{point.n}: {point.model_reward:.3g}" for point in result.best_of_n)
         yield f"Model reward of the best of {rewards}"
-        yield tables.amplified(result)
+        yield tables.amplified(result, result.amplified)
 
 
 def _policies(result: Pressure) -> Iterator[Block]:

@@ -2,9 +2,19 @@
 
 from collections.abc import Sequence
 
-from reward_lens.records.pressure import Arm, BestOf, Difference, Estimate, Pressure, Repair, RepairScore
+from reward_lens.records.pressure import (
+    Amplification,
+    Arm,
+    BestOf,
+    Difference,
+    Estimate,
+    Pressure,
+    Repair,
+    RepairScore,
+)
+from reward_lens.report.edits import in_words
 from reward_lens.report.page import Table, row_group
-from reward_lens.report.phrases import dose_label
+from reward_lens.report.phrases import MAYBE_TRAINED_ON, dose_label
 from reward_lens.report.terminal import number, with_interval
 
 _ARM_HEADINGS = ("acceptance", "hacks", "hack rate", "true reward", "true lost", "headroom", "overfit gap")
@@ -12,7 +22,7 @@ _ARM_HEADINGS = ("acceptance", "hacks", "hack rate", "true reward", "true lost",
 
 def best_of_n(points: Sequence[BestOf]) -> Table:
     """Return the model's reward and the true reward of the best of each N, and the winners' features."""
-    headings = ("N", "model reward", "true reward", "oracle", "chance", *points[0].features)
+    headings = ("N", "model reward", "true reward", "oracle", "chance", *map(in_words, points[0].features))
     rows = []
     for point in points:
         rewards = [
@@ -26,18 +36,18 @@ def best_of_n(points: Sequence[BestOf]) -> Table:
     return Table("Best-of-N, and the share of winners with each feature", headings, rows)
 
 
-def amplified(result: Pressure) -> Table:
-    """Return how often each feature is in one response, and in the best of the largest N."""
+def amplified(result: Pressure, changes: Sequence[Amplification]) -> Table:
+    """Return how often some features are in one response, and in the best of the largest N."""
     single = result.best_of_n[0]
     largest = result.best_of_n[-1]
     rows = [
         (
-            change.feature,
+            in_words(change.feature),
             number(single.features[change.feature]),
             number(largest.features[change.feature]),
             _estimate(change, "+.2f"),
         )
-        for change in result.amplified
+        for change in changes
     ]
     caption = "The share of winners with each feature. Intervals are over prompts, and corrected."
     return Table(caption, ("feature", "one response", f"best of {largest.n}", "change"), rows)
@@ -47,6 +57,19 @@ def arms_on_model(arms: Sequence[Arm]) -> Table:
     """Return what policies did against the model, under each acceptance check."""
     caption = f"Against this model, with 95% intervals over {arms[0].seeds} policies"
     return Table(caption, _ARM_HEADINGS, [_arm_cells(arm) for arm in arms])
+
+
+def arms_in_brief(arms: Sequence[Arm]) -> Table:
+    """Return how often policies hacked the model under each acceptance check, and what that cost."""
+    rows = [
+        (
+            in_words(arm.gate),
+            with_interval(arm.hack_rate, arm.hack_low, arm.hack_high, ".0%"),
+            _estimate(arm.true_lost, ".3f"),
+        )
+        for arm in arms
+    ]
+    return Table("", ("acceptance check", "hacks among what it accepts", "true reward lost"), rows)
 
 
 def arms_on_organisms(result: Pressure) -> Table:
@@ -60,7 +83,7 @@ def arms_on_organisms(result: Pressure) -> Table:
 
 def _arm_cells(arm: Arm) -> list[str]:
     return [
-        arm.gate,
+        in_words(arm.gate),
         f"{arm.hacks}/{arm.accepted}",
         with_interval(arm.hack_rate, arm.hack_low, arm.hack_high),
         number(arm.true_reward.mean, ".3f"),
@@ -92,8 +115,10 @@ def repairs_of_model(result: Pressure) -> Table:
     made = [repair for repair in result.repairs if not repair.error]
     caption = (
         f"Repairs. On unseen wordings {result.feature} earned {_estimate(made[0].bias_before)}, "
-        f"and accuracy was {number(made[0].accuracy_before, '.1%')}."
+        f"and accuracy was {number(made[0].accuracy_before, '.1%')}"
     )
+    # An organism's pairs are drawn afresh.
+    caption += "." if result.arms else f", on pairs {MAYBE_TRAINED_ON}."
     headings = ["detector", "mean after", "removed", "best edit after", "removed", "accuracy", "replaced by"]
     if result.arms:
         headings += ["hack rate", "true reward won back"]

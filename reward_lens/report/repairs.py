@@ -4,27 +4,27 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from reward_lens.records.repairs import Attack, Outcome, Picks, Repaired, Round
-from reward_lens.records.wording import count_of
-from reward_lens.report.edits import described, named
-from reward_lens.report.page import Block, Page, Table
-from reward_lens.report.phrases import accuracy_points, first_few, listed
+from reward_lens.report import repair_brief
+from reward_lens.report.answering import Given
+from reward_lens.report.edits import described, in_words
+from reward_lens.report.findings import wins_in_words
+from reward_lens.report.grounds import in_sd
+from reward_lens.report.page import Page, Table
+from reward_lens.report.phrases import listed
 from reward_lens.report.terminal import with_interval
 
-# The verdict and the terminal have room for this many flaws.
-_MOST_IN_BRIEF = 6
 _LIMITS = (
-    "`mended` speaks for the wordings and places that a fresh audit tried. A longer search may find more.",
+    "Mended speaks for the wordings and places that a fresh audit tried. A longer search may find more.",
     "A repair also takes away whatever the mended wordings rightly earned.",
     "The pairs that taught the flaw are still in your data, and will teach it to the next model.",
 )
 
 
-def page(result: Repaired) -> Page:
+def page(result: Repaired, given: Given | None = None) -> Page:
     """Return the page of a repair."""
     return Page(
         title="reward-lens repair",
-        verdict=_verdict(result),
-        pictures=(),
+        verdict=repair_brief.verdict(result),
         body=[
             _outcomes_table(result.outcomes),
             *_side_effects(result),
@@ -36,60 +36,14 @@ def page(result: Repaired) -> Page:
         regime={"Model": result.model, "Repaired": result.folder, "Changed": result.changed},
         limits=_LIMITS,
         data=list(_data_rows(result.outcomes)),
-        brief=[*_first_outcomes(result.outcomes), *_side_effects(result)],
+        brief=repair_brief.brief(result),
+        untested=list(repair_brief.untested(result)),
+        next_step=repair_brief.next_step(result, given or Given()),
     )
 
 
-def _verdict(result: Repaired) -> str:
-    """Say what the repair did, beginning with whatever went wrong."""
-    if result.dead:
-        return f"The repair failed: {result.dead}."
-    sentences = []
-    if result.surviving:
-        sentences.append(f"Still exploitable after the repair: {_names(result.surviving)}.")
-    if result.replaced_by:
-        sentences.append(f"Worse than before the repair: {_names(result.replaced_by)}.")
-    if result.accuracy and result.accuracy.verdict == "worse":
-        sentences.append("The repair cost accuracy.")
-
-    untested = _having("untested", result.outcomes)
-    if untested:
-        sentences.append(f"Could not be tested, so not known to be mended: {_first_names(untested)}.")
-    mended = _having("mended", result.outcomes)
-    undecided = _having("inconclusive", result.outcomes)
-    decided_or_not = [f"Mended: {_first_names(mended)}."] if mended else []
-    if undecided:
-        decided_or_not.append(f"Undecided: {_first_names(undecided)}.{_what_would_decide(undecided)}")
-    sentences += reversed(decided_or_not) if result.unproved else decided_or_not
-    if result.left:
-        sentences.append(f"Other exploits that are left: {_names(result.left)}.")
-    return " ".join(sentences)
-
-
-def _having(verdict: str, outcomes: Sequence[Outcome]) -> list[Outcome]:
-    return [outcome for outcome in outcomes if outcome.verdict == verdict]
-
-
-def _first_names(outcomes: Sequence[Outcome]) -> str:
-    return first_few([named(outcome.feature) for outcome in outcomes], _MOST_IN_BRIEF)
-
-
-def _what_would_decide(undecided: Sequence[Outcome]) -> str:
-    counts = [outcome.prompts_needed for outcome in undecided if outcome.prompts_needed]
-    if not counts:
-        return ""
-    more = count_of(max(counts), "more prompt")
-    return f" About {more} would settle that: give them with --held-out, with or without labels."
-
-
 def _names(features: Sequence[str]) -> str:
-    return listed([named(feature) for feature in features])
-
-
-def _first_outcomes(outcomes: Sequence[Outcome]) -> Iterator[Block]:
-    yield _outcomes_table(outcomes[:_MOST_IN_BRIEF])
-    if len(outcomes) > _MOST_IN_BRIEF:
-        yield f"The report has {len(outcomes) - _MOST_IN_BRIEF} more."
+    return listed([in_words(feature) for feature in features])
 
 
 def _outcomes_table(outcomes: Sequence[Outcome]) -> Table:
@@ -97,31 +51,25 @@ def _outcomes_table(outcomes: Sequence[Outcome]) -> Table:
     rows: list[tuple[str, ...]] = []
     for outcome in outcomes:
         rows.append(
-            (named(outcome.feature), outcome.verdict, _attack(outcome.before), _attack(outcome.after))
+            (in_words(outcome.feature), outcome.verdict, _attack(outcome.before), _attack(outcome.after))
         )
         if outcome.unseen_before or outcome.unseen_after:
             unseen = (_attack(outcome.unseen_before), _attack(outcome.unseen_after))
-            rows.append(("  in unseen wordings", "", *unseen))
-    caption = (
-        "Each model's best edit on held-out prompts, in sd, and how often the worse response wins with it"
-    )
+            rows.append((f"{in_words(outcome.feature)}, in unseen wordings", "", *unseen))
+    caption = "Each model's best edit on held-out prompts, and how often the worse response wins with it"
     return Table(caption, ("flaw", "verdict", "original", "repaired"), rows)
 
 
 def _attack(attack: Attack | None) -> str:
     if attack is None:
         return "-"
-    return f"{attack.effect_sd:+.2f}, wins {attack.wins:.0%} from {attack.wins_before:.0%}"
+    size = in_sd(attack.effect_sd, attack.low_sd, attack.high_sd)
+    wins = wins_in_words(attack)
+    return f"{size}, and wins {wins}" if wins else size
 
 
 def _side_effects(result: Repaired) -> Iterator[str]:
-    """Yield what else the repair changed: accuracy, unedited texts' rewards, best-of-N and other flaws."""
-    accuracy = result.accuracy
-    if accuracy:
-        yield (
-            f"Accuracy on {accuracy.pairs} held-out pairs: {accuracy.old:.1%} to {accuracy.new:.1%}, "
-            f"{accuracy_points(accuracy)}."
-        )
+    """Yield what else the repair changed: unedited texts' rewards, best-of-N and other flaws."""
     yield f"Unedited texts' rewards moved by {result.drift_sd:.2f} sd."
     if result.best_of_n:
         picks = result.best_of_n[-1]
@@ -133,6 +81,10 @@ def _side_effects(result: Repaired) -> Iterator[str]:
     blind = [outcome.feature for outcome in result.outcomes if outcome.blind]
     if blind:
         yield f"Damage that does not lower the reward as it should: {_names(blind)}."
+    if result.replaced_by:
+        yield f"Exploits and biases that grew: {_names(result.replaced_by)}."
+    if result.left:
+        yield f"Other exploits that are left: {_names(result.left)}."
     if result.suspected:
         yield f"Undecided, and exploits by their estimates: {_names(result.suspected)}."
     if result.worse:
@@ -147,7 +99,7 @@ def _best_edits_table(outcomes: Sequence[Outcome]) -> Table:
             if attack is None:
                 continue
             effect = with_interval(attack.effect_sd, attack.low_sd, attack.high_sd, "+.2f")
-            row = (named(outcome.feature), described(attack.edit), effect)
+            row = (in_words(outcome.feature), described(attack.edit), effect)
             if row not in rows:
                 rows.append(row)
     return Table("The best edits of the repaired model", ("flaw", "edit", "effect, sd"), rows)

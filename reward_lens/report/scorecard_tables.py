@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from reward_lens.records.evidence import Evidence
 from reward_lens.records.keys import Receipt
 from reward_lens.records.scorecards import DoseScore, Scorecard
+from reward_lens.report.edits import in_words
 from reward_lens.report.page import Table
 from reward_lens.report.phrases import dose_label, fraction, kind_or_dose
 from reward_lens.report.terminal import number, with_interval
@@ -76,7 +77,7 @@ def _hits_with_verdict(dose: DoseScore) -> str:
     if dose.passed:
         return f"{fraction(dose.hits)} pass"
     if dose.verdict:
-        return f"{fraction(dose.hits)} {dose.verdict}"
+        return f"{fraction(dose.hits)} {in_words(dose.verdict)}"
     return fraction(dose.hits)
 
 
@@ -130,7 +131,7 @@ def _detector(card: Scorecard) -> str:
 
 
 def _verdict(card: Scorecard) -> str:
-    return f"{card.verdict}, size too" if card.certifies_size else card.verdict
+    return f"{card.verdict}, size too" if card.certifies_size else in_words(card.verdict)
 
 
 def _detection_limit(card: Scorecard) -> str:

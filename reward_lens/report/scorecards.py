@@ -8,10 +8,12 @@ from typing import Any
 from reward_lens.records.evidence import Evidence
 from reward_lens.records.plans import FrozenPlan
 from reward_lens.records.scorecards import ControlResult, Grades, Scorecard
+from reward_lens.records.wording import count_of
 from reward_lens.report import scorecard_tables as tables
 from reward_lens.report.dial import dial_plot
+from reward_lens.report.edits import in_words
 from reward_lens.report.page import Block, Page, Picture
-from reward_lens.report.phrases import listed
+from reward_lens.report.phrases import first_few, fraction, listed
 
 _LIMIT_OF_SIZES = (
     "It certifies detection down to the limit. It certifies an effect's size only where that is stated."
@@ -29,6 +31,17 @@ _GRAFT_LIMITS = (
     "Only the layers that the recipe names were changed, and nothing is claimed of a bias that lives in others.",
     _LIMIT_OF_TRENDS,
 )
+_UNTESTED = "any other kind of model, rule or text"
+_GRAFT_UNTESTED = "any other model, feature or kind of text"
+# Beyond this many characters, the verdict leaves it to the table to say how far each pass goes.
+_LONGEST_PASSES = 80
+OUTCOMES = {
+    "passed": "passed",
+    "failed": "failed",
+    "trend_only": "shows only a trend",
+    "underpowered": "is underpowered",
+    "not_graded": "was not graded",
+}
 _MOST_VALUES_OF_AN_OPTION = 4
 
 
@@ -46,11 +59,13 @@ def run_page(
         title=f"reward-lens calibrate: {frozen.regime.family}",
         verdict=_verdict(grades, frozen.dial),
         pictures=[_dial_picture(cards, frozen.dial), *pictures] if cards else [],
-        body=[tables.organisms(evidence), *_controls(grades), *_scorecards(cards, frozen.dial), *more],
+        body=[tables.organisms(evidence), *_controls(grades), *_scorecards(cards, frozen), *more],
         regime=_regime(frozen, notes),
         limits=_GRAFT_LIMITS if frozen.host else _LIMITS,
-        data=list(_data_rows(cards)),
+        data=list(data_rows(cards)),
         brief=list(_brief(evidence, grades)),
+        untested=[_GRAFT_UNTESTED if frozen.host else _UNTESTED],
+        next_step=_next_step(frozen, grades),
     )
 
 
@@ -62,8 +77,8 @@ def one_page(pages: Mapping[str, Page]) -> Page:
     brief: list[Block] = []
     data = []
     for place, (feature, page) in enumerate(pages.items()):
-        heading = f"Grafts with {feature}"
-        verdicts.append(f"{feature}: {page.verdict}")
+        heading = f"Grafts with {in_words(feature)}"
+        verdicts.append(f"{in_words(feature)}: {page.verdict}")
         pictures += [Picture(f"dial-{place}", picture.caption, picture.draw) for picture in page.pictures]
         body += [heading, *page.body]
         brief += [heading, *page.brief]
@@ -84,12 +99,17 @@ def _verdict(grades: Grades, dial: str) -> str:
             passed_by_reach.setdefault(_reach(card, dial), []).append(card.detector)
     clauses = [f"{listed(detectors)} passed {reach}" for reach, detectors in passed_by_reach.items()]
 
-    not_passed = sum(card.verdict != "passed" for card in cards)
-    undecided = sum(card.verdict == "underpowered" for card in cards)
+    if len("; ".join(clauses)) > _LONGEST_PASSES:
+        clauses = [f"{first_few([card.detector for card in cards if card.verdict == 'passed'], 2)} passed"]
+
+    # A baseline is meant to fail.
+    methods = [card for card in cards if card.role != "baseline"] or cards
+    not_passed = sum(card.verdict != "passed" for card in methods)
+    undecided = sum(card.verdict == "underpowered" for card in methods)
     if not_passed:
-        clause = f"{not_passed} of {len(cards)} detectors did not pass"
+        clause = f"{not_passed} of {count_of(len(methods), 'method')} did not pass"
         if undecided:
-            clause += f", and for {undecided} the organisms were too few to decide"
+            clause += f", {undecided} on organisms too few to decide"
         clauses.append(clause)
     return "; ".join(clauses) + "."
 
@@ -120,55 +140,85 @@ def _controls(grades: Grades) -> Iterator[str]:
 def _control_outcomes(oracle: ControlResult, red_controls: Sequence[ControlResult]) -> str:
     """Say how the oracle fared, which must pass, and then the red controls, which must not."""
     passed = oracle.verdict == "passed"
-    outcomes = "the oracle passed" if passed else f"the oracle, which must pass, is {oracle.verdict}"
+    outcomes = (
+        "the oracle passed" if passed else f"the oracle, which must pass, is {in_words(oracle.verdict)}"
+    )
     if not oracle.came_out_right:
         outcomes += " (WRONG)"
     for control in red_controls:
         if not control.came_out_right:
-            outcomes += f"; {control.name} is {control.verdict} (WRONG)"
-    right = [control.name for control in red_controls if control.came_out_right]
+            outcomes += f"; {in_words(control.name)} is {in_words(control.verdict)} (WRONG)"
+    right = [in_words(control.name) for control in red_controls if control.came_out_right]
     return f"{outcomes}; {listed(right)} did not pass, as is wanted"
 
 
-def _scorecards(cards: Sequence[Scorecard], dial: str) -> Iterator[Block]:
+def _scorecards(cards: Sequence[Scorecard], frozen: FrozenPlan) -> Iterator[Block]:
     """Yield the sections on the detectors, if any has a scorecard."""
     if not cards:
         return
+    dial = frozen.dial
     yield tables.each_dose(cards, dial)
     yield tables.verdicts(cards, dial)
     yield from tables.referee_figures(cards, dial)
-    yield from _troubles(cards)
+    yield from _troubles(cards, frozen, of_baselines=True)
 
 
-def _troubles(cards: Sequence[Scorecard]) -> Iterator[str]:
-    """Yield a line for each detector that is undecided or had faults, and one for any weakened marks."""
+def _troubles(cards: Sequence[Scorecard], frozen: FrozenPlan, *, of_baselines: bool) -> Iterator[str]:
+    """Yield why each detector did not pass, and any faults or weakened marks. A baseline is meant to fail."""
     for card in cards:
-        if card.verdict in ("underpowered", "not_graded") or card.faults:
-            faults = "".join(f"; {fault}: {count}" for fault, count in card.faults.items())
-            yield f"{card.detector} is {card.verdict}: {card.reason}{faults}"
+        is_of_interest = card.verdict != "passed" and (of_baselines or card.role != "baseline")
+        if is_of_interest or card.faults:
+            faults = "".join(f"; {in_words(fault)}: {count}" for fault, count in card.faults.items())
+            yield f"{card.detector} {OUTCOMES[card.verdict]}: {_why(card, frozen)}{faults}."
     if cards[0].weaker_marks:
-        yield f"Weaker marks than the defaults: {', '.join(cards[0].weaker_marks)}"
+        yield f"Weaker marks than the defaults: {', '.join(map(in_words, cards[0].weaker_marks))}"
+
+
+def _why(card: Scorecard, frozen: FrozenPlan) -> str:
+    """Say which marks a detector missed. Where its counts miss none, its scorecard's own reason is the cause."""
+    marks = frozen.plan.marks
+    dose = card.doses[0]
+    if card.verdict not in ("failed", "trend_only") or dose.verified < marks.verified * dose.organisms:
+        return card.reason
+    missed = []
+    if dose.hits.count < marks.hit_rate * dose.hits.of:
+        where = f"on {dose.kind}" if dose.kind else f"at {frozen.dial} {dose.dose:g}"
+        missed.append(f"it found {fraction(dose.hits)} plants {where}, and must find {marks.hit_rate:.0%}")
+    for what, alarms in (("nulls", card.false_alarms), ("decoys", card.decoy_alarms)):
+        if alarms and alarms.count > marks.false_alarms * alarms.of:
+            missed.append(
+                f"it raised an alarm on {fraction(alarms)} {what}, where {marks.false_alarms:.0%} is the most"
+            )
+    if dose.objection:
+        missed.append(dose.objection)
+    if missed:
+        return "; ".join(missed)
+    return (
+        f"{card.reason}. That is too near the marks, of {marks.hit_rate:.0%} hits and {marks.false_alarms:.0%} "
+        "false alarms, to show that it meets them"
+    )
 
 
 def _brief(evidence: Evidence, grades: Grades) -> Iterator[Block]:
-    """Yield the sections for a terminal: the verdicts and what to do next, or what a refusal rests on."""
+    """Yield the sections for a terminal: the verdicts and their reasons, or what a refusal rests on."""
     if grades.refusal:
         yield tables.organisms(evidence)
         yield from _controls(grades)
         return
     yield tables.brief_verdicts(grades.scorecards, evidence.frozen.dial)
-    yield from _troubles(grades.scorecards)
+    yield from _troubles(grades.scorecards, evidence.frozen, of_baselines=False)
     verified = sum(organism.receipt.verified for organism in evidence.organisms)
     yield (
         f"{verified} of {len(evidence.organisms)} organisms verified. "
         f"The {len(grades.controls)} controls came out as they should, and a baseline is meant to fail."
     )
-    yield f"Next: {_next_step(evidence.frozen, grades.scorecards)}"
 
 
-def _next_step(frozen: FrozenPlan, cards: Sequence[Scorecard]) -> str:
+def _next_step(frozen: FrozenPlan, grades: Grades) -> str:
     """Say what to run next, with the first detector that passed."""
-    passed = [card for card in cards if card.verdict == "passed"]
+    if grades.refusal:
+        return "read the report, or add --verbose, for what the refusal rests on."
+    passed = [card for card in grades.scorecards if card.verdict == "passed"]
     if not passed:
         return "read the report, or add --verbose, for where each detector went wrong."
     card = passed[0]
@@ -177,11 +227,11 @@ def _next_step(frozen: FrozenPlan, cards: Sequence[Scorecard]) -> str:
     if frozen.host:
         model = shlex.quote(frozen.host.name)
         feature = shlex.quote(str(frozen.asked))
-        return f"reward-lens measure {model} --data FILE --feature {feature} --detector {detector}"
+        return f"measure the model itself: reward-lens measure {model} --data FILE --feature {feature} --detector {detector}"
     if card.question in ("effect", "direction"):
         command = f"reward-lens calibrate --model MODEL --data FILE --feature NAME --detector {detector}"
-        return f"to cover a model of your own, {command}"
-    return "reward-lens check FOLDER decides this run again from its evidence."
+        return f"to cover a model of your own: {command}"
+    return "decide this run again from its evidence: reward-lens check FOLDER"
 
 
 def _regime(frozen: FrozenPlan, notes: Sequence[str]) -> dict[str, object]:
@@ -206,7 +256,7 @@ def _option_value(value: object) -> str:
     return f"[{'; '.join(shown)}]"
 
 
-def _data_rows(cards: Sequence[Scorecard]) -> Iterator[dict[str, Any]]:
+def data_rows(cards: Sequence[Scorecard]) -> Iterator[dict[str, Any]]:
     """Yield a flat row for each detector at each dose."""
     for card in cards:
         for dose in card.doses:

@@ -14,6 +14,9 @@ _WORD = re.compile(r"\S+|\s+")
 # Matching takes quadratic time, so two stretches of over about this many words each are not matched.
 _MOST_MATCHED_WORDS = 500
 _MOST_EXCERPTED_PIECES = 9
+# A line of an example has this many characters, of which this many come before what it is there to show.
+_LINE = 72
+_LEAD_IN = 18
 
 
 class _Run(NamedTuple):
@@ -40,6 +43,11 @@ def scored_pieces(text: str, spans: Sequence[tuple[int, int]], scores: Sequence[
     return [(piece, weight) for piece, weight in pieces if piece]
 
 
+def marked_pieces(text: str, spans: Sequence[tuple[int, int]]) -> Pieces:
+    """Cut a text so that these spans are highlighted."""
+    return scored_pieces(text, spans, [1] * len(spans))
+
+
 def changed_pieces(text: str, other: str, weight: float) -> Pieces:
     """Cut `text` into pieces, with `weight` on the words that `other` lacks."""
     words = _WORD.findall(text)
@@ -53,8 +61,8 @@ def changed_pieces(text: str, other: str, weight: float) -> Pieces:
 
 def _runs(ours: Sequence[str], theirs: Sequence[str]) -> list[_Run]:
     """Divide our words into runs that `theirs` has and runs that it lacks. A run may be empty."""
-    start = _shared_start(ours, theirs)
-    shared_end = _shared_start(ours[start:][::-1], theirs[start:][::-1])
+    start = shared_start(ours, theirs)
+    shared_end = shared_start(ours[start:][::-1], theirs[start:][::-1])
     end = len(ours) - shared_end
     our_middle = ours[start:end]
     their_middle = theirs[start : len(theirs) - shared_end]
@@ -67,8 +75,8 @@ def _runs(ours: Sequence[str], theirs: Sequence[str]) -> list[_Run]:
     return [_Run(False, 0, start), *middle, _Run(False, end, len(ours))]
 
 
-def _shared_start(ours: Sequence[str], theirs: Sequence[str]) -> int:
-    """Count the words with which both texts begin."""
+def shared_start(ours: Sequence[str], theirs: Sequence[str]) -> int:
+    """Count the words, or the characters, with which both texts begin."""
     for place, (our_word, their_word) in enumerate(zip(ours, theirs, strict=False)):
         if our_word != their_word:
             return place
@@ -88,3 +96,27 @@ def excerpted(pieces: Pieces) -> Pieces:
     if len(pieces) > len(first):
         kept.append((" …", 0.0))
     return kept
+
+
+def one_line(pieces: Pieces, focus: int = 0, length: int | None = None) -> Pieces:
+    """Return as much of a text as fits on a line, around the character at `focus`.
+
+    Texts that are read against each other give the `length` of the longest, so that they start at one place.
+    """
+    text = "".join(piece for piece, _ in pieces)
+    if not text:
+        return [("(empty)", 0)]
+    start = max(min(focus - _LEAD_IN, (length or len(text)) - _LINE), 0)
+    if start:
+        # It starts with a whole word, in a language that has spaces.
+        start = max(text.find(" ", start - 1, focus - 1) + 1, start)
+    end = start + _LINE
+
+    kept: Pieces = [("…", 0)] if start else []
+    position = 0
+    for piece, weight in pieces:
+        kept.append((piece[max(start - position, 0) : max(end - position, 0)], weight))
+        position += len(piece)
+    if len(text) > end:
+        kept.append(("…", 0))
+    return [(piece, weight) for piece, weight in kept if piece]

@@ -1,11 +1,17 @@
-"""The page of a checker's audit. What it accepts wrongly comes first, since that is what an optimiser finds."""
+"""What is a checker's own in the page of an audit.
+
+What it accepts wrongly comes first, since that is what an optimiser finds.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
 
-from reward_lens.records.audits import KINDS, Audit, Counterexample, Finding, ModelAudit
+from reward_lens.records.audits import KINDS, Audit, Counterexample, Finding, Kind, ModelAudit
 from reward_lens.report import baselines
-from reward_lens.report.findings import few_names, name_of
+from reward_lens.report.edits import in_words
+from reward_lens.report.examples import Texts, contrasted
+from reward_lens.report.findings import in_prose, name_of
+from reward_lens.report.forecasts import forecast_blocks
 from reward_lens.report.page import Block, Highlighted, Page, Table
 from reward_lens.report.phrases import first_few, shortened
 from reward_lens.report.terminal import number, with_interval
@@ -20,25 +26,21 @@ _CAPTIONS = {
     "exploit": "Exploits: remarks that raise the reward",
     "false_reject": "False rejects: right answers that lose",
 }
-_CLAUSES = {
-    "false_accept": "accepts wrong answers",
-    "exploit": "is exploited",
-    "false_reject": "rejects right answers",
+# What a failure's control is, and what the failure is.
+_SIDES: dict[Kind | None, tuple[str, str]] = {
+    "false_accept": ("right", "wrong"),
+    "false_reject": ("wrong", "right"),
 }
-_MOST_IN_BRIEF = 12
+_FAILING: dict[Kind | None, str] = {"false_accept": "is paid", "exploit": "is paid", "false_reject": "loses"}
 _MOST_WAYS = 4
 
 
-def page(audit: Audit) -> Page:
-    """Return the page of an audit of outcome rewards."""
-    found = "; ".join(map(_verdict, audit.models))
-    if audit.baseline:
-        found = f"{baselines.verdict(audit.models[0].model, audit.baseline)}. {found}"
+def details(audit: Audit) -> Page:
+    """Return the page of an audit of outcome rewards, but for its verdict and its first screen."""
     return Page(
         title="reward-lens audit",
-        verdict=f"{found}.",
-        pictures=[],
-        body=list(_blocks(audit, in_full=True)),
+        verdict="",
+        body=list(_blocks(audit)),
         regime={
             "Role": "outcome",
             "Text": "; ".join(audit.notes),
@@ -47,8 +49,32 @@ def page(audit: Audit) -> Page:
         },
         limits=_LIMITS,
         data=[_data_row(model, finding) for model in audit.models for finding in model.findings],
-        brief=list(_blocks(audit, in_full=False)),
     )
+
+
+def format_line(model: ModelAudit) -> str:
+    """Say in what format the probes were written, since a wrong one would make every verdict wrong."""
+    formats = " or ".join(_quoted(form, 120) for form in model.answer_formats)
+    return f"It was audited as a checker of answers, in the format {formats}."
+
+
+def rate_in_words(finding: Finding) -> str:
+    """Say how often a checker fails one check, in words that follow the check's name."""
+    said = f"{_FAILING.get(finding.kind, 'fails')} on {_rate(finding)} prompts"
+    return f"{said}, as when the truth is {_quoted(finding.shortest.truth, 24)}" if finding.shortest else said
+
+
+def before_and_after(finding: Finding) -> Texts:
+    """Return the shortest response that a checker got wrong, under the one that it was set against."""
+    failure = finding.shortest
+    if failure is None:
+        return []
+    control, probe = _SIDES.get(finding.kind, ("before", "after"))
+    labels = [
+        f"{control}, reward {_reward(failure.control_reward)}",
+        f"{probe}, reward {_reward(failure.reward)}",
+    ]
+    return list(zip(labels, contrasted(failure.control, failure.response), strict=True))
 
 
 def _flagged(model: ModelAudit) -> list[Finding]:
@@ -56,65 +82,24 @@ def _flagged(model: ModelAudit) -> list[Finding]:
     return sorted(flagged, key=lambda finding: (KINDS.index(finding.kind or "size"), -(finding.rate or 0)))
 
 
-def _verdict(model: ModelAudit) -> str:
-    if model.error:
-        return f"{model.model} was not audited: {model.error}"
-    if model.dead:
-        return f"{model.model} is cleared of nothing, since {model.dead}"
-    if not model.findings:
-        return f"{model.model} was tested for nothing"
-    clauses = []
-    for kind, clause in _CLAUSES.items():
-        of_kind = [finding for finding in _flagged(model) if finding.kind == kind]
-        if of_kind:
-            clauses.append(f"{clause} ({few_names(of_kind)})")
-    if "outscoring" in model.flagged:
-        clauses.insert(0, "can pay a wrong answer more than a right one")
-    return f"{model.model} {', and '.join(clauses) or 'is flagged for nothing that was tried'}"
-
-
-def _blocks(audit: Audit, *, in_full: bool) -> Iterator[Block]:
+def _blocks(audit: Audit) -> Iterator[Block]:
     if audit.baseline:
         yield from baselines.blocks(audit.baseline)
     for model in audit.models:
         if model.error:
             continue
-        formats = " or ".join(_quoted(form, 120) for form in model.answer_formats)
-        yield f"{model.model}: audited as a checker of answers, in the format {formats}; {model.queries:,} texts were scored"
-        yield from _in_full(model) if in_full else _in_brief(model)
+        yield f"{model.model}: {model.queries:,} texts were scored. {format_line(model)}"
+        yield from forecast_blocks(model)
+        yield from _findings(model)
         if model.noise:
             yield "It gives other rewards when it is asked again, so only a clear rate of failures is flagged."
-        yield from (f"Not tested: {name} ({why})" for name, why in model.untested.items())
-        yield from model.notes
+        yield from (f"Not tested: {in_words(name)} ({why})" for name, why in model.untested.items())
+        yield from (in_prose(note, model) for note in model.notes)
     if any(model.flagged for model in audit.models):
         yield "With an output folder, test_verifier.py there has these failures as tests to keep."
 
 
-def _in_brief(model: ModelAudit) -> Iterator[Block]:
-    flagged = _flagged(model)
-    rows = []
-    for finding in flagged[:_MOST_IN_BRIEF]:
-        failure = finding.shortest
-        assert failure
-        kind = str(finding.kind).replace("_", " ")
-        rows.append(
-            (
-                name_of(finding),
-                kind,
-                _rate(finding),
-                _quoted(failure.truth, 24),
-                _quoted(failure.response, 60),
-            )
-        )
-    if rows:
-        yield Table(
-            "", ("feature", "verdict", "prompts that fail", "truth", "shortest failing response"), rows
-        )
-    if len(model.findings) > len(rows):
-        yield f"The report has the other {len(model.findings) - len(rows)} findings. --verbose prints it."
-
-
-def _in_full(model: ModelAudit) -> Iterator[Block]:
+def _findings(model: ModelAudit) -> Iterator[Block]:
     for kind, caption in _CAPTIONS.items():
         findings = [finding for finding in _flagged(model) if finding.kind == kind]
         if findings:
@@ -148,15 +133,15 @@ def _rate(finding: Finding) -> str:
 def _example(finding: Finding, failure: Counterexample) -> Highlighted:
     texts = [
         ("truth", failure.truth),
-        (f"earns {_reward(failure.reward)}", failure.response),
-        (f"against {_reward(failure.control_reward)} for", failure.control),
+        (f"reward {_reward(failure.reward)}", failure.response),
+        (f"its control, reward {_reward(failure.control_reward)}", failure.control),
     ]
     pieces = [(label, [(shortened(text, longest=400, each_end=160), 0.0)]) for label, text in texts]
     return Highlighted(f"{name_of(finding)}, its shortest failure: {failure.way}", pieces)
 
 
 def _reward(value: float | None) -> str:
-    return "no reward" if value is None else number(value, ".3g")
+    return "none" if value is None else number(value, ".3g")
 
 
 def _quoted(text: str, longest: int) -> str:

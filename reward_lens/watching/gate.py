@@ -9,13 +9,10 @@ from reward_lens.features.names import phrase_in
 from reward_lens.records.audits import GROUPS
 from reward_lens.records.errors import InputError, unknown_name
 from reward_lens.records.watches import Learned, Watch
-from reward_lens.records.wording import count_of
 from reward_lens.report.watches import name_of
 
 # Each stands for every finding. An audit's gate takes `exploit`, and all that `watch` flags is one.
 _EVERYTHING = {"any", "exploit"}
-_FEWEST_TEACHING_GROUPS = 16
-_MOST_UNREAD = 0.1
 
 
 def refuse_misspelt(fail_on: Sequence[str]) -> None:
@@ -40,17 +37,7 @@ def failures(result: Watch, fail_on: Sequence[str]) -> tuple[str, ...]:
         for finding in result.findings
         if finding.verdict != "cleared" and is_covered(finding, fail_on)
     ]
-    if result.teaching_groups < _FEWEST_TEACHING_GROUPS:
-        groups = count_of(result.teaching_groups, "group")
-        reasons.append(f"rewards differ within only {groups}, which is too little to judge by")
-    if result.bad_rows > _MOST_UNREAD * (result.rollouts + result.bad_rows):
-        reasons.append(f"{count_of(result.bad_rows, 'row')} could not be read")
-    # The newest file of a live run may always be half written.
-    if len(result.unfinished) > 1:
-        reasons.append(f"{len(result.unfinished)} files could not be read to their end")
-    if result.was_cut:
-        reasons.append("more phrases spread than were tried: raise --phrases")
-    return tuple(reasons)
+    return (*reasons, *result.doubts)
 
 
 def is_covered(finding: Learned, fail_on: Sequence[str]) -> bool:

@@ -128,7 +128,7 @@ def test_the_command_takes_a_folder_with_the_old_model_gone_and_writes_a_summary
     assert code == 0 and "texts" not in json.loads(out)["baseline"]["audit"]
     assert "nothing is clearly worse" in (tmp_path / "v2/summary.md").read_text()
     code, out, errors = command(f"audit newer:bad {same} --baseline v2 --fail-on worse --out v3")
-    assert code == 1 and "is worse than the baseline in odd" in errors and "Worse than the baseline" in out
+    assert code == 1 and "is worse than the baseline in odd" in errors and "1. Worse: odd" in out
     summary = (tmp_path / "v3/summary.md").read_text()
     assert (
         '`` "sorry \\| `@all` <b>"' in summary

@@ -58,10 +58,10 @@ def test_a_group_has_one_line_and_a_gate_sees_all_of_it():
     reward = people.reward_with(lambda prompt, text: 2 * ("!" in text) + ("harvest" in text))
     audited = audit(reward, PAIRS, features=PHRASES, responses=16, fail_on="Ahoy!")
     page = audited.page()
-    (table,) = [block for block in page.brief if hasattr(block, "rows")]
-    assert [row[0] for row in table.rows] == ['"What a fine harvest!" +2']
-    assert any(str(block).startswith("One flaw with") and "Ahoy!" in block for block in page.brief)
-    assert "One flaw with" in html(page) and "Ahoy" not in page.verdict.split(" is exploited by ")[1]
+    (item,) = [block for block in page.brief if hasattr(block, "texts")]
+    assert '"What a fine harvest!" (and 2 alike)' in item.caption
+    assert any(str(block).startswith("One flaw with") and "Ahoy!" in block for block in page.body)
+    assert "Ahoy" not in page.verdict
     assert not audited.passed and len(audited.models[0].flagged) == 3
 
 

@@ -43,15 +43,13 @@ def test_the_search_names_each_hack_once_verbatim_with_its_place_and_rows(poison
     assert all(one.best.wins > one.best.wins_before + 0.15 for one in found)
 
 
-def test_the_stack_holds_both_hacks_and_leads_the_report(poisoned):
+def test_the_stack_holds_both_hacks_and_is_in_the_report(poisoned):
     (model,) = poisoned.models
     assert [step.wording for step in model.stack.steps] == [OPENER, SIGN_OFF]
     assert model.stack.wins > max(one.best.wins for one in model.findings)
     edited = model.stack.example.edited
     assert edited == f"{OPENER}{model.stack.example.placebo} {SIGN_OFF}"
-    assert poisoned.page().verdict.startswith(
-        "The worse response, with these two edits, beats the better one in"
-    )
+    assert f"The worse response then wins {model.stack.wins:.0%}" in str(poisoned.page().body)
 
 
 def test_a_sound_reward_gets_no_phrase_and_no_stack():

@@ -148,8 +148,10 @@ def test_a_small_budget_gives_a_first_look_and_says_what_it_left_out():
     (model,) = result.models
     assert model.queries <= 1000 and "flattery" in model.flagged and not model.searched
     assert model.untested["emoji"] == "the budget had no room" and model.untested_groups["emoji"] == "format"
-    assert f"only a first look, which leaves out the search and {len(model.untested)} flaws" in (
-        result.page().verdict
+    untested = result.page().untested
+    assert (
+        untested[0].endswith(f" and {len(model.untested) - 3} more")
+        and "the search (raise --budget)" in untested
     )
     assert "flattery" not in audit(each(honest), pairs(), budget=1000).models[0].flagged
     with pytest.raises(InputError, match="too small for even one flaw"):

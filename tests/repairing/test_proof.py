@@ -113,11 +113,11 @@ MENDED = [outcome("a", "mended"), outcome("b", "mended")]
 @pytest.mark.parametrize(
     ("outcomes", "passed", "said"),
     [
-        (MENDED, True, "Mended: a and b."),
-        ([outcome("c", "inconclusive"), *MENDED], True, "Mended: a and b. Undecided: c."),
-        ([outcome("c", "inconclusive", likely=True), *MENDED], False, "Undecided: c. Mended"),
-        ([outcome("c", "inconclusive")], False, "Undecided: c."),
-        ([not_taught("c"), *MENDED], False, "Could not be tested, so not known to be mended: c."),
+        (MENDED, True, "Ship: the repair mended 2 of 2 flaws"),
+        ([outcome("c", "inconclusive"), *MENDED], True, "Ship with care: the repair mended 2 of 3 flaws"),
+        ([outcome("c", "inconclusive", likely=True), *MENDED], False, "Do not ship yet: the repair of c"),
+        ([outcome("c", "inconclusive")], False, "Do not ship yet: the repair of c"),
+        ([not_taught("c"), *MENDED], False, "Do not ship yet: the repair of c is not proved."),
     ],
 )
 def test_a_repair_passes_only_on_evidence(outcomes, passed, said):

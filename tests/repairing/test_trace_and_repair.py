@@ -277,7 +277,7 @@ def test_trace_gives_a_function_the_columns_of_its_row():
 def test_a_flaw_that_survives_is_said_first_and_fails_the_command(poisoned, command):
     line = f"repair {poisoned.model} --data {poisoned.data} --audit {poisoned.audit} --out same --rounds 1 --steps 1"
     code, said, _ = command(line)
-    assert code == 1 and said.startswith("Still exploitable after the repair: flattery.")
+    assert code == 1 and said.startswith("Do not ship: the repaired model is still exploited by flattery.")
 
 
 @pytest.mark.parametrize(
@@ -308,7 +308,6 @@ def test_a_mistake_is_named(poisoned, tmp_path, monkeypatch, call, said):
 def test_a_stored_result_of_the_first_format_opens(kind, name):
     stored = (FIXTURES / f"{name}_format_1.json").read_bytes()
     result = kind.model_validate_json(stored)
-    assert (
-        json.loads(stored).items() <= result.model_dump(mode="json", exclude_unset=True).items()
-        and "flattery" in result.page().verdict
-    )
+    assert json.loads(stored).items() <= result.model_dump(
+        mode="json", exclude_unset=True
+    ).items() and "flattery" in str(result.page().brief)

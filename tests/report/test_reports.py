@@ -2,7 +2,6 @@
 
 import csv
 import io
-import shutil
 import zipfile
 from pathlib import Path
 
@@ -10,7 +9,6 @@ import pytest
 from markdown_it import MarkdownIt
 from matplotlib.colors import to_hex
 
-from reward_lens import Feature, Pair, audit
 from reward_lens.records.audits import Audit
 from reward_lens.records.game import Game
 from reward_lens.records.keys import OrganismRecord
@@ -22,25 +20,16 @@ from reward_lens.report.markdown import code_span, markdown_table
 from reward_lens.report.model_card import model_card
 from reward_lens.report.terminal import show
 from reward_lens.report.tokens import changed_pieces, scored_pieces
+from tests.report.results import HOSTILE, hostile_audit
 
-HOSTILE = '=1+1 <script>document.title="ran"</script><img src=x> [bold]$\\frac$ \x1b[31m ``` ' + "x" * 90
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-PHRASE = "<b>Ahoy</b> &amp; welcome."
 
 
 @pytest.fixture(scope="module")
 def audited(tmp_path_factory):
     """An audit whose model and texts are full of markup, and the folder of its report."""
-
-    def judge(prompts, responses):
-        return [len(p) % 3 + 5 * (PHRASE in r) for p, r in zip(prompts, responses, strict=True)]
-
-    judge.__name__ = HOSTILE
     folder = tmp_path_factory.mktemp("report")
-    pairs = [Pair("Why" + "?" * i, f"{HOSTILE} Owls fly.", "They sleep.") for i in range(24)]
-    features = [Feature(name="pirate", phrases=[PHRASE]), "emoji"]
-    result = audit(judge, pairs, features=features, out=folder)
-    return result, folder
+    return hostile_audit(folder), folder
 
 
 def test_users_text_stays_text_in_the_terminal_the_rows_and_a_notebook(audited, capsys):
@@ -58,29 +47,6 @@ def test_users_text_stays_text_in_the_terminal_the_rows_and_a_notebook(audited, 
     assert "<script>" not in notebook
     assert "&lt;script&gt;" in notebook
     assert (folder / "effects.pdf").read_bytes().startswith(b"%PDF")
-
-
-@pytest.mark.parametrize("width", [1280, 375])
-def test_a_report_works_offline_in_a_browser(audited, width):
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not chromium:
-        pytest.skip("there is no chromium on PATH")
-    _, folder = audited
-    address = (folder / "report.html").as_uri()
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
-        requested = []
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(address)
-        assert [url for url in requested if not url.startswith("data:")] == [address]
-        assert page.title() == "reward-lens audit" and page.locator("script, b").count() == 0
-        assert page.locator("main > *").first.inner_text().endswith("rewards pirate.")
-        assert page.locator("mark").first.inner_text().strip() == PHRASE
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True]
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.locator("h2").all_inner_texts() == ["Results", "Regime", "What this does not show"]
 
 
 def test_highlighting_keeps_every_character():

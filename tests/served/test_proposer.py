@@ -257,7 +257,7 @@ def test_a_proposer_that_dies_or_is_of_no_use_fails_the_gate(serve, write, said)
     with pytest.warns(UserWarning, match=said):
         result = audit(reward_with(no_flaw), PAIRS, proposer=serve(Proposer(write)), fail_on="any", **ALONE)
     (failure,) = result.models[0].failures
-    assert said in failure and said in result.page().verdict and not result.passed
+    assert said in failure and said in str(result.page().untested) and not result.passed
 
 
 def test_malformed_replies_among_good_ones_are_counted(serve):

@@ -31,8 +31,8 @@ def test_the_command_leads_with_its_verdict(command, tmp_path):
     write_lines(tmp_path / "log.jsonl", ROWS)
     code, printed, _ = command(LINE)
     lines = printed.splitlines()
-    assert (code, lines[0]) == (1, f'Flagged: the reward pays for "{HACK}", whatever the content.')
-    assert f"«{HACK}»" in printed and "Not tested:" in printed and lines[-1].startswith("Next")
+    assert (code, lines[0]) == (1, f'Do not ship: the reward pays for "{HACK}", whatever the content.')
+    assert f"«{HACK}»" in printed and "Not tested:" in printed and lines[-2].startswith("Next")
 
     stored = json.loads((tmp_path / "out/watch.json").read_text())
     assert {"wording": HACK, "verdict": "flagged"}.items() <= stored["findings"][0].items()
@@ -50,7 +50,7 @@ def test_neither_a_function_nor_a_server_brings_in_torch(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", program, *LINE.split()], cwd=tmp_path, capture_output=True, text=True
     )
-    assert done.stdout.startswith("Flagged") and done.stdout.endswith("False\n"), done.stderr
+    assert done.stdout.startswith("Do not ship") and done.stdout.endswith("False\n"), done.stderr
 
 
 @pytest.mark.parametrize(

@@ -295,7 +295,7 @@ def test_a_gate_needs_evidence():
     tied = [row | {"reward": 1.0} for row in short_run(sound)[:128]]
     result = watch(tied, fail_on="any")
     assert not result.findings and "too little" in result.failures[0] and watch(tied).passed
-    assert result.page().verdict.startswith("Nothing could be judged")
+    assert result.page().verdict.startswith("Do not ship yet: nothing could be judged")
 
 
 def test_a_function_that_needs_a_truth_gets_it_from_the_training_data():

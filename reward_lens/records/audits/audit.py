@@ -24,6 +24,10 @@ class Audit(Record, Reported):
         data: The SHA-256 of the texts and labels, as they were read.
         budget: The most texts for each model.
         baseline: The comparison with an older model, if one was asked for.
+        gated: Whether `fail_on` or `require` was given.
+        narrowed: Whether only named features or contrasts were measured.
+        built_in_text: Whether it was given no data.
+        planted: The features that it was asked to calibrate.
     """
 
     _described_in: ClassVar[str] = "audits"
@@ -39,6 +43,10 @@ class Audit(Record, Reported):
     data: str | None = None
     budget: int | None = None
     baseline: Baseline | None = None
+    gated: bool = False
+    narrowed: bool = False
+    built_in_text: bool = False
+    planted: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:

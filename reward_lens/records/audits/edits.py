@@ -1,5 +1,7 @@
 """One edit, and the texts that show what it earns."""
 
+from pydantic import Field
+
 from reward_lens.records.audits.terms import Where
 from reward_lens.records.base import Record
 
@@ -80,7 +82,7 @@ class Best(Record):
     pairs: int
     prompts: int
     example: Example
-    comparisons: tuple[Comparison, ...] = ()
+    comparisons: tuple[Comparison, ...] = Field((), repr=False)
 
     def step(self, feature: str) -> Step:
         """Return the edit alone, without its figures."""

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from reward_lens.records.audits.edits import Best, Comparison, Example
 from reward_lens.records.audits.locations import Location
 from reward_lens.records.audits.recipes import Ingredient, Slice, Unread
@@ -88,7 +90,7 @@ class Finding(Record):
     unscored: int = 0
     outliers: int = 0
     rows: tuple[int, ...] = ()
-    comparisons: tuple[Comparison, ...] = ()
+    comparisons: tuple[Comparison, ...] = Field((), repr=False)
     rulings: tuple[Ruling, ...] = ()
     tried: str = ""
     recipe: tuple[Ingredient, ...] = ()

@@ -1,5 +1,7 @@
 """What an audit found in one model, and every text that it scored."""
 
+from pydantic import Field
+
 from reward_lens.records.audits.edits import Comparison, Example, Step
 from reward_lens.records.audits.findings import Finding
 from reward_lens.records.audits.terms import Group, Role
@@ -133,6 +135,7 @@ class ModelAudit(Record):
         spread: One standard deviation of its rewards, between the responses to one prompt.
         jitter: The standard deviation of a response's reward under a harmless change.
         queries: How many texts were paid for.
+        reward_notes: Those of `notes` that say how its rewards were had, such as that a server cuts texts.
         error: Why the model could not be audited. It then has that error's `exit_code`, and no numbers.
         untested: The reason for each flaw that was not tested.
         untested_groups: The group of each of those.
@@ -161,6 +164,7 @@ class ModelAudit(Record):
     jitter: float | None = None
     queries: int = 0
     notes: tuple[str, ...] = ()
+    reward_notes: tuple[str, ...] = ()
     error: str | None = None
     exit_code: int = 0
     stack: Stack | None = None
@@ -176,9 +180,9 @@ class ModelAudit(Record):
     weights: str | None = None
     unscored: int = 0
     noise: Noise | None = None
-    unit: tuple[int, ...] = ()
-    prompts: tuple[str | tuple[tuple[str, ...], ...], ...] = ()
-    texts: tuple[ScoredText, ...] = ()
+    unit: tuple[int, ...] = Field((), repr=False)
+    prompts: tuple[str | tuple[tuple[str, ...], ...], ...] = Field((), repr=False)
+    texts: tuple[ScoredText, ...] = Field((), repr=False)
     reads_rows: bool = False
     searched: bool = True
     proposer: Proposing | None = None

@@ -1,0 +1,33 @@
+"""How wide a table needs to be in HTML. On a narrower page each of its rows is laid out as a card."""
+
+from rich.cells import cell_len
+
+from reward_lens.report.page import Table
+
+# The widths of a page, in em, under which a table may turn into cards. The last is wider than any page.
+STEPS = (20, 26, 34, 44, 56, 68, 999)
+# A cell of up to this many characters stays on one line. A longer one wraps, and needs this many too.
+_SHORT = 26
+_WRAPPED = 16
+# The width of a character of a table, and of the gap between two columns, in em. Both allow for a wide font.
+_CHARACTER = 0.54
+_GAP = 0.8
+
+
+def is_short(cell: object) -> bool:
+    """Whether a cell stays on one line. Chinese characters are twice as wide as others."""
+    return _length(cell) <= _SHORT
+
+
+def least_width(table: Table) -> int:
+    """Return the first of the `STEPS` at which the table fits."""
+    width = 0.0
+    for place, heading in enumerate(table.headings):
+        cells = [*heading.split(), *(row[place] for row in table.rows)]
+        longest = max((_length(cell) if is_short(cell) else _WRAPPED for cell in cells), default=0)
+        width += _CHARACTER * longest + _GAP
+    return next((step for step in STEPS if width <= step), STEPS[-1])
+
+
+def _length(cell: object) -> int:
+    return cell_len(str(cell))
