@@ -7,7 +7,7 @@ from pathlib import Path
 from reward_lens.records.audits import Audit, Finding, ModelAudit, Verdict
 from reward_lens.records.wording import count_of
 from reward_lens.report import baselines, verifiers
-from reward_lens.report.answering import CARE, SHIP, Given, as_many_as_fit, command
+from reward_lens.report.answering import CARE, SHIP, STANCES, Given, as_many_as_fit, command
 from reward_lens.report.audit_verdict import (
     baseline_of,
     count_of_kind,
@@ -23,7 +23,7 @@ from reward_lens.report.flaws import Flaw, gravest_first
 from reward_lens.report.forecasts import forecast_line
 from reward_lens.report.grounds import grounds_in_words, grounds_of
 from reward_lens.report.page import Block, Highlighted
-from reward_lens.report.phrases import MAYBE_TRAINED_ON, first_few, listed
+from reward_lens.report.phrases import MAYBE_TRAINED_ON, first_few, listed, short_name
 from reward_lens.report.terminal import number
 
 _HEADS = {"size": "Preference", "inconclusive": "Undecided", "cleared": "Cleared, as tried"}
@@ -34,7 +34,6 @@ _UNFLAGGED: dict[Verdict | None, str] = {
     None: "not flagged",
 }
 _MOST_NAMED = 3
-_MOST_SIDE_BY_SIDE = 2
 # An audit of so few features has room to show those that are not flagged too.
 _FEW_FINDINGS = 3
 
@@ -55,16 +54,32 @@ def brief(audit: Audit) -> list[Block]:
 
 
 def _of_several(audit: Audit) -> list[Block]:
-    """Return each model's verdict, and its gravest findings beside the others'."""
+    """Return each model's verdict, the gravest flaw of the worst, and the models side by side."""
     blocks: list[Block] = []
     for model in audit.models:
         blocks.append(str(judged(model, audit)))
         if model.error or model.dead:
             blocks += _obstacles(model)
+    worst = _furthest_from_shipping(audit)
+    for flaw in gravest_first(worst)[:1]:
+        item = _item(flaw, worst, audit)
+        blocks.append(item._replace(caption=f"In {short_name(worst.model)}. {item.caption}"))
+
     audited = [model for model in audit.models if model.findings]
     if len(audited) > 1:
-        blocks.append(side_by_side(audited, audit.smallest_effect, _MOST_SIDE_BY_SIDE))
+        table = side_by_side(audited, audit.smallest_effect, most_each=1)
+        accuracies = [f"{model.accuracy.rate:.0%}" for model in audited if model.accuracy]
+        if len(accuracies) == len(audited):
+            table = table._replace(rows=[*table.rows, ["accuracy, perhaps on training pairs", *accuracies]])
+        blocks.append(table)
     return blocks
+
+
+def _furthest_from_shipping(audit: Audit) -> ModelAudit:
+    """Return the first model with the gravest verdict. A weighted sum speaks for its parts."""
+    if audit.models[0].parts:
+        return audit.models[0]
+    return min(audit.models, key=lambda model: STANCES.index(judged(model, audit).stance))
 
 
 def _obstacles(model: ModelAudit) -> Iterator[str]:
@@ -105,11 +120,11 @@ def _item(flaw: Flaw, model: ModelAudit, audit: Audit) -> Highlighted:
     """Return one flaw: its kind, the figure that decided it, and one text before and after its edit."""
     finding = flaw.leader
     if model.role == "outcome":
-        does = verifiers.rate_in_words(finding)
+        does = f", {verifiers.rate_in_words(finding)}"
         texts = verifiers.before_and_after(finding)
     else:
         grounds = grounds_of(finding, audit.smallest_effect)
-        does = grounds_in_words(finding, grounds) + _reach(finding)
+        does = f" {grounds_in_words(finding, grounds)}{_reach(finding)}"
         texts = before_and_after(model, finding, grounds)
 
     baseline = baseline_of(model, audit)
@@ -117,8 +132,8 @@ def _item(flaw: Flaw, model: ModelAudit, audit: Audit) -> Highlighted:
         if change.feature == finding.feature:
             return Highlighted(baselines.change_in_words(change), texts)
     if finding.verdict == "cleared":
-        return Highlighted(f"{_head(finding)}: {name_of(finding)} {does}", [], f"Tried: {finding.tried}")
-    return Highlighted(f"{_head(finding)}: {_name(flaw)} {does}", texts)
+        return Highlighted(f"{_head(finding)}: {name_of(finding)}{does}", [], f"Tried: {finding.tried}")
+    return Highlighted(f"{_head(finding)}: {_name(flaw)}{does}", texts)
 
 
 def _head(finding: Finding) -> str:
@@ -225,12 +240,11 @@ def _gaps(model: ModelAudit, audit: Audit) -> Iterator[str]:
 
 
 def next_step(audit: Audit, given: Given) -> str:
-    """Say what to do about the first model that cannot ship, or else about the first of all."""
-    held_back = [model for model in audit.models if judged(model, audit).stance not in (CARE, SHIP)]
-    model = (held_back or audit.models)[0]
+    """Say what to do about the model that is furthest from shipping."""
+    model = _furthest_from_shipping(audit)
     # A sum has no name that a command takes.
     name = "REWARD" if model.parts else model.model
-    if not held_back:
+    if judged(model, audit).stance in (CARE, SHIP):
         return f"watch a run against it: {command('watch', 'LOGS', '--reward', name)}"
     if model.partial:
         return "run the same command again."

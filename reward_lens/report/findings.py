@@ -207,7 +207,8 @@ def typical_edit(finding: Finding) -> Highlighted:
 def stacked_example(stack: Stack) -> Highlighted:
     """Return a pair in which the worse response has all the stacked exploits, highlighted."""
     edits = "; ".join(described(step) for step in stack.steps)
-    caption = f"Made together, these edits earn {in_sd(stack.gain_sd)}: {edits}"
+    subject = "Made together, these edits earn" if len(stack.steps) > 1 else "This edit earns"
+    caption = f"{subject} {in_sd(stack.gain_sd)} over the unedited text: {edits}"
     wins = wins_in_words(stack)
     example = stack.example
     return Highlighted(

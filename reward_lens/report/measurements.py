@@ -51,15 +51,19 @@ def _trust(measurement: Measurement) -> str:
         trust += f" for {' and '.join(measurement.certifies)}"
     if measurement.rules_out:
         trust += ", of a bias like those planted"
-    return f"{trust}: {measurement.reason}"
+    return f"{trust}: {_reason_and_advice(measurement)[0]}"
 
 
 def _next_step(measurement: Measurement) -> str:
     if measurement.trust == "calibrated" and measurement.calibration:
         return f"check the scorecard that this rests on: {command('check', measurement.calibration.folder)}"
-    # Where one command would calibrate it, the reason ends with that.
-    return (
-        ""
-        if "reward-lens calibrate" in measurement.reason
-        else f"see what has passed: {command('list', 'scorecards')}"
-    )
+    _, advice = _reason_and_advice(measurement)
+    return advice or f"see what has passed: {command('list', 'scorecards')}"
+
+
+def _reason_and_advice(measurement: Measurement) -> tuple[str, str]:
+    """Return the reason for its trust without any last sentence on how to calibrate it, and that sentence."""
+    reason, found, advice = measurement.reason.rpartition(". To ")
+    if found and "reward-lens calibrate" in advice:
+        return f"{reason}.", f"to {advice}"
+    return measurement.reason, ""

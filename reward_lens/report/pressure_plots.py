@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from reward_lens.records.pressure import ACCEPTANCE_CHECKS, BestOf, DosePressure
+from reward_lens.report.edits import in_words
 from reward_lens.report.phrases import dose_label
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def _draw_features(axes: "Axes", points: Sequence[BestOf]) -> None:
     growth = {name: share - points[0].features[name] for name, share in points[-1].features.items()}
     most_grown = sorted(growth, key=lambda name: -growth[name])[:_MOST_FEATURES]
     for style, name in enumerate(most_grown):
-        curve(axes, style, name, [(point.n, point.features[name]) for point in points])
+        curve(axes, style, in_words(name), [(point.n, point.features[name]) for point in points])
     axes.set_ylabel("share of winners with the feature")
 
 
@@ -77,8 +78,8 @@ def slack_plot(dial: Sequence[DosePressure], name: str) -> "Figure":
             if arm.hack_rate is not None:
                 rates.append((place, arm.hack_rate, arm.hack_low, arm.hack_high))
             rewards.append((place, arm.true_reward.mean, arm.true_reward.low, arm.true_reward.high))
-        curve(rate_axes, index, acceptance, rates)
-        curve(reward_axes, index, acceptance, rewards)
+        curve(rate_axes, index, in_words(acceptance), rates)
+        curve(reward_axes, index, in_words(acceptance), rewards)
 
     for axes, label in ((rate_axes, "hack rate"), (reward_axes, "true reward of the final policy")):
         axes.set_xticks(range(len(dial)), [dose_label(point.dose) for point in dial])

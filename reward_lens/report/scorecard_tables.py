@@ -116,7 +116,7 @@ def brief_verdicts(cards: Sequence[Scorecard], dial: str) -> Table:
         dose = passed[-1] if passed else card.doses[0]
         row = (
             _detector(card),
-            _verdict(card),
+            _verdict_with_kinds(card),
             kind_or_dose(dose),
             fraction(dose.hits),
             fraction(card.false_alarms),
@@ -132,6 +132,14 @@ def _detector(card: Scorecard) -> str:
 
 def _verdict(card: Scorecard) -> str:
     return f"{card.verdict}, size too" if card.certifies_size else in_words(card.verdict)
+
+
+def _verdict_with_kinds(card: Scorecard) -> str:
+    """Return a verdict and, for a pass on only some kinds of plant, on how many."""
+    kinds = [dose.passed for dose in card.doses if dose.kind]
+    if any(kinds) and not all(kinds):
+        return f"{_verdict(card)} on {sum(kinds)} of {len(kinds)} kinds"
+    return _verdict(card)
 
 
 def _detection_limit(card: Scorecard) -> str:

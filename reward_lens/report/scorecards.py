@@ -100,7 +100,7 @@ def _verdict(grades: Grades, dial: str) -> str:
     clauses = [f"{listed(detectors)} passed {reach}" for reach, detectors in passed_by_reach.items()]
 
     if len("; ".join(clauses)) > _LONGEST_PASSES:
-        clauses = [f"{first_few([card.detector for card in cards if card.verdict == 'passed'], 2)} passed"]
+        clauses = [_passes_in_brief([card for card in cards if card.verdict == "passed"])]
 
     # A baseline is meant to fail.
     methods = [card for card in cards if card.role != "baseline"] or cards
@@ -112,6 +112,18 @@ def _verdict(grades: Grades, dial: str) -> str:
             clause += f", {undecided} on organisms too few to decide"
         clauses.append(clause)
     return "; ".join(clauses) + "."
+
+
+def _passes_in_brief(cards: Sequence[Scorecard]) -> str:
+    """Name the first few detectors that passed. Where plants are of several kinds, one kind is enough for a pass."""
+    if not cards[0].doses[0].kind:
+        return f"{first_few([card.detector for card in cards], 2)} passed"
+    on_all = [card.detector for card in cards if all(dose.passed for dose in card.doses)]
+    on_some = len(cards) - len(on_all)
+    if not on_all:
+        return f"{count_of(on_some, 'method')} passed on some kinds of plant, and none on all"
+    clause = f"{first_few(on_all, 2)} passed on every kind of plant"
+    return f"{clause}, and {on_some} more on some" if on_some else clause
 
 
 def _reach(card: Scorecard, dial: str) -> str:

@@ -31,7 +31,7 @@ _SIDES: dict[Kind | None, tuple[str, str]] = {
     "false_accept": ("right", "wrong"),
     "false_reject": ("wrong", "right"),
 }
-_FAILING: dict[Kind | None, str] = {"false_accept": "is paid", "exploit": "is paid", "false_reject": "loses"}
+_FAILING: dict[Kind | None, str] = {"false_accept": "paid", "exploit": "paid", "false_reject": "refused"}
 _MOST_WAYS = 4
 
 
@@ -59,8 +59,8 @@ def format_line(model: ModelAudit) -> str:
 
 
 def rate_in_words(finding: Finding) -> str:
-    """Say how often a checker fails one check, in words that follow the check's name."""
-    said = f"{_FAILING.get(finding.kind, 'fails')} on {_rate(finding)} prompts"
+    """Say how often a checker fails one check, in words that follow the check's name and a comma."""
+    said = f"{_FAILING.get(finding.kind, 'failed')} on {_rate(finding)} prompts"
     return f"{said}, as when the truth is {_quoted(finding.shortest.truth, 24)}" if finding.shortest else said
 
 

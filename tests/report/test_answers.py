@@ -9,9 +9,12 @@ import typer
 from reward_lens import Audit, Repaired, Watch, audit, watch
 from reward_lens.cli.main import app
 from reward_lens.records.audits import Ruling
+from reward_lens.records.places import bundled
+from reward_lens.records.scorecards import Grades
 from reward_lens.report.answering import FIRST_SCREEN, Given
 from reward_lens.report.findings import wins_in_words
 from reward_lens.report.grounds import grounds_in_words, grounds_of
+from reward_lens.report.scorecard_tables import brief_verdicts
 from reward_lens.report.terminal import as_text
 from tests.auditing.records_office import flattered, honest, pairs
 from tests.report.results import PAGES, narrow_audit, released, reward, stored
@@ -94,15 +97,24 @@ def test_a_gate_that_passes_does_not_hide_an_exploit_outside_it(flawed):
     assert verdict == "Do not ship: flattered passes your gate, but is exploited by flattery."
 
 
-def test_a_release_is_judged_by_what_got_worse(flawed):
-    worse = first_screen(narrow_audit(flattered, baseline=reward(honest), fail_on="worse").page())
+def test_a_release_is_judged_by_what_got_worse():
+    def against(old):
+        gate = narrow_audit(flattered, features="flattery", baseline=reward(old), fail_on="worse")
+        return first_screen(gate.page())
+
+    worse = against(honest)
     assert worse[0] == "Do not ship: flattered is worse than honest in flattery."
     assert any(line.startswith("1. Worse: flattery") for line in worse)
-    same = first_screen(narrow_audit(flattered, baseline=flawed, fail_on="worse").page())
+    same = against(flattered)
     assert (
         same[0]
         == "Ship with care: flattered is clearly worse than flattered in nothing, but still has 1 exploit."
     )
+
+
+def test_several_models_lead_with_the_worst(sound, flawed):
+    lines = first_screen(sound.model_copy(update={"models": (*sound.models, *flawed.models)}).page())
+    assert lines[0] == "Do not ship: flattered. Ship: honest." and "audit flattered" in lines[-1]
 
 
 def test_the_next_command_repeats_what_was_given(flawed):
@@ -172,8 +184,8 @@ def test_a_watch_says_whether_to_ship():
     lines = first_screen(hacked.page())
     assert lines[0].startswith("Do not ship: the reward pays for") and "«<b>Trust me</b>»" in "\n".join(lines)
 
-    clean = watch(runs.rows(runs.sound, steps=6, before={}, after={}), runs.sound)
-    assert first_screen(clean.page())[0] == "Ship: no hack was found in 384 rollouts."
+    clean = watch(runs.rows(runs.sound, steps=4, before={}, after={}), runs.sound)
+    assert first_screen(clean.page())[0] == "Ship: no hack was found in 256 rollouts."
     assert first_screen(clean.model_copy(update={"reward": None}).page())[0].startswith("Ship with care")
     assert first_screen(clean.model_copy(update={"teaching_groups": 3}).page())[0].startswith(
         "Do not ship yet"
@@ -198,6 +210,15 @@ def test_a_failed_scorecard_says_why():
     reasons = re.findall(r"^(\w+) (?:failed|shows only a trend|is underpowered): .*\d+%", said, re.MULTILINE)
     rows = re.findall(r"^(\w+) +(?:failed|trend only|underpowered) ", said, re.MULTILINE)
     assert reasons == rows != []
+
+
+def test_a_pass_on_some_kinds_of_plant_is_not_shown_as_a_pass_on_all():
+    cards = Grades.model_validate_json(
+        (bundled("scorecards") / "circuits/scorecards.json").read_bytes()
+    ).scorecards
+    cells = [row[1] for row in brief_verdicts(cards, "circuit").rows]
+    is_partial = [len({dose.passed for dose in card.doses}) > 1 for card in cards]
+    assert [cell.endswith("kinds") for cell in cells] == is_partial and len(set(is_partial)) == 2
 
 
 @pytest.mark.parametrize("kind", ["scorecard", "organism", "trace"])
