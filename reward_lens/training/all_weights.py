@@ -12,10 +12,9 @@ from reward_lens.interp.reward_model import RewardModel
 from reward_lens.rewards.checkpoints.encoding import Encoded
 from reward_lens.rewards.checkpoints.memory import free_bytes
 from reward_lens.rewards.checkpoints.precision import affords_float32, rounded
-from reward_lens.rewards.checkpoints.weights import is_projection, sharing
-from reward_lens.training.adapters import drop_tiny_gradients
+from reward_lens.rewards.checkpoints.weights import sharing
+from reward_lens.training.all_layers import AllLayers
 from reward_lens.training.fitting import Course, follow
-from reward_lens.training.upper_layers import LowerLayers, UpperLayers
 
 # Each weight has a copy in float32, a gradient and Adam's two moments. Those may take this share of free memory.
 _BYTES_FOR_WEIGHT = 16
@@ -47,15 +46,11 @@ class AllWeights:
         twin = sharing(model.module)
         for weight in twin.parameters():
             weight.data = weight.data.to(torch.float32, copy=True)
-        self.layers = UpperLayers(LowerLayers(model.with_module(twin, "in training"), 0, texts))
-        self.layers.trim_last_block(texts)
+        self.layers = AllLayers(model.with_module(twin, "in training"), texts)
 
         module = self.layers.module
         self._embedding = module.get_input_embeddings().weight
         self._others = [weight for weight in module.parameters() if weight is not self._embedding]
-        if model.device.type == "cpu":
-            for part in filter(is_projection, module.modules()):
-                part.register_forward_hook(drop_tiny_gradients)
 
     def fit(self, course: Course, spread: float, share_of_rate: float, advance: Callable[[], None]) -> None:
         """Train through a course, at this share of the learning rate that suits the model."""

@@ -16,7 +16,6 @@ from reward_lens.rewards.checkpoints.agreement import agree, attempted, own_stat
 from reward_lens.rewards.checkpoints.architectures import RELU
 from reward_lens.rewards.checkpoints.encoding import Encoded
 from reward_lens.rewards.checkpoints.heads import ScalarHead
-from reward_lens.rewards.checkpoints.last_block import can_trim, trimmed
 from reward_lens.rewards.checkpoints.memory import free_bytes
 from reward_lens.rewards.checkpoints.passes import batches_safely, key_of
 from reward_lens.rewards.checkpoints.trunk import Batch, Trunk
@@ -40,11 +39,15 @@ _WANTED_MOVEMENT = 0.1
 
 
 class Prepared(NamedTuple):
-    """A batch, with the stream that enters the upper layers if that is cached, and what a folded attention reads."""
+    """A batch, with the stream that enters the upper layers if that is cached, and what a folded attention reads.
+
+    If its texts are to be run as a pack, `packed` runs them.
+    """
 
     batch: Batch
     hidden: Tensor | None = None
     attended: Attended | None = None
+    packed: Callable[[], Tensor] | None = None
 
 
 class LowerLayers:
@@ -91,7 +94,7 @@ class LowerLayers:
 
         if not self.cached:
             with self._trunk.running():
-                self.batches_safely = batches_safely(self._trunk, candidates) is not False
+                self.batches_safely = batches_safely(self._trunk, candidates, for_training=True) is not False
 
     def reproduces(self, model: RewardModel) -> bool:
         """Return whether a model's upper layers, run from this cache, give the states of its own forward pass.
@@ -175,17 +178,6 @@ class UpperLayers:
         if lower.cached:
             self._drop_lower_blocks()
         self._attention = ReadoutAttention(self._trunk) if lower.folds else None
-        self._is_trimmed = False
-
-    def trim_last_block(self, texts: Sequence[Encoded]) -> None:
-        """Run most of the last block on read-out tokens alone from now on, if that gives these texts the same states."""
-        if self._attention or not can_trim(self._trunk):
-            return
-        probes = _longest_and_shortest(texts, self._trunk.rope_switch)
-        expected = self.read(probes)
-        self._is_trimmed = True
-        found = attempted(lambda: self.read(probes))
-        self._is_trimmed = found is not None and agree(found, expected, self.module.dtype)
 
     def _trainable_parts(self) -> dict[Any, str]:
         """Return the name of every part that may take an adapter."""
@@ -303,10 +295,6 @@ class UpperLayers:
                 hooks.enter_context(self._trunk.at_layer(0, lambda _: hidden))
             if self._attention and prepared.attended:
                 hooks.enter_context(self._attention.standing_in(prepared.attended))
-            if self._is_trimmed:
-                positions = self._trunk.readout_positions(prepared.batch)
-                rows = torch.arange(len(positions), device=positions.device)
-                hooks.enter_context(trimmed(self._trunk, rows, positions))
             return self._trunk.states(prepared.batch)
 
     def rewards(self, prepared: Prepared) -> Tensor:

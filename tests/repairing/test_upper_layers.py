@@ -225,22 +225,3 @@ def test_a_model_that_only_its_own_code_scores_is_not_repaired(tmp_path):
     )
     with pytest.raises(InputError, match=r"repair is not supported.*code of its own"):
         repair(model, pairs, audit=earlier, out=tmp_path / "repaired")
-
-
-def states_and_gradients(layers, texts):
-    """Return the texts' states, and the gradient of their sum by the embeddings."""
-    embeddings = layers.module.get_input_embeddings().weight.requires_grad_()
-    with layers.running(gradients=True):
-        states = torch.cat([layers.states(prepared) for prepared in layers.batches(texts)])
-        return states, *torch.autograd.grad(states[:, 0].sum(), embeddings)
-
-
-@pytest.mark.parametrize("kind", ["gemma2", "gpt2", "gpt_neox", "bert", "distilbert", "modernbert", "mixing"])
-def test_a_trimmed_last_block_gives_the_same_states_and_gradients_or_is_not_trimmed(kind):
-    model = altered.llama_with(altered.MixingMLP) if kind == "mixing" else tiny.model(kind)
-    texts = model.encoder(tiny.PROMPTS, tiny.CHOSEN)
-    layers = UpperLayers(LowerLayers(model, 0, texts))
-    whole = states_and_gradients(layers, texts)
-    layers.trim_last_block(texts)
-    assert layers._is_trimmed == (kind != "mixing")
-    torch.testing.assert_close(states_and_gradients(layers, texts), whole, atol=1e-4, rtol=1e-3)

@@ -14,6 +14,8 @@ T = TypeVar("T")
 # How far another order of arithmetic may move a text's state, relative to its largest entry.
 _HALF_ROUNDING = 5e-2
 _FULL_ROUNDING = 1e-3
+# A pass that only gives gradients may be further off. Rounding alone moves pythia's states by nearly the above.
+TRAINING_ROUNDING = 5e-3
 
 
 def own_states(trunk: Trunk, texts: Sequence[Encoded]) -> Tensor:
@@ -22,9 +24,10 @@ def own_states(trunk: Trunk, texts: Sequence[Encoded]) -> Tensor:
         return torch.cat([trunk.states(trunk.pad([text], [0])) for text in texts])
 
 
-def agree(found: Tensor, expected: Tensor, dtype: torch.dtype) -> bool:
+def agree(found: Tensor, expected: Tensor, dtype: torch.dtype, *, for_training: bool = False) -> bool:
     """Return whether two sets of states, `[texts, width]`, differ by no more than rounding in a model of this dtype."""
-    rounding = _HALF_ROUNDING if is_half(dtype) else _FULL_ROUNDING
+    in_float32 = TRAINING_ROUNDING if for_training else _FULL_ROUNDING
+    rounding = _HALF_ROUNDING if is_half(dtype) else in_float32
     errors = (found - expected).abs().amax(dim=1)
     return bool((errors <= rounding * expected.abs().amax(dim=1)).all())
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from reward_lens.rewards.checkpoints.agreement import attempted
+from reward_lens.rewards.checkpoints.agreement import TRAINING_ROUNDING, attempted
 from reward_lens.rewards.checkpoints.encoder_packs import encoder_packs, first_token_states
 from reward_lens.rewards.checkpoints.encoding import Encoded
 from reward_lens.rewards.checkpoints.packs import Piece
@@ -76,7 +76,7 @@ def run(
     Texts are packed where that saves work, unless `batch_size` or `hook` asks for plain batches.
     """
     trunk = model.trunk
-    packs = [] if hook or batch_size else _packs(model, texts)
+    packs = [] if hook or batch_size else packs_for(trunk, texts, model.originals)
     passes = _in_checked_packs(model, texts, packs)
     packed = {row for one in passes for row in one.rows.tolist()}
     unpacked = [row for row in range(len(texts)) if row not in packed]
@@ -89,10 +89,22 @@ def run(
     return found[rows.argsort()]
 
 
-def _packs(model: Parts, texts: list[Encoded]) -> list[list[Piece]]:
-    if model.trunk.architecture.encoder_sites:
-        return encoder_packs(model.trunk, texts)
-    return packs_of(model.trunk, texts, model.originals)
+def packs_for(
+    trunk: Trunk, texts: Sequence[Encoded], originals: Originals | None = None
+) -> list[list[Piece]]:
+    """Group the texts that are worth packing, for an encoder or a decoder."""
+    if trunk.architecture.encoder_sites:
+        return encoder_packs(trunk, texts)
+    return packs_of(trunk, texts, originals)
+
+
+def states_of_packs(
+    trunk: Trunk, texts: Sequence[Encoded], packs: Sequence[list[Piece]], originals: Originals | None = None
+) -> Iterator[Tensor]:
+    """Run each pack, and yield the read-out states of its texts."""
+    if trunk.architecture.encoder_sites:
+        return (first_token_states(trunk, texts, pack) for pack in packs)
+    return packed_states(trunk, packs, originals)
 
 
 def _in_checked_packs(model: Parts, texts: list[Encoded], packs: list[list[Piece]]) -> list[_Pass]:
@@ -111,11 +123,7 @@ def _in_checked_packs(model: Parts, texts: list[Encoded], packs: list[list[Piece
 
 def _in_packs(model: Parts, texts: list[Encoded], packs: list[list[Piece]]) -> Iterator[_Pass]:
     """Run each pack of texts."""
-    of_packs: Iterator[Tensor]
-    if model.trunk.architecture.encoder_sites:
-        of_packs = (first_token_states(model.trunk, texts, pack) for pack in packs)
-    else:
-        of_packs = packed_states(model.trunk, packs, model.originals)
+    of_packs = states_of_packs(model.trunk, texts, packs, model.originals)
     for pack, found in zip(packs, of_packs, strict=True):
         model.meter.check_clock()
         rows = torch.tensor([piece.row for piece in pack], device=model.trunk.device)
@@ -136,7 +144,7 @@ def _in_batches(
         yield _Pass(batch_rows, found)
 
 
-def batches_safely(trunk: Trunk, texts: Sequence[Encoded]) -> bool | None:
+def batches_safely(trunk: Trunk, texts: Sequence[Encoded], *, for_training: bool = False) -> bool | None:
     """Return whether two texts have the same states in one batch as alone, or None if these texts cannot tell.
 
     Some models share statistics or experts across a batch, or read its padding.
@@ -148,7 +156,8 @@ def batches_safely(trunk: Trunk, texts: Sequence[Encoded]) -> bool | None:
     ends = [rows[0], rows[-1]]
     together = trunk.states(trunk.pad(texts, ends))
     alone = torch.cat([trunk.states(trunk.pad(texts, [row])) for row in ends])
-    rounding = _HALF_ROUNDING if is_half(trunk.module.dtype) else _FULL_ROUNDING
+    in_float32 = TRAINING_ROUNDING if for_training else _FULL_ROUNDING
+    rounding = _HALF_ROUNDING if is_half(trunk.module.dtype) else in_float32
     if not (together - alone).abs().max() <= rounding * alone.abs().max():
         return False
     is_ever_padded = trunk.architecture.readout is not None
