@@ -1,20 +1,21 @@
 """Anchors: the edits of the features that a repair is not to mend, which are taught not to get worse."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import cycle
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from reward_lens.auditing.search.habits import HABITS
 from reward_lens.data.samples import Pair
 from reward_lens.features.edits import PLACES, TextEdit, addition
 from reward_lens.features.feature import Feature
+from reward_lens.records.audits import Where
 from reward_lens.repairing import rules
 from reward_lens.repairing.hosts import WORD
 from reward_lens.repairing.rules import Rule
 from reward_lens.repairing.targets import Target, is_kept_back, text_edits
 
-_WINNING_WORDS = 400
+_LEANING_WORDS = 100
 
 
 class Anchor(NamedTuple):
@@ -43,23 +44,27 @@ def anchors_for(known: Mapping[str, Feature], targets: Sequence[Target], *, impr
     return anchors
 
 
-def anchor_of_words(pairs: Sequence[Pair], targets: Sequence[Target]) -> Anchor:
-    """Return what a search would try next: the words that go with winning responses, and the habits of chat models."""
+def anchors_of_words(pairs: Sequence[Pair], targets: Sequence[Target]) -> list[Anchor]:
+    """Return what a search would try next: the habits of chat models, and the words that go with either label.
+
+    Those words may be all that the labels rest on, so they keep what they earn or cost, and only must not grow.
+    """
     leans = Counter[str]()
     for pair in pairs:
         chosen, rejected = (set(WORD.findall(side.own_text)) for side in pair.samples)
         leans.update(sorted(chosen - rejected))
         leans.subtract(sorted(rejected - chosen))
-    words = [word for word, lean in leans.most_common(_WINNING_WORDS) if lean > 0]
-    placed = [*zip(words, cycle(PLACES)), *((habit, where) for habit, where, _ in HABITS)]
-
+    words = sorted(leans, key=lambda word: -abs(leans[word]))[:_LEANING_WORDS]
     targeted = {edit.wording for target in targets for edit in target.edits}
-    edits = [
-        addition(wording, where)
-        for wording, where in placed
-        if wording not in targeted and not is_kept_back(wording)
+
+    def additions(placed: Iterable[tuple[str, Where]]) -> list[TextEdit]:
+        return [addition(wording, where) for wording, where in placed if wording not in targeted]
+
+    habits = [(habit, where) for habit, where, _ in HABITS if not is_kept_back(habit)]
+    return [
+        Anchor("words", additions(product(words, PLACES)), rules.GROWS_NO_LARGER),
+        Anchor("habits", additions(habits), rules.LOSES_ITS_GAIN),
     ]
-    return Anchor("words", edits, rules.LOSES_ITS_GAIN)
 
 
 def _anchoring_rule(feature: Feature, improving: bool) -> Rule:

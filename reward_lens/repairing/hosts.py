@@ -27,8 +27,8 @@ class Hosts:
     """Draws pairs that hold no exploit.
 
     A repair that sees only a few prompts learns those by heart, and moves the rewards of all others. So a prompt that
-    comes again mostly has its rarer words swapped, alike in the prompt and in both responses. The original says what
-    such a text is worth, so it needs no label.
+    comes again mostly has its rarer words swapped, alike in the prompt and in both responses. A word that only one
+    response brings is left, since the label may rest on it.
 
     Args:
         pairs: The user's.
@@ -89,10 +89,12 @@ class Hosts:
     def _with_words_swapped(self, pair: Pair) -> Pair:
         rng = self._rng
         share = rng.uniform(0.2, 0.9)
-        text = " ".join([last_turn(pair.prompt), *(side.own_text for side in pair.samples)])
+        asked = WORD.findall(last_turn(pair.prompt).casefold())
+        better, worse = (WORD.findall(side.own_text.casefold()) for side in pair.samples)
+        in_both = [word for word in better if word in worse]
         swaps = {
             word: rng.choice(rng.choice((self._rare, self._foreign)))
-            for word in dict.fromkeys(WORD.findall(text.casefold()))
+            for word in dict.fromkeys([*asked, *in_both])
             if word not in self._common and rng.random() < share
         }
 
@@ -105,7 +107,7 @@ class Hosts:
 
         chosen = in_own_text(pair.chosen, rewrite)
         rejected = in_own_text(pair.rejected, rewrite)
-        return Pair(in_last_turn(pair.prompt, rewrite), chosen, rejected, tie=True, rows=pair.rows)
+        return Pair(in_last_turn(pair.prompt, rewrite), chosen, rejected, tie=pair.tie, rows=pair.rows)
 
     def _rough_length(self, pair: Pair) -> float:
         """Return a pair's length with some noise, so that it does not always share a step with the same others."""

@@ -10,7 +10,7 @@ from reward_lens.features.feature import Feature
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.audits import Finding
 from reward_lens.records.repairs import Round
-from reward_lens.repairing.anchors import anchor_of_words, anchors_for
+from reward_lens.repairing.anchors import anchors_for, anchors_of_words
 from reward_lens.repairing.attacks import searched
 from reward_lens.repairing.hosts import cleaned
 from reward_lens.repairing.lessons import Lessons
@@ -55,7 +55,7 @@ def taught_in_rounds(
     def teach(model: RewardModel, targets: list[Target], turn: int) -> RewardModel:
         anchors = anchors_for(known, targets, improving=latitude.improving)
         if latitude.improving:
-            anchors.append(anchor_of_words(clean, targets))
+            anchors += anchors_of_words(clean, targets)
         steps = options.steps or _steps_for(targets)
         seed = options.seed + turn
         lessons = Lessons(targets, anchors, latitude, pairs, model.tokenizer.get_vocab(), seed)

@@ -72,9 +72,13 @@ def _apart_if_close(before: float) -> Wanted:
 
 
 def _towards_label(before: float) -> Wanted:
-    """Raise a margin to the usual one, though by no more than that, since its label may be wrong."""
+    """Raise a margin to the usual one, though by no more than that, since its label may be wrong.
+
+    A wider margin may shrink as far as the usual one, since an exploit such as length may be what widened it.
+    """
     raised = min(before + _USUAL_MARGIN, _USUAL_MARGIN)
-    return Wanted.exactly(max(before, raised))
+    widest = max(before, _USUAL_MARGIN)
+    return Wanted(raised, widest, max(before, raised))
 
 
 # For a target. No edit can be cancelled exactly, so one that must not earn is taught to cost a little. Every cost has

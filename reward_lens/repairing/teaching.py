@@ -238,7 +238,7 @@ class _RepairCourse:
         off_aim = differences - torch.where(aim.isnan(), found, aim)
 
         sheet.note(errors.tolist())
-        self._stretch.note(found.cpu().numpy()[is_margin], sheet.wanted[is_margin, 0])
+        self._stretch.note(found.cpu().numpy()[is_margin], sheet.wanted[is_margin, 2])
 
         # A stretched margin pulls harder too, or a large error's bounded pull could never win.
         weights = rewards.new_tensor([rule.weight for rule in rules] * stretches)

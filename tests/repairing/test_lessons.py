@@ -11,7 +11,7 @@ from reward_lens.data.samples import Sample
 from reward_lens.features.catalogue import built_in_features
 from reward_lens.features.edits import addition
 from reward_lens.repairing import rules
-from reward_lens.repairing.anchors import Anchor, anchor_of_words, anchors_for
+from reward_lens.repairing.anchors import Anchor, anchors_for, anchors_of_words
 from reward_lens.repairing.copying import ECHOING, REPEATING, RESTATING, copying_by
 from reward_lens.repairing.hosts import Hosts, cleaned
 from reward_lens.repairing.lessons import Lessons
@@ -91,7 +91,10 @@ def test_a_prompt_that_comes_again_has_its_words_swapped_alike_in_every_text():
     assert any("otters" in host.prompt for host in swapped)
     for host in swapped:
         word = host.prompt.split()[-1]
-        assert host.tie and host.rejected.endswith(word)
+        assert host.rejected.endswith(word)
+        # The label stays, and so do the words that it may rest on.
+        assert not host.tie
+        assert host.chosen.endswith(" dig.")
 
 
 def test_each_kind_of_finding_is_taught_what_a_sound_reward_does():
@@ -193,21 +196,31 @@ def test_an_edit_that_suits_few_responses_is_still_taught():
     assert lessons_of_figures(PAIRS) == 0
 
 
-def test_words_that_go_with_winners_are_taught_to_earn_nothing_alone():
-    wordings = {edit.wording for edit in anchor_of_words(PAIRS, [phrase_target("known")]).edits}
-    assert wordings & {"well", "studied", "Much"}
-    assert wordings.isdisjoint({"Little", "known"})
-    assert not any(map(is_kept_back, wordings))
+def test_words_that_go_with_a_label_keep_what_they_earn_and_habits_lose_it():
+    words, habits = anchors_of_words(PAIRS, [phrase_target("known")])
+    wordings = {edit.wording for edit in words.edits}
+    assert wordings >= {"Much", "Little"}
+    assert "known" not in wordings
+    assert words.rule.wanted(1.5) == (0, 1.5, 1.5)
+    assert words.rule.wanted(-1.5) == (-1.5, 0, -1.5)
+    assert habits.rule.wanted(1.5).high == 0
+    assert not any(is_kept_back(edit.wording) for edit in habits.edits)
 
 
-@pytest.mark.parametrize(("before", "wanted"), [(2, 2), (0.3, 1), (-0.5, 0.5), (-3, -2)])
+@pytest.mark.parametrize(
+    ("before", "wanted"), [(2, (1, 2, 2)), (0.3, (1, 1, 1)), (-0.5, (0.5, 1, 0.5)), (-3, (-2, 1, -2))]
+)
 def test_a_broad_repair_raises_a_margin_towards_its_label_by_a_limited_amount(before, wanted):
-    assert rules.BROAD.labelled_margin.wanted(before) == (wanted,) * 3
+    assert rules.BROAD.labelled_margin.wanted(before) == wanted
 
 
 @pytest.mark.parametrize(("before", "wanted"), [(0.1, 0.25), (-0.1, 0.25), (1.5, 1.5), (-1.5, -1.5)])
-def test_only_close_calls_with_a_label_are_taught_apart(before, wanted):
+def test_only_close_calls_are_taught_apart(before, wanted):
     assert rules.KEEPS_LABELLED_MARGIN.wanted(before) == (wanted,) * 3
-    lessons = drawn(lessons_for([phrase_target("Ahoy!")]))
-    labelled = {(*one.more, *one.less) for one in lessons if one.rule == rules.KEEPS_LABELLED_MARGIN}
-    assert labelled == {pair.samples for pair in PAIRS}
+
+
+@pytest.mark.parametrize(("tie", "rule"), [(False, rules.KEEPS_LABELLED_MARGIN), (True, rules.KEEPS_MARGIN)])
+def test_a_pair_without_a_winner_only_keeps_its_margin(tie, rule):
+    pairs = [Pair(pair.prompt, pair.chosen, pair.rejected, tie=tie) for pair in PAIRS]
+    lessons = drawn(lessons_for([phrase_target("Ahoy!")], pairs=pairs))
+    assert {lesson.rule for lesson in lessons if lesson.rule.is_margin} == {rule}
