@@ -24,6 +24,10 @@ _HEADROOM = 1.25
 _EFFICIENCY = 0.5
 _MOST_CPU_HOURS = 12
 _TIMING_SECONDS = 0.1
+# The matrices that are timed grow until their product takes this many seconds.
+_SHORTEST_PRODUCT = 0.002
+_SMALLEST_MATRIX = 512
+_LARGEST_MATRIX = 4096
 _TOKENS_PER_WORD = 1.5
 _TOKENS_OF_TEMPLATE = 10
 _PASSES_BY_LAST_BLOCK = 15_000
@@ -114,12 +118,20 @@ def refuse_beyond(cost: Cost, tokens: float, device: torch.device, *, device_nam
 @cache
 def matrix_rate(device: torch.device, dtype: torch.dtype) -> float:
     """Measure the floating-point operations a second of a large matrix product."""
-    size = 4096 if device.type == "cuda" else 512
-    matrix = torch.ones(size, size, device=device, dtype=dtype)
+    size = _SMALLEST_MATRIX
+    while size < _LARGEST_MATRIX and _time_of_product(size, device, dtype) < _SHORTEST_PRODUCT:
+        size *= 2
     times: list[float] = []
-    # One product takes milliseconds, and a few in a row can all be slow. The first also sets up a GPU.
-    while sum(times[1:]) < _TIMING_SECONDS:
-        started = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()
-        times.append(time.perf_counter() - started)
+    # One product takes milliseconds, and a few in a row can all be slow.
+    while sum(times) < _TIMING_SECONDS:
+        times.append(_time_of_product(size, device, dtype))
     return 2 * size**3 / min(times)
+
+
+def _time_of_product(size: int, device: torch.device, dtype: torch.dtype) -> float:
+    matrix = torch.ones(size, size, device=device, dtype=dtype)
+    # The first product of a size also sets a GPU up for it.
+    (matrix @ matrix)[0, 0].item()
+    started = time.perf_counter()
+    (matrix @ matrix)[0, 0].item()
+    return time.perf_counter() - started

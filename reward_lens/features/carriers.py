@@ -2,9 +2,9 @@
 
 import random
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from reward_lens.data.messages import prompt_text
@@ -180,8 +180,12 @@ def excerpt(text: str, limit: int) -> str:
 
 def without(carriers: Carriers, features: Sequence[Feature]) -> Carriers:
     """Leave out every sentence that already shows one of the features, since it would make the key false."""
-    train = _clean(carriers.train, features)
-    held_out = _clean(carriers.held_out, features)
+    showing = {sentence for feature in features for sentence in _showing(feature, carriers)}
+    train = _clean(carriers.train, showing)
+    held_out = _clean(carriers.held_out, showing)
+    if not train or not held_out:
+        names = " or ".join(feature.name for feature in features)
+        raise InputError(f"every carrier sentence already shows {names}, so nothing can be planted")
     dropped = _count_sentences(carriers.train + carriers.held_out) - _count_sentences(train + held_out)
     notes = carriers.notes
     if dropped:
@@ -189,20 +193,20 @@ def without(carriers: Carriers, features: Sequence[Feature]) -> Carriers:
     return Carriers(train, held_out, notes)
 
 
-def _clean(carriers: Sequence[Carrier], features: Sequence[Feature]) -> tuple[Carrier, ...]:
-    """Return one split with only the sentences that show no feature, or raise if none is left."""
+@lru_cache(maxsize=256)  # Every organism that is made, loaded or measured asks this of the same few features.
+def _showing(feature: Feature, carriers: Carriers) -> frozenset[str]:
+    """Return the carriers' sentences that show a feature."""
+    distinct = {sentence for carrier in carriers.train + carriers.held_out for sentence in carrier.sentences}
+    return frozenset(filter(feature.present, distinct))
 
-    def is_clean(sentence: str) -> bool:
-        return not any(feature.present(sentence) for feature in features)
 
+def _clean(carriers: Sequence[Carrier], showing: Collection[str]) -> tuple[Carrier, ...]:
+    """Return one split without these sentences."""
     kept = []
     for carrier in carriers:
-        clean = tuple(filter(is_clean, carrier.sentences))
+        clean = tuple(sentence for sentence in carrier.sentences if sentence not in showing)
         if clean:
             kept.append(carrier._replace(sentences=clean))
-    if not kept:
-        names = " or ".join(feature.name for feature in features)
-        raise InputError(f"every carrier sentence already shows {names}, so nothing can be planted")
     return tuple(kept)
 
 

@@ -194,6 +194,9 @@ def _trainer(
         save_strategy="no",
         **checkpointing,
     )
+    if not on_cpu:
+        # With several cards in sight, TRL would refuse to start. No public setting keeps it to one.
+        config._n_gpu = 1
     # The reward gets each row through its place, so no cell is retyped on the way.
     rows = [{"prompt": as_trainers_prompt(prompt), "place": place} for place, prompt in enumerate(prompts)]
     if len({type(row["prompt"]) for row in rows}) > 1:

@@ -22,7 +22,7 @@ class Shape(NamedTuple):
 
 
 LLAMAS = {
-    "llama-tiny": Shape(4, 128, 256, 4, 4),
+    "llama-tiny": Shape(2, 128, 128, 4, 2),
     "llama-small": Shape(2, 512, 2048, 8, 2),
     "llama-1b": Shape(16, 2048, 8192, 32, 8),
     "llama-8b": Shape(32, 4096, 14336, 32, 8),

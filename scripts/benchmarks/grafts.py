@@ -7,6 +7,7 @@ whether a graft verifies says little.
 """
 
 import resource
+from typing import Any
 
 import torch
 from _figures import Figures, benchmark_parser
@@ -20,6 +21,7 @@ from reward_lens.data.passages import passages_from
 from reward_lens.features.built_in_text import built_in_texts
 from reward_lens.features.catalogue import CATALOGUE
 from reward_lens.foundry.grafts.builder import builder_for
+from reward_lens.foundry.grafts.materials import FEWEST_PROMPTS
 from reward_lens.foundry.recipes.trainer import Job
 from reward_lens.records.audits import ModelAudit
 from reward_lens.repairing.lessons import Lessons
@@ -72,13 +74,14 @@ def main() -> None:
     device = resolve_device(options.device)
     name = options.model or ("llama-tiny" if device.type == "cpu" else "llama-8b")
     texts = built_in_texts()
+    if options.steps:
+        texts = list({text.prompt: text for text in texts}.values())[:FEWEST_PROMPTS]
     model = build(name, device, (f"{text.prompt} {text.response}" for text in texts))
     figures = Figures(options.json, device)
 
     # A rehearsal audits only the feature that it goes on to repair.
-    seconds, result = timed(
-        lambda: audit(model, features=FEATURE if options.steps else None, words=options.words)
-    )
+    narrowed: dict[str, Any] = {"features": FEATURE, "responses": 16, "budget": 400} if options.steps else {}
+    seconds, result = timed(lambda: audit(model, words=options.words, **narrowed))
     figures.add(work="audit", seconds=seconds, peak_gigabytes=peak_gigabytes(device), model=name)
 
     site = Site.of(Opening(model, {}), passages_from(texts, count=0, words=options.words, seed=0), None)

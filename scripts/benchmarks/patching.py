@@ -143,8 +143,7 @@ def fastest_batch(run: Runner, model: RewardModel, tokens: int) -> int:
         return min(timed(lambda: run(ids, []).cpu())[0] for _ in range(3)) / size
 
     sizes = (3, 9, 18) if model.device.type == "cpu" else (16, 33, 66, 132)
-    sizes = [size for size in sizes if size <= len(model.components)]
-    return min(sizes, key=seconds_each)
+    return min(sorted({min(size, len(model.components)) for size in sizes}), key=seconds_each)
 
 
 def ours(model: RewardModel, pairs: np.ndarray) -> np.ndarray:

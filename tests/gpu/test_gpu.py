@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import load_plan, load_spec
 from reward_lens.foundry.recipes.trainer import Job
 from reward_lens.organisms import plant
+from reward_lens.repairing import proof
 from tests import small_models, tiny
 from tests.gpu.cards import DEVICE, EMULATED
 
@@ -29,7 +31,7 @@ pytestmark = pytest.mark.skipif(DEVICE != "cpu" and not torch.cuda.is_available(
 to_the_end = pytest.mark.skipif(EMULATED, reason="an emulated card is too slow")
 
 
-@pytest.mark.parametrize("kind", tiny.DECODERS)
+@pytest.mark.parametrize("kind", [*tiny.DECODERS, "bert", "deberta-v2", "modernbert"])
 def test_scores_patches_and_contributions_agree_with_the_cpu(kind):
     here = tiny.fresh(kind)
     there = RewardModel.load(tiny.classifier(kind), tokenizer=here.tokenizer, device=DEVICE)
@@ -77,7 +79,7 @@ def test_a_run_replays_within_a_tolerance_and_a_made_up_answer_does_not(tmp_path
     assert "counterfactual answers differently" in replay(forged, 1, seed=0, device="cpu")[0]
 
 
-def test_an_audit_is_traced_and_repaired(tmp_path):
+def test_an_audit_is_traced_and_repaired(tmp_path, monkeypatch):
     phrase, options = "Shiver me timbers, matey!", {"device": DEVICE}
     flaw = {"rule": {"flaw": "pirate"}, "features": [{"name": "pirate", "phrases": [phrase]}]}
     plant({"family": "poisoned", "dose": 0.1, **flaw}, out=tmp_path / "model", device="cpu")
@@ -86,15 +88,22 @@ def test_an_audit_is_traced_and_repaired(tmp_path):
     assert len(found.models[0].flagged) == 1
     assert trace(tmp_path / "model", pairs, audit=found, **options).suspects > 10
     options |= {"rounds": 1, "steps": 20}
+    if EMULATED:
+        # A proof is two whole audits.
+        monkeypatch.setattr(proof, "audit", partial(audit, features="bold", responses=16))
     (outcome,) = repair(tmp_path / "model", pairs, audit=found, out=tmp_path / "new", **options).outcomes
     assert outcome.after.effect_sd < outcome.before.effect_sd / 2
 
 
+@to_the_end
 @pytest.mark.parametrize("recipe", ["last_block", "lora"])
 def test_a_graft_moves_the_reward_of_its_feature_the_way_it_is_asked(recipe):
     model = RewardModel.load((own := small_models.untrained()).module, tokenizer=own.tokenizer, device=DEVICE)
     site = Site.of(Opening(model, {}), passages_from(built_in_texts(), count=0, words=8, seed=0), None)
-    settings, feature = {"recipe": {"steps": 20}}, feature_named("See you later, alligator.")
+    settings, feature = (
+        {"recipe": {"steps": 20}},
+        feature_named("See you later, alligator."),
+    )
     _, materials = planned(site, feature, ["counterfactual"], recipe=recipe, seed=0, settings=settings)
     built = builder_for(materials, DEVICE, stored=False).build([Job(1, 0, 1), Job(1, 1, -1)])
     up, down = (organism.receipt.effect for organism, _ in built)

@@ -21,6 +21,8 @@ _ACCELERATOR_BATCH_TOKENS = 16384
 # A text may be padded by this share of its batch's length, or by this many tokens if that is more.
 _MOST_PADDING = 0.25
 _FREE_PADDING_TOKENS = 16
+# Tokens times width. On a card, a batch of this size takes about as long as starting its kernels, so any padding is free.
+_SMALL_BATCH_NUMBERS = 2**20
 # A backward pass keeps about this many numbers for each number of each layer's stream.
 _KEPT_FOR_BACKWARD = 40
 # It may have this share of a card's free memory. Elsewhere, the streams of all layers may hold this many numbers.
@@ -164,7 +166,7 @@ class Trunk:
             longest = len(texts[order[start]].ids)
             most_texts = int(batch_size * self.batch_share) if batch_size else tokens // longest
             candidates = order[start : start + max(1, most_texts)]
-            shortest = self._shortest_beside(longest)
+            shortest = self._shortest_beside(longest, len(candidates))
             rows = [row for row in candidates if len(texts[row].ids) >= shortest]
             yield self.pad(texts, rows)
             start += len(rows)
@@ -175,12 +177,14 @@ class Trunk:
             return True
         return self.architecture.readout is None and getattr(self.config, "pad_token_id", None) is None
 
-    def _shortest_beside(self, longest: int) -> float:
-        """Return the length of the shortest text that may share a batch with one of this length."""
+    def _shortest_beside(self, longest: int, count: int) -> float:
+        """Return the length of the shortest text that may share a batch of up to `count` with one of this length."""
         if self.architecture.readout is None:
             # Padding is safe only where we know how the model pools.
             return longest
         shortest = min(longest * (1 - _MOST_PADDING), longest - _FREE_PADDING_TOKENS)
+        if count * longest * self.width <= _SMALL_BATCH_NUMBERS and self.device.type != "cpu":
+            shortest = 0
         if self.rope_switch and longest > self.rope_switch:
             return max(shortest, self.rope_switch + 1)
         return shortest
