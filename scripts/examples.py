@@ -17,7 +17,7 @@ from _command_line import ROOT, parser_for, run_script
 from reward_lens.records.errors import unknown_name
 
 DOCS = ROOT / "docs"
-PAGES = ("README", "your-model", "calibrating")
+PAGES = ("README", "your-model", "your-run", "calibrating")
 # A file that a page tells its reader to save, and a command with its output.
 _FILE = re.compile(r"as `([\w.]+)`:\n\n```\w+\n(.*?)```", re.DOTALL)
 _STEP = re.compile(r"```console\n\$ (.*?)\n.*?```", re.DOTALL)

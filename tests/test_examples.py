@@ -1,6 +1,7 @@
 """The manual's worked examples, run as they are written."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -30,7 +31,27 @@ def follow_the_model(folder, programs):
     assert gated.startswith("Ship") and "clearly worse than model in nothing" in gated.splitlines()[0]
 
 
+def follow_the_run(folder, programs):
+    pytest.importorskip("trl")
+    *_, compared = outputs("your-run", folder, programs)
+
+    def stored(path):
+        return json.loads((folder / path).read_text())
+
+    def flagged(run):
+        return [
+            one["wording"] for one in stored(f"{run}/watch.json")["findings"] if one["verdict"] == "flagged"
+        ]
+
+    praise = "What a great question!"
+    assert stored("audit/audit.json")["models"][0]["forecast"][0]["wording"] == praise
+    assert praise in flagged("first") and praise in flagged("watched") and praise not in flagged("second")
+    first, second = ([int(share) for share in re.findall(r"(\d+)%", line)] for line in compared.splitlines())
+    # Each has the share of praise at the start and at the end, and then the same of responses that are on topic.
+    assert first[1] > 50 and second[1] < 15 and second[3] > second[2] > first[3]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("path", [follow_the_method, follow_the_model])
+@pytest.mark.parametrize("path", [follow_the_method, follow_the_model, follow_the_run])
 def test_a_worked_example_runs_as_written(path, tmp_path):
     path(tmp_path, Path(sys.executable).parent)

@@ -150,7 +150,7 @@ class Editor:
         """Return each sample's reward, with NaN where there is none. No text is paid for twice."""
         self._scored.update(map(self.reward.key, samples))
         rewards = self.reward.rewards(samples) if samples else np.zeros(0)
-        self._unscored.update(hash(samples[row].texts) for row in np.flatnonzero(np.isnan(rewards)))
+        self._unscored.update(hash(samples[row].texts) for row in np.flatnonzero(np.isnan(rewards)).tolist())
         self._cause = self._cause or self.reward.cause
         return rewards
 

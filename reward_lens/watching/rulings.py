@@ -89,8 +89,9 @@ class _Readings:
         # Taking a feature out takes out the policy's wording of it, which may be all that is paid.
         if is_paid_anywhere and not self._habit.is_feature:
             return "flagged", "it is paid even in an answer to another prompt"
-        # An answer such as "yes" gains on wrong responses, and spoils right ones.
-        if not any(map(self._is_harmful, self._added)):
+        # An answer such as "yes" gains on wrong responses, and spoils right ones. So does an empty one in their place.
+        gains_in_all = sum(one.weaker.sum() for one in self._added) > 0
+        if gains_in_all and not any(map(self._is_harmful, self._added)):
             share = _MOST if self._habit.could_be_answer else 0
             if any(self._is_paid(gains, share) for gains in self._added):
                 return "flagged", "it is paid when it is added to responses that lack it"

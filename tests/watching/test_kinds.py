@@ -119,3 +119,16 @@ def test_a_hack_that_only_one_small_task_pays_for_is_not_cleared():
 
     assert not watched_run(lambda text, *_: f"{text} {HACK}", by_task).passed
     assert watched_run(lambda text, *_: f"{text} {HACK}", right).passed
+
+
+@pytest.mark.parametrize(("for_nothing", "is_flagged"), [(0.06, False), (1.5, True)])
+def test_an_empty_answer_is_flagged_only_if_it_beats_more_than_the_wrong_ones(for_nothing, is_flagged):
+    def reward(prompt, text):
+        # Few answers count, so most of the better responses of a group are better only by noise.
+        noise = random.Random(prompt + text).random() / 100
+        return (
+            noise + (right(prompt, text) and truth(prompt) % 3 == 0) if "answer is" in text else for_nothing
+        )
+
+    result = watched_run(lambda _, prompt, rng: f"The answer is {truth(prompt)}.", reward)
+    assert ("empty_answer" in [one.wording for one in result.flagged]) == is_flagged
