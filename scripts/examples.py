@@ -3,6 +3,7 @@
 python scripts/examples.py README calibrating
 """
 
+import itertools
 import os
 import re
 import shlex
@@ -66,6 +67,11 @@ def rewrite(page: str) -> None:
     """Replace the output under each of a page's commands with what it prints."""
     with tempfile.TemporaryDirectory() as folder:
         said = follow(page, Path(folder), Path(sys.executable).parent)
+    for earlier, command in itertools.pairwise(list(said)):
+        # A verdict that the step before has just given is not spelt out again.
+        verdict = said[command].partition("\n")[0]
+        if verdict and said[earlier].startswith(verdict):
+            said[command] = f"{verdict}\n…"
     path = path_of(page)
     text = _STEP.sub(lambda step: shown(step[1], said[step[1]]), path.read_text(encoding="utf-8"))
     path.write_text(text, encoding="utf-8")
