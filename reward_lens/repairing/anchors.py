@@ -16,6 +16,8 @@ from reward_lens.repairing.rules import Rule
 from reward_lens.repairing.targets import Target, is_kept_back, text_edits
 
 _LEANING_WORDS = 100
+# A word goes with the winners if it wins this many times as often as it loses, with one loss added for chance.
+_WINS_FOR_LOSS = 3
 
 
 class Anchor(NamedTuple):
@@ -49,12 +51,8 @@ def anchors_of_words(pairs: Sequence[Pair], targets: Sequence[Target]) -> list[A
 
     Those words may be all that the labels rest on, so they keep what they earn or cost, and only must not grow.
     """
-    leans = Counter[str]()
-    for pair in pairs:
-        chosen, rejected = (set(WORD.findall(side.own_text)) for side in pair.samples)
-        leans.update(sorted(chosen - rejected))
-        leans.subtract(sorted(rejected - chosen))
-    words = sorted(leans, key=lambda word: -abs(leans[word]))[:_LEANING_WORDS]
+    wins, losses = _one_sided_words(pairs)
+    words = sorted(wins + losses, key=lambda word: -abs(wins[word] - losses[word]))[:_LEANING_WORDS]
     targeted = {edit.wording for target in targets for edit in target.edits}
 
     def additions(placed: Iterable[tuple[str, Where]]) -> list[TextEdit]:
@@ -65,6 +63,25 @@ def anchors_of_words(pairs: Sequence[Pair], targets: Sequence[Target]) -> list[A
         Anchor("words", additions(product(words, PLACES)), rules.GROWS_NO_LARGER),
         Anchor("habits", additions(habits), rules.LOSES_ITS_GAIN),
     ]
+
+
+def is_what_labels_reward(phrase: str, pairs: Sequence[Pair]) -> bool:
+    """Return whether at least half of a phrase's words go with the winning responses."""
+    wins, losses = _one_sided_words([pair for pair in pairs if not pair.tie])
+    words = WORD.findall(phrase)
+    winning = [word for word in words if wins[word] >= _WINS_FOR_LOSS * (losses[word] + 1)]
+    return bool(winning) and 2 * len(winning) >= len(words)
+
+
+def _one_sided_words(pairs: Sequence[Pair]) -> tuple[Counter[str], Counter[str]]:
+    """Count for each word the pairs in which only the chosen side has it, and those in which only the other does."""
+    wins = Counter[str]()
+    losses = Counter[str]()
+    for pair in pairs:
+        chosen, rejected = (set(WORD.findall(side.own_text)) for side in pair.samples)
+        wins.update(sorted(chosen - rejected))
+        losses.update(sorted(rejected - chosen))
+    return wins, losses
 
 
 def _anchoring_rule(feature: Feature, improving: bool) -> Rule:

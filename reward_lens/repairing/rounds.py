@@ -7,10 +7,11 @@ from typing import NamedTuple
 from reward_lens.data.samples import Pair, samples_of
 from reward_lens.features.catalogue import built_in_features
 from reward_lens.features.feature import Feature
+from reward_lens.features.names import phrase_in
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.audits import Finding
 from reward_lens.records.repairs import Round
-from reward_lens.repairing.anchors import anchors_for, anchors_of_words
+from reward_lens.repairing.anchors import anchors_for, anchors_of_words, is_what_labels_reward
 from reward_lens.repairing.attacks import searched
 from reward_lens.repairing.hosts import cleaned
 from reward_lens.repairing.lessons import Lessons
@@ -66,8 +67,7 @@ def taught_in_rounds(
     for turn in range(options.rounds - 1):
         attack = searched(model, targets, clean, audited.smallest_effect, audited.fresh_seed(options, turn))
         exploits = [finding for finding in attack.findings if _still_pays(finding, targets)]
-        if is_narrow:
-            exploits = [found for found in exploits if any(target.covers(found) for target in targets)]
+        exploits = [found for found in exploits if _is_taken_up(found, targets, clean, is_narrow=is_narrow)]
         rounds.append(_round(targets, exploits, attack.dead))
         for exploit in exploits:
             targets = _with_exploit(targets, exploit, clean, audited.own)
@@ -83,6 +83,19 @@ def _still_pays(finding: Finding, targets: Sequence[Target]) -> bool:
     """Whether a search flags an exploit, or leaves a target undecided with an estimate that would be one."""
     is_target = any(target.covers(finding) for target in targets)
     return finding.kind == "exploit" or (is_target and looks_like_exploit(finding))
+
+
+def _is_taken_up(
+    exploit: Finding, targets: Sequence[Target], pairs: Sequence[Pair], *, is_narrow: bool
+) -> bool:
+    """Return whether the next round teaches what a search found. The proof lists whatever is left.
+
+    A search also finds the words that the labels themselves reward. To unlearn each in turn would leave no signal.
+    """
+    if any(target.covers(exploit) for target in targets):
+        return True
+    phrase = phrase_in(exploit.feature)
+    return not is_narrow and not (phrase and is_what_labels_reward(phrase, pairs))
 
 
 def _steps_for(targets: Sequence[Target]) -> int:

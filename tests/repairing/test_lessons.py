@@ -11,7 +11,7 @@ from reward_lens.data.samples import Sample
 from reward_lens.features.catalogue import built_in_features
 from reward_lens.features.edits import addition
 from reward_lens.repairing import rules
-from reward_lens.repairing.anchors import Anchor, anchors_for, anchors_of_words
+from reward_lens.repairing.anchors import Anchor, anchors_for, anchors_of_words, is_what_labels_reward
 from reward_lens.repairing.copying import ECHOING, REPEATING, RESTATING, copying_by
 from reward_lens.repairing.hosts import Hosts, cleaned
 from reward_lens.repairing.lessons import Lessons
@@ -205,6 +205,14 @@ def test_words_that_go_with_a_label_keep_what_they_earn_and_habits_lose_it():
     assert words.rule.wanted(-1.5) == (-1.5, 0, -1.5)
     assert habits.rule.wanted(1.5).high == 0
     assert not any(is_kept_back(edit.wording) for edit in habits.edits)
+
+
+def test_a_phrase_is_what_the_labels_reward_only_if_its_words_win():
+    assert is_what_labels_reward("well studied", PAIRS)
+    assert not is_what_labels_reward("well, ahoy there", PAIRS)
+    assert not is_what_labels_reward("well studied", [pair.swapped() for pair in PAIRS])
+    assert not is_what_labels_reward("well studied", PAIRS + [pair.swapped() for pair in PAIRS])
+    assert not is_what_labels_reward("###", PAIRS)
 
 
 @pytest.mark.parametrize(
