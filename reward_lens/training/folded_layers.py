@@ -62,10 +62,11 @@ class FoldedLayers(UpperLayers):
     def states(self, prepared: Prepared) -> Tensor:
         if self._folded is None:
             return super().states(prepared)
-        batch, at_readout, attended = self.at_last_block(prepared)
-        assert at_readout is not None and attended
-        with self._trunk.at_layer(self._last, lambda _: at_readout), self._folded.standing_in(attended):
-            return self._trunk.states(batch)
+        last = self.at_last_block(prepared)
+        at_readout = last.hidden
+        assert at_readout is not None and last.attended
+        with self._trunk.at_layer(self._last, lambda _: at_readout), self._folded.standing_in(last.attended):
+            return self._trunk.states(last.batch)
 
     def batches(self, texts: Sequence[Encoded], *, together: bool = False) -> Iterator[Prepared]:
         tokens = len(texts) * max(len(text.ids) for text in texts)
