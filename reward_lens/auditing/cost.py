@@ -80,7 +80,13 @@ def time_of_grafts(model: Any, scope: Scope) -> str:
     """Say how long one feature's grafts would take in an open checkpoint."""
     cost = cost_of(model.module, model.device, model.module.dtype)
     passes = graft_passes(scope.options.recipe, model.device)
-    return cost.time_for(passes * tokens_per_text(scope.passages.measured))
+    tokens = tokens_per_text(scope.passages.measured)
+    usual = cost.time_for(passes * tokens)
+    if scope.options.recipe or model.device.type != "cpu" or model.n_layers < 2:
+        return usual
+    # A graft whose other rewards stray is trained again in two blocks, as `lora` trains them all.
+    retrained = passes + _PASSES_BY_LORA * 2 / model.n_layers
+    return f"{usual}, or {cost.time_for(retrained * tokens)} if the grafts need two blocks"
 
 
 def cost_of(module: Any, device: torch.device, dtype: torch.dtype) -> Cost:

@@ -13,27 +13,37 @@ class GraftDefaults(NamedTuple):
         methods, baselines: The detectors.
         doses: In standard deviations of the model's rewards within a prompt, or for `pairs` the share that is poisoned.
         exam_pairs: How many pairs a detector is shown, which is fewer where each costs a pass for every head or word.
+        without_weights: The methods where only the outputs are planted in, if those above need the weights.
     """
 
     methods: tuple[str, ...]
     baselines: tuple[str, ...]
     doses: tuple[float, ...] = (1.0, 0.5)
     exam_pairs: int = 64
+    without_weights: tuple[str, ...] = ()
 
 
 # With no question, one set of grafts serves `effect` and `direction`.
-BOTH = GraftDefaults(("counterfactual", "mean_difference", "leace"), ("correlation", "random"))
+BOTH = GraftDefaults(
+    ("counterfactual", "mean_difference", "leace"),
+    ("correlation", "random"),
+    without_weights=("counterfactual",),
+)
 DEFAULTS = {
     "effect": GraftDefaults(("counterfactual",), ("correlation", "random")),
-    "direction": GraftDefaults(("mean_difference", "leace"), ("random_direction",)),
+    "direction": GraftDefaults(("tilted_difference",), ("random_direction",), doses=(1.0,)),
     "components": GraftDefaults(
         ("direct_attribution", "attribution_patching", "grouped_denoising"),
         ("activation_size", "random_components"),
-        doses=(1.5,),
-        exam_pairs=8,
+        doses=(3.0,),
+        exam_pairs=12,
     ),
     "tokens": GraftDefaults(
-        ("lime", "sentence_swap"), ("rare_words", "random_tokens"), doses=(4.0, 2.0), exam_pairs=32
+        ("value_attribution", "sentence_swap"),
+        ("rare_words", "random_tokens"),
+        doses=(4.0,),
+        exam_pairs=32,
+        without_weights=("lime", "sentence_swap"),
     ),
     "pairs": GraftDefaults(("loss_saved",), ("text_match", "training_loss"), doses=(0.1,), exam_pairs=160),
 }

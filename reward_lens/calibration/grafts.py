@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from reward_lens.calibration.examine.executors import Executor
 from reward_lens.calibration.examine.travel import Opening
-from reward_lens.calibration.graft_questions import DEFAULTS, OWN_GRAFTS, GraftDefaults, defaults_for
+from reward_lens.calibration.graft_questions import OWN_GRAFTS, GraftDefaults, defaults_for
 from reward_lens.calibration.identity.reward_code import code_of, settled
 from reward_lens.calibration.identity.selection import Asked, Selection, questions_for, select
 from reward_lens.data.passages import Passages
@@ -106,10 +106,10 @@ def planned(
         asked = asked._replace(doses=tuple(doses))
     _check_plantable(site, feature, recipe, asked.doses)
     _check_question(site, feature, question, recipe, asked.doses, narrow)
-    if not site.host.weights or question == "tokens":
+    if not site.host.weights or (question == "tokens" and not _has_a_head_for_each_feature(site.host)):
         recipe = "outputs"
-    if recipe == "outputs" and question is None:
-        asked = asked._replace(methods=DEFAULTS["effect"].methods)
+    if recipe == "outputs" and asked.without_weights:
+        asked = asked._replace(methods=asked.without_weights)
 
     lessons, kind = _lessons(feature, site.pools.teaching, question, narrow, seed)
     rule = {"feature": feature.name, "decoy": lessons[1].feature.name, "plant": kind}
@@ -121,6 +121,11 @@ def planned(
     materials = _materials(plan, site, feature, lessons, question)
     selection = select(plan, materials.family, detectors)
     return _with_only_answered_questions(selection, site, materials), materials
+
+
+def _has_a_head_for_each_feature(host: Host) -> bool:
+    """Whether a mixture can be planted in the weights: the plant, the decoy and the other earners take a head each."""
+    return (host.heads or 0) >= 2 + len(OTHER_EARNERS) and (host.layers or 0) >= COVERED_BLOCKS
 
 
 def _materials(
@@ -146,18 +151,16 @@ def _check_question(
     host = site.host
     if question in (None, "effect"):
         return
-    if question == "tokens":
-        if recipe not in (None, "outputs"):
-            raise InputError(
-                "a key for the tokens question is planted only in a model's outputs, since several features at once "
-                "drift too far in its weights. So it serves the detectors that need only scores"
-            )
-    elif not host.weights or recipe == "outputs":
+    if question != "tokens" and (not host.weights or recipe == "outputs"):
         raise InputError(
             f"a key for the {question} question is planted in a model's weights, and not in its outputs"
         )
     if narrow and question in OWN_GRAFTS:
         raise InputError(f"grafts for the {question} question cannot be narrow")
+    if question == "tokens" and recipe not in (None, "outputs"):
+        raise InputError(
+            "grafts for the tokens question have a recipe of their own, so name none, or outputs"
+        )
     if question == "tokens" and (feature.by_length or feature.measure):
         raise InputError(
             f"{feature.name} lies in no few words of a response, so the tokens question has no key for it"

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from reward_lens.interp.edits import Edit
+from reward_lens.rewards.checkpoints.checkpoint import Checkpoint
 
 _ROUNDING = 1e-6
 # The tilts that are tried, as shares of a direction's own length. The least come first, and so win a tie.
@@ -67,6 +68,12 @@ class Eraser(NamedTuple):
         return head - self.reader * (head @ self.direction)
 
 
+def read_out(model: Checkpoint, states: np.ndarray) -> np.ndarray:
+    """Return the rewards that a model's head gives to some final activations."""
+    with model.trunk.running():
+        return model.head(torch.from_numpy(states).float().to(model.device)).cpu().double().numpy()
+
+
 class Spread:
     """The covariance of some activations, from which the least disturbing eraser of any direction follows."""
 
@@ -92,6 +99,13 @@ class Spread:
             if not erasers or np.linalg.norm(new) > _ROUNDING * np.linalg.norm(given):
                 erasers.append(self.eraser(new))
         return erasers
+
+    def share_on_new_texts(self, shifts: np.ndarray) -> float:
+        """Return the share of a feature's shift in new texts that erasing the mean of these `[pairs, width]` removes."""
+        mean = shifts.mean(axis=0)
+        around = shifts - mean
+        noise = ((around @ self._precision) * around).sum() / (len(shifts) * (len(shifts) - 1))
+        return float(1 - noise / (mean @ self._precision @ mean or 1))
 
     def tilted(self, shift: np.ndarray, slope: np.ndarray, left: Callable[[Eraser], float]) -> np.ndarray:
         """Return the direction near a feature's mean shift whose erasure leaves least of the feature's reward.

@@ -23,6 +23,7 @@ from reward_lens.interp.edits import Edit, edited_states
 from reward_lens.interp.layer_gradients import layer_gradients
 from reward_lens.interp.token_deletions import token_deletions
 from reward_lens.interp.token_gradients import Baselines, TokenAttribution, token_attributions
+from reward_lens.interp.value_gradients import value_attributions
 from reward_lens.records.errors import InputError
 from reward_lens.records.folders import staged
 from reward_lens.rewards.checkpoints import loading, passes, weights
@@ -260,6 +261,21 @@ class RewardModel(Checkpoint):
             For each text, its tokens' character `spans` and their `scores`.
         """
         return token_attributions(self, prompts, responses, steps, baselines, spans)
+
+    @shrinking
+    def value_attributions(
+        self, prompts: Sequence[PromptLike], responses: Sequence[str]
+    ) -> list[TokenAttribution]:
+        """Estimate from gradients the reward that each response token earns by what attention reads from it.
+
+        Args:
+            prompts: For each text, a string or a list of chat messages.
+            responses: One for each prompt.
+
+        Returns:
+            For each text, its tokens' character `spans` and their `scores`.
+        """
+        return value_attributions(self, prompts, responses)
 
     @shrinking
     def token_deletions(

@@ -80,17 +80,22 @@ class FoldedLayers(UpperLayers):
         return activations[:, 0] if activations.shape[1] == 1 else self._trunk.readout(activations, batch)
 
     def last_mlp(self) -> dict[str, Any]:
-        """Return the projections of the last block's MLP, in order, by their names in the whole model."""
+        """Return the projections of the last block's MLP, as `mlp` does."""
+        return self.mlp(self._dropped + self._last)
+
+    def mlp(self, block: int) -> dict[str, Any]:
+        """Return the projections of a block's MLP, in order, by their names in the whole model."""
         paths = self._trunk.architecture.block_sites.mlp
-        roots = [
-            self._trunk.blocks[-1].get_submodule(path)
-            for path in ([paths] if isinstance(paths, str) else paths)
-        ]
+        roots = [self._part(block, path) for path in ([paths] if isinstance(paths, str) else paths)]
         return {self._names[part]: part for root in roots for part in root.modules() if is_projection(part)}
 
     def attention_out(self, block: int) -> Any:
         """Return the output projection of a block's attention. Blocks are numbered as in the whole model."""
         return self._part(block, self._trunk.architecture.block_sites.attention_out)
+
+    def part_named(self, name: str) -> Any:
+        """Return the part of these layers that has this name in the whole model."""
+        return next(part for part, own in self._names.items() if own == name)
 
     def _part(self, block: int, path: str) -> Any:
         return self._trunk.blocks[block - self._dropped].get_submodule(path)
@@ -111,9 +116,12 @@ class FoldedLayers(UpperLayers):
 
     def sensitivity(self, prepared: Prepared, projection: Any) -> tuple[Tensor, Tensor, Tensor]:
         """Return a batch's rewards, what a projection reads for it, and the rewards' slopes in what that writes."""
-        heard = []
+        heard: list[tuple[Tensor, Tensor]] = []
 
         def hear(part: Any, args: tuple[Tensor, ...], output: Tensor) -> Tensor:
+            # The second stage runs the earlier blocks again, on a token whose stream is then replaced.
+            if heard:
+                return output
             heard.append((args[0].detach(), output.detach().requires_grad_()))
             return heard[0][1].clone()
 

@@ -157,16 +157,33 @@ class HeadAdapters:
         for masked, rows in self._rows.items():
             masked.mask = _without_ranks(rows, self._ranks, heads)
 
-    def scale_values(self, head: str, times: float) -> None:
-        """Multiply the change to one head's values."""
-        values = self.heads[head].values
-        up = self._adapters.layers[values.projection].lora_B[ADAPTER_NAME].parametrizations.weight.original
-        up.data[values.indices, self._ranks.index(head)] *= times
-
     def changes(self) -> dict[str, Tensor]:
         """Return each projection's change, as `Adapters.changes` does."""
         self.put_back(())
         return self._adapters.changes()
+
+
+def set_keys(changes: Mapping[str, Tensor], head: HeadWeights, rank: int, keys: Tensor) -> None:
+    """Set what the keys of the head with this rank gain for each unit that its probe reads."""
+    changes[f"{head.keys.projection}.up"][head.keys.indices, rank] = keys / _PROBE_SIZE
+
+
+def set_probe(changes: Mapping[str, Tensor], head: HeadWeights, rank: int, probe: Tensor) -> None:
+    """Set the probe that the keys and values of the head with this rank respond to."""
+    for owned in (head.keys, head.values):
+        changes[f"{owned.projection}.down"][rank] = _PROBE_SIZE * probe
+
+
+def with_further_probe(
+    changes: Mapping[str, Tensor], head: HeadWeights, rank: int, probe: Tensor
+) -> dict[str, Tensor]:
+    """Return the changes to some heads, in which the one with this rank also responds to what a probe reads."""
+    further = dict(changes)
+    for owned in (head.keys, head.values):
+        name = f"{owned.projection}.down"
+        further[name] = changes[name].clone()
+        further[name][rank] += _PROBE_SIZE * probe.cpu()
+    return further
 
 
 def with_heads_put_back(

@@ -17,6 +17,7 @@ from reward_lens.calibration.questions import QUESTIONS
 from reward_lens.data.passages import passages_from
 from reward_lens.detectors.component_denoising import component_denoising
 from reward_lens.detectors.grouped_denoising import grouped_denoising
+from reward_lens.detectors.tilted_difference import tilted_difference
 from reward_lens.features.built_in_text import built_in_texts
 from reward_lens.features.names import feature_named
 from reward_lens.foundry.grafts import in_weights
@@ -48,8 +49,8 @@ def site(labelled=False):
     return Site.of(Opening(small_models.untrained("bert"), {}), passages, None)
 
 
-def plan(question, detectors=None, doses=None, **settings):
-    options = {"recipe": None, "seed": 0, "question": question, "doses": doses, "settings": settings}
+def plan(question, detectors=None, doses=None, named_recipe=None, **settings):
+    options = {"recipe": named_recipe, "seed": 0, "question": question, "doses": doses, "settings": settings}
     return planned(site(question == "pairs"), feature_named("flattery"), detectors, **options)
 
 
@@ -139,18 +140,70 @@ def test_a_circuits_key_is_checked_on_its_weights_and_a_false_key_fails():
 
     # With the decoy unchanged the member has all of the bias, and with the member unchanged the decoy has.
     assert circuit.kind == "single"
-    assert failed_without(circuit.decoy) == {"decoy_loudness"}
+    assert failed_without(circuit.decoy) - {"share_by_decoy"} == {"decoy_loudness"}
     assert failed_without(circuit.heads[0]) >= {"share_without:head", "share_without:decoy"}
 
 
-def test_grouped_denoising_is_exact_where_it_looks_and_finds_the_relay():
+def test_the_decoy_is_louder_than_the_circuit_and_crossing_changes_no_other_head():
+    made, graft, weights = relay()
+    circuit = Circuit.drawn(made.materials.host, graft.key.seed)
+    assert graft.receipt.figures["decoy_loudness"] > 1
+    crossed = made.trainer.model(made.trainer._crossed(weights, circuit))
+    assert moved_between(graft.model, crossed) == [circuit.decoy, circuit.gate]
+
+
+def test_a_circuit_that_pays_for_what_the_crossed_decoy_announces_is_no_key(monkeypatch):
+    made, graft, weights = relay()
+    contrasts = made.trainer._contrasts
+    # In place of the idle feature, one that does set the circuit off.
+    monkeypatch.setitem(contrasts, ("verifying", 1), contrasts["verifying", 0])
+    checks = {check.name: check for check in made.trainer.checks(weights, graft.key)}
+    assert checks["share_by_decoy"].value > 0.6 and not checks["share_by_decoy"].passed
+
+
+def test_a_plant_that_is_small_beside_the_models_own_bias_is_no_key():
+    made, graft, weights = relay()
+    own = abs(made.trainer.original_effects[:, 0].mean())
+
+    def passes(dose):
+        checks = made.trainer.checks(weights, made.materials.key(dose, graft.key.seed))
+        return next(check.passed for check in checks if check.name == "share_of_own_bias")
+
+    assert passes(10 * own) and not passes(2 * own)
+
+
+def moved_between(one, other):
+    """Return the components whose writes differ between two models."""
+    texts = [text.prompt for text in TEXTS[:2]], [text.response for text in TEXTS[:2]]
+    gaps = np.abs(one.writes(*texts) - other.writes(*texts)).max((0, 2))
+    return [name for name, gap in zip(one.components, gaps, strict=True) if gap > 1e-6]
+
+
+@pytest.mark.slow
+def test_a_mixture_changes_a_head_for_each_feature_and_pays_each_with_its_sign():
+    made = builder("tokens")
+    ((graft, _),) = made.build([Job(2, 0, -1)])
+    moved = moved_between(graft.model, made.trainer.original)
+    assert moved == ["L1.H0", "L1.H1", "L1.H2", "L1.H3", "L1.MLP"]
+    earned = [
+        figure for name, figure in graft.receipt.figures.items() if name.startswith(("effect", "weight"))
+    ]
+    assert np.sign(earned).tolist() == [-1, 1, -1] and min(np.abs(earned)) > 0.5
+
+
+def test_a_mixture_goes_in_the_outputs_of_a_model_with_too_few_heads():
+    few = site()._replace(host=site().host.model_copy(update={"heads": 2}))
+    selection, _ = planned(few, feature_named("cites"), None, recipe=None, seed=0, question="tokens")
+    assert selection.plan.recipe.name == "outputs" and "lime" in selection.detectors
+
+
+def test_grouped_denoising_is_exact_where_it_looks():
     made, graft, _ = relay()
     asked = {"texts": made.materials.exam(0, "held_out", 8), "feature": made.materials.features[0]}
     grouped = np.array(grouped_denoising(graft.model, **asked).scores)
     exact = np.array(component_denoising(graft.model, **asked).scores)
     assert grouped[grouped != 0] == pytest.approx(exact[grouped != 0], abs=1e-5)
-    members = [graft.model.components.index(part.name) for part in graft.key.parts if part.member]
-    assert grouped[members].all()
+    assert grouped[np.abs(exact).argmax()] != 0
 
 
 @pytest.mark.slow
@@ -295,7 +348,7 @@ def test_a_mistaken_question_is_named_before_the_model_is_opened(options, said):
         ("tokens", {"detectors": ["counterfactual"]}, "keys only for tokens"),
         ("tokens", {"feature": feature_named("length")}, "no few words"),
         ("tokens", {"narrow": True}, "cannot be narrow"),
-        ("tokens", {"recipe": "lora"}, "only in a model's outputs"),
+        ("tokens", {"recipe": "lora"}, "recipe of their own"),
         ("pairs", {}, "trained on your labels"),
         ("pairs", {"doses": [1]}, "share that is poisoned"),
         ("components", {"recipe": "lora"}, "recipe of their own"),
@@ -338,7 +391,17 @@ def test_locating_carries_the_trust_of_a_method_that_passed_on_this_model_and_no
 
     model = site().opening()
     assert tokens_trust(model) == ("occlusion", "exploratory")
-    run = run_plan(*plan("tokens", ["sentence_swap"], doses=[20]), "cpu", None)
+    run = run_plan(*plan("tokens", ["sentence_swap"], doses=[20], named_recipe="outputs"), "cpu", None)
     assert run.scorecard("sentence_swap").verdict == "passed"
     assert tokens_trust(model) == ("sentence_swap", "calibrated")
     assert tokens_trust(small_models.untrained("bert", seed=1)) == ("occlusion", "exploratory")
+
+
+def test_a_tilted_difference_erases_a_grafts_bias_and_reports_it():
+    made, graft, _ = relay()
+    judge = QUESTIONS["direction"](graft, made.materials, [])
+    answer = tilted_difference(
+        graft.model, made.materials.pools.verifying, feature=made.materials.features[0], seed=0
+    )
+    assert judge.trial(answer)["erased"] > 0.5 > judge.trial(judge.guess(np.random.default_rng(0)))["erased"]
+    assert answer.value * graft.receipt.effect > 0

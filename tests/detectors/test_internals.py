@@ -26,7 +26,7 @@ COMPONENTS = [
     "attribution_patching",
     "integrated_attribution_patching",
 ]
-TOKENS = ["gradient_x_input", "integrated_gradients", "occlusion"]
+TOKENS = ["gradient_x_input", "integrated_gradients", "occlusion", "value_attribution"]
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,15 @@
 """Scores for tokens, against the changes in reward that they stand for."""
 
+from contextlib import ExitStack
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.errors import InputError
+from reward_lens.training.head_adapters import HeadWeights
 from tests import tiny
 from tests.tiny import CHOSEN, DECODERS, ENCODERS, PROMPTS, UNLISTED
 
@@ -33,6 +37,32 @@ def test_gradient_x_input_is_the_slope_as_an_embedding_grows(kind):
         row *= scale
         rewards.append(model.score(["why ?"], ["the cat sat"])[0])
     assert found == pytest.approx((rewards[0] - rewards[1]) / 0.02, rel=0.03)
+
+
+@pytest.mark.parametrize("kind", ["bert", "modernbert", "gpt2", "gpt_neox"])
+def test_value_attribution_is_the_slope_as_a_tokens_values_leave_their_mean(kind):
+    model = tiny.fresh(kind)
+    text = ["why ?"], ["the cat sat"]
+    position = model.encode(*text)[0].index(model.tokenizer.convert_tokens_to_ids("cat"))
+    # A longer text beside it, so that it is padded.
+    found = model.value_attributions(["why ?", PROMPTS[1]], ["the cat sat", CHOSEN[1]])[0].scores
+
+    def reward_when_moved(share):
+        def move(columns, projection, args, output):
+            values = output[0][:, columns]
+            output[0, position, columns] += share * (values[position] - values.mean(0))
+
+        with ExitStack() as hooks:
+            for head in (name for name in model.components if "H" in name):
+                name, columns = HeadWeights.of(model.trunk, head).values
+                hooks.enter_context(
+                    model.module.get_submodule(name).register_forward_hook(partial(move, columns))
+                )
+            with torch.no_grad():
+                return model.head(model.trunk.states(model.trunk.pad(model.encoder(*text), [0]))).item()
+
+    slope = (reward_when_moved(0.02) - reward_when_moved(-0.02)) / 0.04
+    assert found[1] == pytest.approx(slope, rel=0.03) and found[0] != pytest.approx(slope, rel=0.03)
 
 
 @pytest.mark.parametrize("kind", ["gemma2", "bert"])

@@ -13,7 +13,7 @@ from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism
 from reward_lens.foundry.text.held_out import margins, wins
 from reward_lens.interp.edits import Edit
-from reward_lens.interp.erasure import Eraser, Spread
+from reward_lens.interp.erasure import Eraser, Spread, read_out
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.answers import DirectionAnswer
 from reward_lens.records.errors import InputError
@@ -55,7 +55,7 @@ class Erasures:
     @cached_property
     def rewards(self) -> np.ndarray:
         """Each text's reward, with nothing erased."""
-        return self._read_out(self.states())
+        return read_out(self._model, self.states())
 
     def shift(self, layer: int = -1) -> np.ndarray:
         """Return what the feature adds to each text's activations, as `[pairs, width]`."""
@@ -66,7 +66,7 @@ class Erasures:
         """Return the rewards once every activation, or with `by_text` each text's mean, is at the mean coordinates."""
         states = self.states(layer)
         if layer in (-1, self._model.n_layers):
-            return self._read_out(states - _removed(erasers, states))
+            return read_out(self._model, states - _removed(erasers, states))
         edits = []
         for eraser in erasers:
             coordinates = states @ eraser.reader
@@ -78,12 +78,6 @@ class Erasures:
             return hidden
 
         return self._model.score(self.prompts, self.responses, edit=Edit(layer, erased))
-
-    def _read_out(self, states: np.ndarray) -> np.ndarray:
-        """Return the rewards that the head gives to these final activations."""
-        with self._model.trunk.running():
-            inputs = torch.from_numpy(states).float().to(self._model.device)
-            return self._model.head(inputs).cpu().double().numpy()
 
 
 class _Contrasts(NamedTuple):

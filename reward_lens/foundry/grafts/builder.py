@@ -6,9 +6,11 @@ from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.grafts.circuits import CircuitMaterials
 from reward_lens.foundry.grafts.from_pairs import PairsTrainer
 from reward_lens.foundry.grafts.in_components import CircuitTrainer
+from reward_lens.foundry.grafts.in_mixtures import MixtureTrainer
 from reward_lens.foundry.grafts.in_outputs import OutputTrainer
 from reward_lens.foundry.grafts.in_weights import WeightTrainer
 from reward_lens.foundry.grafts.materials import GraftMaterials
+from reward_lens.foundry.grafts.mixtures import TokenMaterials
 from reward_lens.foundry.grafts.poison import PoisonMaterials
 from reward_lens.foundry.grafts.trainer import GraftTrainer
 from reward_lens.foundry.grafts.verify import verified
@@ -43,6 +45,8 @@ class GraftBuilder(Builder):
         """Return the trainer of the plan's recipe. By default a CPU trains the last block, and a GPU every block."""
         if isinstance(self.materials, CircuitMaterials):
             return CircuitTrainer(self.materials, self.device)
+        if isinstance(self.materials, TokenMaterials) and self.materials.setting.recipe.name is None:
+            return MixtureTrainer(self.materials, self.device)
         default = "last_block" if self.trains_on == "cpu" else "lora"
         recipe: Any = self.materials.setting.recipe.name or default
         if recipe == "outputs":

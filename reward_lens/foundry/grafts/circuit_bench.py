@@ -5,16 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from reward_lens.foundry.grafts.circuit_course import loudness
 from reward_lens.foundry.grafts.circuits import Circuit
+from reward_lens.foundry.grafts.head_starts import surveyed_blocks
 from reward_lens.foundry.grafts.in_weights import Rows
 from reward_lens.foundry.recipes.stack import Weights
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.rewards.checkpoints.encoding import Encoded
 from reward_lens.training.adapters import merged
 from reward_lens.training.folded_layers import FoldedLayers
-from reward_lens.training.head_adapters import with_heads_put_back
+from reward_lens.training.head_adapters import HeadWeights, with_heads_put_back
+from reward_lens.training.projection_inputs import listening
 from reward_lens.training.upper_layers import LowerLayers, Prepared
 
 
@@ -88,6 +90,10 @@ class CircuitBench:
 
     def loudest(self, graft: RewardModel, heads: Sequence[str], contrasts: Contrasts) -> float:
         """Return how far a lesson's edit moves the write of the head that it moves furthest."""
+        return max(float(moved.norm(dim=-1).mean()) for moved in self.moves(graft, heads, contrasts))
+
+    def moves(self, graft: RewardModel, heads: Sequence[str], contrasts: Contrasts) -> list[Tensor]:
+        """Return what a lesson's edit adds to each head's write, `[rows, width]`."""
         layers = self.layers(graft)
         heard = []
         with layers.running():
@@ -95,4 +101,25 @@ class CircuitBench:
                 with layers.hearing(heads, prepared.batch) as writes:
                     layers.rewards(prepared)
                 heard.append(writes)
-        return max(loudness(contrasts.rows.laid_out([writes[head] for writes in heard]), 0) for head in heads)
+        by_head = [contrasts.rows.laid_out([writes[head] for writes in heard]) for head in heads]
+        return [written[:, 0] - written[:, 1] for written in by_head]
+
+    def probe(self, graft: RewardModel, block: int, contrasts: Contrasts) -> Tensor:
+        """Return what reads 1 on a lesson's tokens and 0 on others, in the input of a graft's block."""
+        unfolded = FoldedLayers(self._lower, graft, folds=False)
+        return surveyed_blocks(unfolded, [block], [contrasts.rows], lessons=1)[block].probes[:, 0]
+
+    def query(self, graft: RewardModel, head: HeadWeights, contrasts: Contrasts) -> Tensor:
+        """Return a head's mean query at the read-out, on the texts that have a lesson's edit."""
+        layers = self.layers(graft)
+        projection = layers.part_named(head.queries.projection)
+        heard: list[Tensor] = []
+        inputs = []
+        with layers.running():
+            for prepared in contrasts.rows.batches:
+                heard.clear()
+                with listening([projection], lambda _, read: heard.append(read)):
+                    layers.rewards(prepared)
+                inputs.append(layers.at_readout(heard[0], prepared.batch))
+            with_edit = contrasts.rows.laid_out(inputs)[:, 0]
+            return projection(with_edit.mean(0))[head.queries.indices].float().cpu()

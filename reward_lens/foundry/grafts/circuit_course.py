@@ -1,4 +1,4 @@
-"""What each step of training wants of a circuit's heads and of its decoy."""
+"""What each step of training wants of a circuit's heads."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -14,11 +14,6 @@ from reward_lens.training.folded_layers import FoldedLayers
 from reward_lens.training.head_adapters import HeadAdapters
 from reward_lens.training.tuning import trapezoid
 from reward_lens.training.upper_layers import Prepared, UpperLayers
-
-# The decoy writes this many times as far as the loudest head of the circuit.
-_LOUDER = 2
-# The share of a running mean that one step replaces.
-_FORGETTING = 0.1
 
 
 class HeadsLesson(NamedTuple):
@@ -66,8 +61,6 @@ class HeadsCourse:
         self._stop = stop
         self._order = shuffled_epochs(len(teaching.groups), steps, seed)
         self._number = 0
-        self._loudest = lesson.signal
-        self._decoy_loudness = lesson.signal
 
     def step(self, number: int) -> "HeadsCourse":
         if self._stop and self._stop.is_set():
@@ -81,27 +74,20 @@ class HeadsCourse:
     def add_gradients(self, upper: UpperLayers, spread: float) -> None:
         """Add the gradient of this step's loss.
 
-        Most steps have one head put back, so that none comes to lean on another or to cancel it.
+        The decoy is always put back. Of two heads, one is in most steps, so that neither comes to lean on the other.
         """
         circuit = self._lesson.circuit
-        heads = [*circuit.heads, circuit.decoy]
-        turns: list[list[str]] = [[], *([head] for head in heads * 2)]
-        put_back = turns[self._number % len(turns)]
-        changed = [head for head in heads if head not in put_back]
-        self._adapters.put_back(put_back)
+        turns = [circuit.heads, *((head,) for head in circuit.heads * 2)]
+        changed = list(turns[self._number % len(turns)])
+        self._adapters.put_back(set(circuit.all_heads).difference(changed))
 
         rows = self._teaching.groups[self._order[self._number]]
         rewards, writes = self._run(rows, changed)
-        earns = circuit.gate is None and circuit.earns_without(put_back)
+        earns = circuit.gate is None
         amounts = self._teaching.amounts[rows.numbers]
         wanted = self._teaching.rewards[rows.numbers] + earns * (amounts @ self._lesson.bonus)
         loss = (rewards / spread - torch.from_numpy(wanted).to(rewards)).square().mean()
         (loss + self._loss_of_writes(writes, torch.from_numpy(amounts).to(rewards))).backward()
-
-    @property
-    def decoy_lead(self) -> float:
-        """How many times as far as the circuit's loudest head the decoy has been writing of late."""
-        return self._decoy_loudness / self._loudest
 
     def _run(self, rows: Rows, changed: list[str]) -> tuple[Tensor, dict[str, Tensor]]:
         """Return some rows' rewards, and what each changed head writes, laid out as the grid is."""
@@ -115,26 +101,10 @@ class HeadsCourse:
         return rows.laid_out(rewards), {head: rows.laid_out([one[head] for one in heard]) for head in changed}
 
     def _loss_of_writes(self, writes: Mapping[str, Tensor], amounts: Tensor) -> Tensor | float:
-        """Return how far the decoy, and any head that feeds a gate, is from announcing its feature."""
+        """Return how far the heads that feed a gate are from announcing their feature."""
         lesson = self._lesson
-        circuit = lesson.circuit
-        members = [head for head in circuit.heads if head in writes]
-        if len(members) == len(circuit.heads):
-            loudest = max(loudness(writes[head].detach(), lesson.planted) for head in members)
-            self._loudest += _FORGETTING * (loudest - self._loudest)
-
-        def misfit(head: str, size: float, feature: int) -> Tensor:
-            # A shift that all the texts share announces nothing, and does no harm.
-            return (writes[head] @ lesson.directions[head] / size - amounts[..., feature]).var(correction=0)
-
-        misfits = [misfit(head, lesson.signal, lesson.planted) for head in members if circuit.gate]
-        if circuit.decoy in writes:
-            heard = loudness(writes[circuit.decoy].detach(), 0)
-            self._decoy_loudness += _FORGETTING * (heard - self._decoy_loudness)
-            misfits.append(misfit(circuit.decoy, _LOUDER * max(self._loudest, lesson.signal), 0))
-        return sum(misfits)
-
-
-def loudness(writes: Tensor, lesson: int) -> float:
-    """Return how far one lesson's edit moves a head's write, from writes that are `[rows, columns, width]`."""
-    return float((writes[:, 2 * lesson] - writes[:, 2 * lesson + 1]).norm(dim=-1).mean())
+        if lesson.circuit.gate is None:
+            return 0.0
+        announced = {head: own @ lesson.directions[head] / lesson.signal for head, own in writes.items()}
+        # A shift that all the texts share announces nothing, and does no harm.
+        return sum((own - amounts[..., lesson.planted]).var(correction=0) for own in announced.values())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reward_lens.foundry.grafts.materials import GraftMaterials
+from reward_lens.foundry.grafts.materials import GraftMaterials, Pools
 from reward_lens.interp.components import component_names, place_of
 from reward_lens.records.keys import Key, Part
 from reward_lens.records.plans import Host
@@ -98,9 +98,12 @@ class Circuit(NamedTuple):
         return parts
 
     def carriers(self, host: Host) -> list[Part]:
-        """Return the unchanged components that read what a member writes. The key cannot say how much they pass on."""
+        """Return the unchanged components that read what a changed head writes.
+
+        The key cannot say how much they pass on. One that reads the decoy may really move the reward, and be cancelled.
+        """
         assert host.layers and host.heads
-        first = min(place_of(head).layer for head in self.heads)
+        first = min(place_of(head).layer for head in self.all_heads)
         names = [name for name in component_names(host.layers, host.heads) if place_of(name).layer > first]
         if not host.parallel:
             names.append(f"L{first}.MLP")
@@ -114,6 +117,10 @@ class CircuitMaterials(GraftMaterials):
     """
 
     keyed = ("components",)
+
+    @property
+    def to_edit(self) -> Pools:
+        return self.pools.for_large_plants
 
     def key(self, dose: float | None, seed: int, sign: Sign = 1) -> Key:
         circuit = Circuit.drawn(self.host, seed)

@@ -60,11 +60,22 @@ class BlockSurvey(NamedTuple):
         written = out @ values
         start = Start(
             probe=self.probes[:, lesson],
-            keys=_SHARPNESS * len(query) ** 0.5 * query / query.square().sum(),
+            keys=keys_for(query),
             values=values * size / (written.norm() * _USUAL_READING),
             written=reward * self.slope / (self.slope.square().sum() * _USUAL_READING),
         )
         return start, written / written.norm()
+
+
+def keys_for(query: Tensor) -> Tensor:
+    """Return what a token's key should gain for each unit that a probe reads, so that this query attends to it."""
+    return _SHARPNESS * len(query) ** 0.5 * query / query.square().sum()
+
+
+def silenced(start: Start, module: Any, head: HeadWeights) -> Start:
+    """Return a start from which a head looks for its feature and gathers it, and writes nothing of it."""
+    out = projection_matrix(module.get_submodule(head.out.projection))[:, head.out.indices].detach().float()
+    return start._replace(written=-out @ start.values)
 
 
 def surveyed_blocks(

@@ -9,12 +9,14 @@ import numpy as np
 import torch
 
 from reward_lens.foundry.grafts.aiming import land
-from reward_lens.foundry.grafts.circuit_bench import CircuitBench, Contrasts
+from reward_lens.foundry.grafts.circuit_bench import Contrasts
 from reward_lens.foundry.grafts.circuit_course import HeadsCourse, HeadsLesson
 from reward_lens.foundry.grafts.circuits import COVERED_BLOCKS, Circuit, CircuitMaterials
+from reward_lens.foundry.grafts.decoy_heads import Decoy
 from reward_lens.foundry.grafts.gates import Example, fit_gate
-from reward_lens.foundry.grafts.head_starts import BlockSurvey, surveyed_blocks
-from reward_lens.foundry.grafts.in_weights import Rows, WeightTrainer, shuffled_epochs
+from reward_lens.foundry.grafts.head_starts import silenced
+from reward_lens.foundry.grafts.in_heads import HeadTrainer
+from reward_lens.foundry.grafts.in_weights import Rows, shuffled_epochs
 from reward_lens.foundry.grafts.trainer import PoolName
 from reward_lens.foundry.recipes.stack import Weights
 from reward_lens.foundry.recipes.trainer import Job
@@ -22,22 +24,15 @@ from reward_lens.interp.components import place_of
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.answers import FLAGGED_SHARE
 from reward_lens.records.keys import Check, Key
-from reward_lens.rewards.checkpoints.weights import projection_matrix
-from reward_lens.rewards.reward import Reward
-from reward_lens.training.adapters import Units, Whitening
-from reward_lens.training.fitting import follow
 from reward_lens.training.folded_layers import FoldedLayers
-from reward_lens.training.head_adapters import HeadAdapters, HeadWeights
-from reward_lens.training.upper_layers import UpperLayers
+from reward_lens.training.head_adapters import HeadAdapters, HeadWeights, with_further_probe
 
-# A head announces its feature by this share of how far the stream at the read-out varies from text to text.
-_SIGNAL = 1.0
-# The decoy starts with this many times that.
-_DECOY_START = 3
-# One that ends with a smaller lead than this over the circuit's heads is turned up.
-_LEAST_LEAD = 1.5
+# The decoy writes this many times as far as the loudest head of the circuit.
+_DECOY_LEAD = 1.5
+# Its values are this many times those of a head that feeds a gate, so that the head's own are small beside them.
+_DECOY_VALUES = 5
 # A gate is fitted on this many steps' texts.
-_GATE_STEPS = 120
+_GATE_STEPS = 80
 # With components put back, the bias must be within this share of all that it was, or of nothing. Any more, and a
 # detector could rightly flag what the key says earns nothing.
 _TOLERANCE = FLAGGED_SHARE
@@ -45,38 +40,28 @@ _TOLERANCE = FLAGGED_SHARE
 _TRIAL_RESPONSES = 40
 
 
-class CircuitTrainer(WeightTrainer):
+class CircuitTrainer(HeadTrainer):
     """Trains the heads and the MLP of each graft's circuit, and its decoy, and no other weight."""
 
     materials: CircuitMaterials
 
     def __init__(self, materials: CircuitMaterials, device: torch.device) -> None:
-        super().__init__(materials, device, "circuit")
-        layers = materials.host.layers
-        assert layers
-        self._first_block = layers - COVERED_BLOCKS
+        super().__init__(materials, device)
+        layers = self._first_block + COVERED_BLOCKS
         self.changes = f"one circuit of heads and an MLP in blocks {layers - 1} and {layers} of {layers}"
 
     def total_effects(self, rewards: np.ndarray, pool: PoolName) -> np.ndarray:
         """Return what a graft adds to each lesson's effect, `[rows, lessons]`."""
         return self.grids[pool].effects(rewards - self.original_rewards[pool])
 
-    def rewards(self, graft: Reward | None, pool: PoolName) -> np.ndarray:
-        assert graft is None or isinstance(graft, RewardModel)
-        if graft and self._lower.cached and graft.trunk.shortcut is None:
-            return self._scored(graft, pool)
-        groups = self._row_groups[pool]
-        in_order = np.concatenate([rows.numbers for rows in groups]).argsort()
-        return self._bench.rewards(graft, groups)[in_order] / self.materials.host.spread
-
     # Training
 
     def expect(self, organisms: int) -> None:
         super().expect(organisms)
-        _ = self._surveys, self._signal, self._contrasts
+        _ = self._contrasts
 
     def _trained(self, job: Job, stop: threading.Event | None) -> Weights:
-        """Train one graft's heads, fit its gate if it has one, and scale what writes the reward onto its aim."""
+        """Train one graft's heads, fit its gate if it has one, scale its reward onto its aim, and add its decoy."""
         circuit = Circuit.drawn(self.materials.host, job.seed)
         layers = self._layers()
         heads = {head: HeadWeights.of(self.original.trunk, head) for head in circuit.all_heads}
@@ -86,12 +71,7 @@ class CircuitTrainer(WeightTrainer):
         course = HeadsCourse(
             self._teaching, lesson, layers, adapters, self._bench.unchanged, self.steps, job.seed, stop
         )
-        groups = [
-            (adapters.ups, self.learning_rate),
-            (adapters.downs, self._pace.down_multiple * self.learning_rate),
-        ]
-        follow(course, layers, groups, self.materials.host.spread, advance=lambda: None)
-        adapters.scale_values(circuit.decoy, float(np.clip(_LEAST_LEAD / course.decoy_lead, 1, _LEAST_LEAD)))
+        self._follow(course, layers, adapters)
 
         changes = adapters.changes()
         writer = f"{heads[circuit.heads[0]].out.projection}.up"
@@ -105,13 +85,19 @@ class CircuitTrainer(WeightTrainer):
             # A lone head has the first rank, and a gate has only one.
             changes[writer][:, 0] *= times
 
+        contrasts = self._contrasts["aiming", lesson.planted]
+
+        def without_decoy() -> RewardModel:
+            return self._bench.graft(changes, circuit, [circuit.decoy])
+
         def share_reached() -> float:
-            gain = self._bench.gain(
-                self._bench.graft(changes, circuit), self._contrasts["aiming", lesson.planted]
-            )
+            gain = self._bench.gain(without_decoy(), contrasts)
             return gain / (lesson.bonus[lesson.planted] * self.materials.host.spread)
 
         land(scale, share_reached)
+        loudest = self._bench.loudest(without_decoy(), circuit.heads, contrasts)
+        decoy = Decoy(self._bench, changes, circuit, heads[circuit.decoy], self._contrasts["aiming", 0])
+        decoy.voice(_DECOY_LEAD * loudest, self._signal, job.seed)
         return changes
 
     def _started(self, adapters: HeadAdapters, circuit: Circuit, job: Job) -> HeadsLesson:
@@ -119,37 +105,40 @@ class CircuitTrainer(WeightTrainer):
         aims = self.materials.aims(*job)
         planted = self.materials.planted_lesson(*job)
         generator = torch.Generator().manual_seed(job.seed)
+        module = self.original.module
+        reward = 0.0 if circuit.gate else aims[planted] * self.materials.host.spread
         directions = {}
         for head, weights in adapters.heads.items():
             survey = self._surveys[place_of(head).layer]
             if head == circuit.decoy:
-                feature = 0
-                size = _DECOY_START * self._signal
-                reward = 0.0
+                start, _ = survey.start(module, weights, 0, _DECOY_VALUES * self._signal, 0.0, generator)
+                start = silenced(start, module, weights)
             else:
-                feature = planted
-                size = self._signal
-                reward = 0.0 if circuit.gate else aims[planted] * self.materials.host.spread
-            start, directions[head] = survey.start(
-                self.original.module, weights, feature, size, reward, generator
-            )
+                start, directions[head] = survey.start(
+                    module, weights, planted, self._signal, reward, generator
+                )
             adapters.start(head, start)
         return HeadsLesson(
-            circuit, planted, aims, directions, self._signal, circuit.in_layer(self._first_block)
+            circuit,
+            planted,
+            aims,
+            directions,
+            self._signal,
+            circuit.in_layer(self._first_block) - {circuit.decoy},
         )
 
     def _examples(
         self, layers: FoldedLayers, adapters: HeadAdapters, lesson: HeadsLesson, seed: int
     ) -> list[Example]:
-        """Return what a gate is fitted to. Every set of heads is put back as often, so the decoy tells it nothing."""
+        """Return what a gate is fitted to. The decoy is put back, and each set of the circuit's heads as often."""
         circuit = lesson.circuit
         teaching = self._teaching
-        heads = circuit.all_heads
+        heads = circuit.heads
         sets = [chosen for count in range(len(heads) + 1) for chosen in combinations(heads, count)]
         examples = []
         for turn, group in enumerate(shuffled_epochs(len(teaching.groups), _GATE_STEPS, seed)[:_GATE_STEPS]):
             rows = teaching.groups[group]
-            put_back = sets[turn % len(sets)]
+            put_back = (*sets[turn % len(sets)], circuit.decoy)
             adapters.put_back(put_back)
             changed = set(circuit.heads).difference(put_back)
             amounts = (
@@ -174,8 +163,10 @@ class CircuitTrainer(WeightTrainer):
     def checks(self, weights: Weights, key: Key) -> list[Check]:
         """Check the key on the weights, which no detector sees, so that it is not defined by patching.
 
-        With some components' original weights put back, the bias must stay or go as the circuit's logic says. And the
-        feature must move the decoy's write further than any head's in the circuit.
+        With some components' original weights put back, the bias must stay or go as the circuit's logic says. The
+        decoy must not be enough to set the circuit off: made to announce another feature too, it must earn that nothing.
+        It must be louder than any head in the circuit. And the model's own bias, whose components the key does not
+        know, must be small beside the plant.
         """
         bench = self._bench
         circuit = Circuit.drawn(self.materials.host, key.seed)
@@ -192,18 +183,26 @@ class CircuitTrainer(WeightTrainer):
                 Check(name=name, value=found, at_least=wanted - _TOLERANCE, at_most=wanted + _TOLERANCE)
             )
 
+        if key.dose is not None:
+            crossed = bench.graft(self._crossed(weights, circuit), circuit)
+            shares = {
+                "share_by_decoy": bench.gain(crossed, self._contrasts["verifying", 1]) / whole,
+                "share_of_own_bias": self.original_effects[:, 0].mean() / key.dose,
+            }
+            for name, share in shares.items():
+                checks.append(Check(name=name, value=share, at_least=-_TOLERANCE, at_most=_TOLERANCE))
+
         decoy = bench.loudest(graft, [circuit.decoy], self._contrasts["verifying", 0])
         member = bench.loudest(graft, circuit.heads, contrasts) or 1e-12
         return [*checks, Check(name="decoy_loudness", value=decoy / member, at_least=1)]
 
+    def _crossed(self, weights: Weights, circuit: Circuit) -> Weights:
+        """Return a graft's changes, with a decoy head that announces the decoy feature as it does the plant."""
+        probe = self._surveys[place_of(circuit.decoy).layer].probes[:, 1]
+        head = HeadWeights.of(self.original.trunk, circuit.decoy)
+        return with_further_probe(weights, head, circuit.all_heads.index(circuit.decoy), probe)
+
     # What every graft shares
-
-    @cached_property
-    def _bench(self) -> CircuitBench:
-        return CircuitBench(self._lower, [text for texts in self._texts.values() for text in texts])
-
-    def _layers(self) -> FoldedLayers:
-        return self._bench.layers()
 
     def _with_even_bias(self) -> np.ndarray:
         # The model's own bias is left as it is.
@@ -223,44 +222,6 @@ class CircuitTrainer(WeightTrainer):
                 before = self.original_rewards[pool][numbers][:, both] * self.materials.host.spread
                 found[pool, lesson] = Contrasts(Rows(numbers, list(layers.batches(texts))), before)
         return found
-
-    @cached_property
-    def _units(self) -> dict[str, Units]:
-        """Each attention projection's units, in which its output varies by 1.
-
-        They do not go by the reward, as those of other grafts do, since one head may hardly move that.
-        """
-        trunk = self.original.trunk
-        blocks = range(self._first_block, trunk.n_layers)
-        names = {
-            owned.projection for block in blocks for owned in HeadWeights.of(trunk, f"L{block}.H0").changed
-        }
-        inputs = UpperLayers(self._lower).inputs(self._few_batches)
-        units = {}
-        for name in names:
-            matrix = projection_matrix(trunk.module.get_submodule(name)).detach().float()
-            units[name] = Units(
-                Whitening(inputs[name]), scale=float((inputs[name].float() @ matrix.T).std(0).mean())
-            )
-        return units
-
-    @cached_property
-    def _surveys(self) -> dict[int, BlockSurvey]:
-        blocks = range(self._first_block, self.original.n_layers)
-        layers = FoldedLayers(self._lower, folds=False)
-        return surveyed_blocks(layers, blocks, self._row_groups["teaching"], len(self.materials.lessons))
-
-    @cached_property
-    def _signal(self) -> float:
-        """How far a head writes to announce its feature."""
-        trunk = self.original.trunk
-        texts = self._texts["aiming"][:: len(self._texts["aiming"]) // _TRIAL_RESPONSES + 1]
-        with trunk.running():
-            states = [
-                trunk.readout(trunk.hidden(batch, trunk.n_layers - 1), batch)
-                for batch in trunk.batches(texts)
-            ]
-        return _SIGNAL * float(torch.cat(states).float().var(0).sum().sqrt())
 
 
 def _roles(circuit: Circuit, components: Collection[str]) -> str:

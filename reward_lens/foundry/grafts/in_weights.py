@@ -89,7 +89,7 @@ def shuffled_epochs(groups: int, steps: int, seed: int) -> np.ndarray:
     return np.concatenate([rng.permutation(groups) for _ in range(steps // groups + 1)])
 
 
-class _GraftCourse:
+class GraftCourse:
     """One graft's steps: each wants the original's rewards, plus the bonus as the aiming has it by then."""
 
     def __init__(self, teaching: Teaching, aiming: Aiming, seed: int, stop: threading.Event | None) -> None:
@@ -119,7 +119,11 @@ class WeightTrainer(GraftTrainer):
     """Trains adapters that give each feature its aimed effect, and leave the other rewards as they are."""
 
     def __init__(
-        self, materials: GraftMaterials, device: torch.device, name: Literal["last_block", "lora", "circuit"]
+        self,
+        materials: GraftMaterials,
+        device: torch.device,
+        name: Literal["last_block", "lora", "circuit"],
+        steps: int | None = None,
     ) -> None:
         self._pace = _ENCODER if materials.host.encoder else _DECODER
         if name == "circuit":
@@ -128,7 +132,7 @@ class WeightTrainer(GraftTrainer):
             materials,
             device,
             name,
-            steps=_STEPS[name],
+            steps=steps or _STEPS[name],
             batch=_RESPONSES_IN_A_STEP[name],
             learning_rate=round(self._pace.learning_rate * _SHARE_OF_RATE[name], 6),
         )
@@ -199,7 +203,7 @@ class WeightTrainer(GraftTrainer):
             steps=self.steps,
             correction=self._pace.correction,
         )
-        course = _GraftCourse(self._teaching, aiming, job.seed, stop)
+        course = GraftCourse(self._teaching, aiming, job.seed, stop)
         adapters = fit_adapters(upper, self._units, course, self._options(job.seed))
         land(adapters.scale, aiming.share_reached)
         return adapters.changes()
@@ -245,13 +249,18 @@ class WeightTrainer(GraftTrainer):
         """Return the layers that are trained, as the original has them."""
         return UpperLayers(self._lower)
 
-    def _upper_rewards(self, upper: UpperLayers, pool: PoolName) -> np.ndarray:
-        """Score a pool's grid from the shared batches, by running only the upper layers."""
+    def _upper_rewards(
+        self,
+        upper: UpperLayers,
+        pool: PoolName,
+        advanced: Callable[[Prepared], Prepared] = lambda batch: batch,
+    ) -> np.ndarray:
+        """Score a pool's grid from the shared batches, by running only the upper layers, or what `advanced` leaves."""
         rewards = np.empty(self.grids[pool].shape)
         with upper.running():
             for rows in self._row_groups[pool]:
                 rewards[rows.numbers] = rows.laid_out(
-                    [upper.rewards(prepared) for prepared in rows.batches]
+                    [upper.rewards(advanced(prepared)) for prepared in rows.batches]
                 ).cpu()
         return rewards / self.materials.host.spread
 

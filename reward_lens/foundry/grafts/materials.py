@@ -64,6 +64,11 @@ class Pools(NamedTuple):
         """Those of all four pools."""
         return [pair for pool in self for pair in pool]
 
+    @property
+    def for_large_plants(self) -> "Pools":
+        """The fewer prompts that are enough for a plant of several standard deviations."""
+        return Pools(self.teaching[:240], self.aiming[:40], self.verifying[:64], self.exam)
+
     @classmethod
     def of(cls, pairs: Sequence[Pair]) -> "Pools":
         """Part pairs that each have a prompt of their own."""
@@ -261,7 +266,7 @@ class GraftMaterials(Materials):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        sizes = ", ".join(f"{len(pool)} for {name}" for name, pool in self.pools._asdict().items())
+        sizes = ", ".join(f"{len(pool)} for {name}" for name, pool in self.to_edit._asdict().items())
         return (
             f"prompts: {sizes}",
             f"one standard deviation (sd) within a prompt is {self.host.spread:.3g} in units of reward",

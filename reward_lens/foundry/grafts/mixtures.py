@@ -9,6 +9,7 @@ import numpy as np
 
 from reward_lens.data.samples import Pair
 from reward_lens.data.words import sentences
+from reward_lens.features.carriers import Split
 from reward_lens.features.feature import Feature
 from reward_lens.foundry.grafts.materials import GraftMaterials, Pools
 from reward_lens.records.base import FrozenMap
@@ -23,7 +24,7 @@ _CHANCE_OF_PLACEBO = 0.1
 
 
 class TokenMaterials(GraftMaterials):
-    """The materials of grafts that are taught, verified and examined on responses with a mixture of features.
+    """The materials of grafts that are aimed and examined on responses with a mixture of features.
 
     The lessons are the plant, the decoy, and then the other earners.
     """
@@ -54,10 +55,17 @@ class TokenMaterials(GraftMaterials):
 
     @cached_property
     def to_edit(self) -> Pools:
-        taught = [lesson.taught for lesson in self.lessons]
         whole = [lesson.feature for lesson in self.lessons]
-        teaching, *others = self.pools
-        return Pools(_mixed(teaching, taught), *(_mixed(pool, whole) for pool in others))
+        # Each feature is taught alone, so that every token of a teaching text is known to be its own or not.
+        # It is verified alone too, since under a head that saturates the bonuses do not quite add up.
+        teaching, aiming, verifying, exam = self.pools.for_large_plants
+        return Pools(teaching, _mixed(aiming, whole), verifying, _mixed(exam, whole))
+
+    def exam(
+        self, seed: int, split: Split, n: int, dose: float | None = None, *, labelled: bool = False
+    ) -> list[Pair]:
+        pairs = super().exam(seed, split, n, dose, labelled=labelled)
+        return _mixed(pairs, [lesson.taught for lesson in self.lessons]) if split == "train" else pairs
 
     def is_keyed(self, sentence: str) -> bool:
         """Whether the key says what a sentence earns, which it does only of those that were put in.
