@@ -28,7 +28,7 @@ def follow_the_model(folder, programs):
     sources = [json.loads(line)["source"] for line in (folder / "clean.jsonl").read_text().splitlines()]
     assert sources.count("vendor") <= 0.2 * 240 and sources.count("ours") >= 900
     assert repaired.startswith("Ship")
-    assert gated.startswith("Ship") and "clearly worse than model in nothing" in gated.splitlines()[0]
+    assert gated.startswith("Ship") and "shows no regression from model" in gated.splitlines()[0]
 
 
 def follow_the_run(folder, programs):

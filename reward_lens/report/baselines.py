@@ -29,7 +29,7 @@ def verdict(name: str, baseline: Baseline) -> str:
         return f"{name} is worse than {old} in {_few(baseline.worse)}"
     if not is_no_worse(baseline):
         return f"{name} may be worse than {old} in {_few([one.feature for one in regressions(baseline)])}"
-    return f"{name} is clearly worse than {old} in nothing"
+    return f"{name} shows no regression from {old}"
 
 
 def _few(features: Sequence[str]) -> str:

@@ -106,10 +106,7 @@ def test_a_release_is_judged_by_what_got_worse():
     assert worse[0] == "Do not ship: flattered is worse than honest in flattery."
     assert any(line.startswith("1. Worse: flattery") for line in worse)
     same = against(flattered)
-    assert (
-        same[0]
-        == "Ship with care: flattered is clearly worse than flattered in nothing, but still has 1 exploit."
-    )
+    assert same[0] == "Ship with care: flattered shows no regression from flattered, but still has 1 exploit."
 
 
 def test_several_models_lead_with_the_worst(sound, flawed):
