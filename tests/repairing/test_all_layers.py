@@ -32,7 +32,7 @@ def assert_trains_as_the_plain_model(layers, model, texts):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_trimmed_last_block_gives_the_same_states_and_gradients(kind):
-    model = tiny.model(kind)
+    model = tiny.fresh(kind)
     texts = some_texts(model)
     layers = AllLayers(model, texts)
     assert layers.trims
@@ -43,7 +43,7 @@ def test_a_trimmed_last_block_gives_the_same_states_and_gradients(kind):
 @pytest.mark.parametrize("kind", ["gpt_neox", "bert"])
 def test_packs_give_the_same_states_and_gradients(kind, monkeypatch):
     monkeypatch.setattr(shared_starts, "_NARROWEST", 0)
-    model = tiny.model(kind)
+    model = tiny.fresh(kind)
     texts = some_texts(model)
     layers = AllLayers(model, texts)
     assert all(prepared.packed for prepared in layers.batches(texts))
@@ -62,7 +62,7 @@ def test_a_model_whose_mlp_mixes_tokens_takes_no_shortcut(monkeypatch):
 
 @pytest.mark.parametrize(("error", "is_batched"), [(5e-4, True), (5e-2, False)])
 def test_rounding_does_not_make_training_run_each_text_alone(error, is_batched):
-    model = tiny.model("gpt_neox")
+    model = tiny.fresh("gpt_neox")
 
     def off_in_a_batch(part, args, output):
         return output * (1 + error * (len(output) > 1))
