@@ -31,7 +31,7 @@ def calibrate(
     ] = None,
     question: Annotated[
         str | None,
-        Option(help="With --model: effect or direction, or (experimental) components, tokens or pairs."),
+        Option(help="With --model: effect, or (experimental) direction, components, tokens or pairs."),
     ] = None,
     flaws: options.Flaws = None,
     dose: Annotated[
