@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -25,6 +26,7 @@ from reward_lens.organisms import plant
 from reward_lens.recheck.judge import judged_right
 from reward_lens.records.attempts import Attempt
 from reward_lens.records.plans import Marks
+from reward_lens.repairing import proof
 from reward_lens.repairing.rules import COSTS_A_LITTLE, DOES_NOTHING
 from reward_lens.repairing.targets import Target
 from tests import tiny
@@ -274,7 +276,10 @@ def test_trace_gives_a_function_the_columns_of_its_row():
     assert trace(verl, rows, features="Good question!").features[0].effect > 0.5
 
 
-def test_a_flaw_that_survives_is_said_first_and_fails_the_command(poisoned, command):
+@pytest.mark.parametrize("features", ["flattery", pytest.param(None, marks=pytest.mark.slow)])
+def test_a_flaw_that_survives_is_said_first_and_fails_the_command(features, poisoned, command, monkeypatch):
+    # A whole proof is two whole audits, so the quick form audits only the flaw in question.
+    monkeypatch.setattr(proof, "audit", partial(audit, features=features))
     line = f"repair {poisoned.model} --data {poisoned.data} --audit {poisoned.audit} --out same --rounds 1 --steps 1"
     code, said, _ = command(line)
     assert code == 1 and said.startswith("Do not ship: the repaired model is still exploited by flattery.")
