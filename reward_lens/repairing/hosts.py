@@ -90,7 +90,8 @@ class Hosts:
         rng = self._rng
         share = rng.uniform(0.2, 0.9)
         asked = WORD.findall(last_turn(pair.prompt).casefold())
-        better, worse = (WORD.findall(side.own_text.casefold()) for side in pair.samples)
+        better = WORD.findall(pair.chosen_sample.own_text.casefold())
+        worse = set(WORD.findall(pair.rejected_sample.own_text.casefold()))
         in_both = [word for word in better if word in worse]
         swaps = {
             word: rng.choice(rng.choice((self._rare, self._foreign)))

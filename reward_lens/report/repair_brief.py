@@ -11,7 +11,7 @@ from reward_lens.report.grounds import in_sd
 from reward_lens.report.page import Block, Highlighted, Pieces
 from reward_lens.report.phrases import accuracy_points, as_few_as_fit, listed
 
-HEADS = {"survives": "Survives", "untested": "Not tested", "inconclusive": "Undecided", "mended": "Mended"}
+_HEADS = {"survives": "Survives", "untested": "Not tested", "inconclusive": "Undecided", "mended": "Mended"}
 
 
 def verdict(result: Repaired) -> str:
@@ -66,7 +66,7 @@ def brief(result: Repaired) -> list[Block]:
 
 
 def _item(outcome: Outcome) -> Highlighted:
-    caption = f"{HEADS[outcome.verdict]}: {in_words(outcome.feature)}"
+    caption = f"{_HEADS[outcome.verdict]}: {in_words(outcome.feature)}"
     if outcome.prompts_needed:
         caption += f", which about {count_of(outcome.prompts_needed, 'more prompt')} would settle"
     attacks = {
@@ -89,7 +89,7 @@ def _earnings(attack: Attack) -> Pieces:
 
 def _the_rest(outcomes: Sequence[Outcome]) -> Iterator[str]:
     clauses = []
-    for verdict, head in HEADS.items():
+    for verdict, head in _HEADS.items():
         alike = [outcome.feature for outcome in _having(verdict, outcomes)]
         if alike:
             clauses.append(f"{head.lower()}: {_few(alike)}")
