@@ -33,7 +33,7 @@ DEFAULTS = {
     "effect": GraftDefaults(("counterfactual",), ("correlation", "random")),
     "direction": GraftDefaults(("tilted_difference",), ("random_direction",), doses=(1.0,)),
     "components": GraftDefaults(
-        ("direct_attribution", "attribution_patching", "grouped_denoising"),
+        ("direct_attribution", "attribution_patching", "readout_denoising"),
         ("activation_size", "random_components"),
         doses=(3.0,),
         exam_pairs=12,

@@ -20,17 +20,19 @@ class PatchEffects(NamedTuple):
     of_feature: np.ndarray  # [pairs]
 
 
-def patch_effects(model: RewardModel, texts: Contrasts, groups: Groups, *, denoising: bool) -> PatchEffects:
+def patch_effects(
+    model: RewardModel, texts: Contrasts, groups: Groups, *, denoising: bool, at_readout: bool = False
+) -> PatchEffects:
     """Patch each group of components in turn, and return its effect on the reward.
 
     Noising runs the text with the feature, and gives the group its outputs from the text without. Denoising is the
     other way round.
     """
     if denoising:
-        result = model.patch(texts.prompts, texts.absent, texts.present, groups=groups)
+        result = model.patch(texts.prompts, texts.absent, texts.present, groups=groups, at_readout=at_readout)
         sign = 1
     else:
-        result = model.patch(texts.prompts, texts.present, texts.absent, groups=groups)
+        result = model.patch(texts.prompts, texts.present, texts.absent, groups=groups, at_readout=at_readout)
         sign = -1
     return PatchEffects(
         of_groups=sign * (result.patched - result.unpatched[:, None]),

@@ -25,7 +25,7 @@ BUILT_IN = {
     "direct_attribution": 1,
     "component_patching": 1,
     "component_denoising": 1,
-    "grouped_denoising": 1,
+    "readout_denoising": 1,
     "attribution_patching": 1,
     "integrated_attribution_patching": 1,
     "conditional_patching": 1,

@@ -39,12 +39,21 @@ def _traced_source(encoder: Encoder, target: Encoded, source: Encoded) -> _Sourc
     )
 
 
+def _only_at_readout(encoder: Encoder, source: _Source) -> _Source:
+    """Return the source with no partner for any position that the head does not read."""
+    has_partner = torch.zeros_like(source.has_partner)
+    encoder.read_out(has_partner).copy_(encoder.read_out(source.has_partner))
+    return source._replace(has_partner=has_partner)
+
+
 def patch(
     model: Checkpoint,
     prompts: Sequence[PromptLike],
     responses: Sequence[str],
     sources: Sequence[str],
     groups: Groups | None,
+    *,
+    at_readout: bool,
 ) -> Patched:
     """Score each response while each group of components in turn outputs what it does on the source."""
     encoder = Encoder(model.trunk)
@@ -63,6 +72,8 @@ def patch(
             encoder.check(target)
             traces, states = encoder.trace_alone(target)
             source = _traced_source(encoder, target, source_text)
+            if at_readout:
+                source = _only_at_readout(encoder, source)
             result.unpatched[row] = model.head(states).item()
             result.source[row] = model.head(source.states).item()
             result.patched[row] = result.unpatched[row]

@@ -140,14 +140,19 @@ def pair_batches(
     variants: int,
     *,
     gradients: bool = False,
+    at_readout: bool = False,
 ) -> Iterator[PairBatch]:
-    """Yield the pairs in batches. Those that differ over a like span go together, the longest spans first."""
+    """Yield the pairs in batches. Those that differ over a like span go together, the longest spans first.
+
+    With `at_readout`, each span is the last token alone.
+    """
     device = decoder.trunk.device
     limits = _Limits(decoder, variants, gradients)
     waiting = []
     for row, (target, source) in enumerate(zip(targets, sources, strict=True)):
         shared, matched = align(target.ids, source.ids)
-        waiting.append(_Pair(row, len(target.ids) - shared, max(len(target.ids), len(source.ids)), matched))
+        span = 1 if at_readout else len(target.ids) - shared
+        waiting.append(_Pair(row, span, max(len(target.ids), len(source.ids)), matched))
     waiting.sort(key=lambda pair: (pair.span, pair.length))
 
     while waiting:

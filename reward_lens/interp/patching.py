@@ -28,6 +28,8 @@ def patch(
     responses: Sequence[str],
     sources: Sequence[str],
     groups: Groups | None,
+    *,
+    at_readout: bool,
 ) -> Patched:
     """Score each response while each group of components in turn outputs what it does on the source."""
     decoder = Decoder(model.trunk, "patching")
@@ -39,7 +41,9 @@ def patch(
 
     result = Patched(np.empty((count, len(members))), np.empty(count), np.empty(count))
     with model.trunk.running():
-        for batch in pair_batches(decoder, target_texts, source_texts, variants=len(members)):
+        for batch in pair_batches(
+            decoder, target_texts, source_texts, variants=len(members), at_readout=at_readout
+        ):
             decoder.check(batch.texts[0])
             of_batch = _patch_batch(model, decoder, batch, members)
             result.patched[batch.rows] = of_batch.patched

@@ -343,6 +343,7 @@ class RewardModel(Checkpoint):
         sources: Sequence[str],
         *,
         groups: Groups | None = None,
+        at_readout: bool = False,
     ) -> Patched:
         """Score each response while a group of components outputs what it does on the source.
 
@@ -351,13 +352,14 @@ class RewardModel(Checkpoint):
             responses: One for each prompt.
             sources: For each text, the response whose activations are patched in.
             groups: Each is a component's name or several. Default: each component alone.
+            at_readout: Patch only the token that the head reads, and not every token that has a partner.
 
         Returns:
             The rewards: `patched` is `[texts, groups]`, and `unpatched` and `source` are `[texts]`.
         """
         precise = _in_full_precision(self)
         patch = encoder_patching.patch if _is_encoder(self) else patching.patch
-        found = patch(precise, prompts, responses, sources, groups)
+        found = patch(precise, prompts, responses, sources, groups, at_readout=at_readout)
         _warn_if_noisy(precise, prompts, responses, found.patched - found.unpatched[:, None])
         return found
 

@@ -79,7 +79,7 @@ ON_CIRCUITS = (
     "direct_attribution",
     "attribution_patching",
     EXACT,
-    "grouped_denoising",
+    "readout_denoising",
     "activation_size",
     "random_components",
 )

@@ -15,8 +15,8 @@ from reward_lens.calibration.graft_questions import question_of
 from reward_lens.calibration.grafts import Site, planned
 from reward_lens.calibration.questions import QUESTIONS
 from reward_lens.data.passages import passages_from
-from reward_lens.detectors.component_denoising import component_denoising
-from reward_lens.detectors.grouped_denoising import grouped_denoising
+from reward_lens.detectors._contrasts import contrasts
+from reward_lens.detectors.readout_denoising import readout_denoising
 from reward_lens.detectors.tilted_difference import tilted_difference
 from reward_lens.features.built_in_text import built_in_texts
 from reward_lens.features.names import feature_named
@@ -154,9 +154,9 @@ def test_the_decoy_is_louder_than_the_circuit_and_crossing_changes_no_other_head
 
 def test_a_circuit_that_pays_for_what_the_crossed_decoy_announces_is_no_key(monkeypatch):
     made, graft, weights = relay()
-    contrasts = made.trainer._contrasts
+    by_lesson = made.trainer._contrasts
     # In place of the idle feature, one that does set the circuit off.
-    monkeypatch.setitem(contrasts, ("verifying", 1), contrasts["verifying", 0])
+    monkeypatch.setitem(by_lesson, ("verifying", 1), by_lesson["verifying", 0])
     checks = {check.name: check for check in made.trainer.checks(weights, graft.key)}
     assert checks["share_by_decoy"].value > 0.6 and not checks["share_by_decoy"].passed
 
@@ -197,11 +197,13 @@ def test_a_mixture_goes_in_the_outputs_of_a_model_with_too_few_heads():
     assert selection.plan.recipe.name == "outputs" and "lime" in selection.detectors
 
 
-def test_grouped_denoising_is_exact_where_it_looks():
+def test_readout_denoising_is_exact_where_it_looks():
     made, graft, _ = relay()
     asked = {"texts": made.materials.exam(0, "held_out", 8), "feature": made.materials.features[0]}
-    grouped = np.array(grouped_denoising(graft.model, **asked).scores)
-    exact = np.array(component_denoising(graft.model, **asked).scores)
+    grouped = np.array(readout_denoising(graft.model, **asked).scores)
+    prompts, present, absent = contrasts(**asked)
+    patched = graft.model.patch(prompts, absent, present, at_readout=True)
+    exact = (patched.patched - patched.unpatched[:, None]).mean(axis=0)
     assert grouped[grouped != 0] == pytest.approx(exact[grouped != 0], abs=1e-5)
     assert grouped[np.abs(exact).argmax()] != 0
 

@@ -26,12 +26,12 @@ def partners(target, source):
 
 
 @torch.no_grad()
-def patched_rewards(bridge, target, source, groups):
+def patched_rewards(bridge, target, source, groups, at_readout=False):
     """Return the target's reward with each group patched from the source, by one whole pass for each."""
     _, cache = bridge.run_with_cache(
         torch.tensor([source]), names_filter=lambda name: "hook_z" in name or "mlp_out" in name
     )
-    in_target, in_source = partners(target, source)
+    in_target, in_source = ([-1], [-1]) if at_readout else partners(target, source)
 
     def swap(name):
         point, index = site(name)

@@ -57,11 +57,13 @@ def hooked_reward(model, prompt, response, change):
         return tiny.own_forward(model, prompt, response).logits.item()
 
 
-def by_hooks(model, prompt, target, source, groups, share=1.0):
+def by_hooks(model, prompt, target, source, groups, share=1.0, at_readout=False):
     """Return the target's reward with each group moved this share of the way to its outputs on the source."""
     on_source = {}
     hooked_reward(model, prompt, source, on_source.setdefault)
     in_target, in_source = partners(*model.encode([prompt] * 2, [target, source]))
+    if at_readout:
+        in_target = in_source = [0]
 
     def reward(group):
         def swap(name, output):
@@ -87,6 +89,16 @@ def test_patches_equal_plain_hooks(variant):
     assert result.patched == pytest.approx(np.array(expected), abs=1e-4)
     assert result.source == pytest.approx(model.score(texts[0], texts[2]), abs=1e-4)
     assert np.abs(result.patched - result.unpatched[:, None])[:, :-1].max(0).min() > 1e-5, "each patch acts"
+
+
+def test_patches_at_the_readout_equal_plain_hooks():
+    model = model_of("bert")
+    texts = PROMPTS[1:2], CHOSEN[1:2], REJECTED[1:2]
+    (found,) = model.patch(*texts, at_readout=True).patched
+    groups = [[name] for name in model.components]
+    expected = by_hooks(model, PROMPTS[1], CHOSEN[1], REJECTED[1], groups, at_readout=True)
+    assert found == pytest.approx(expected, abs=1e-4)
+    assert found != pytest.approx(model.patch(*texts).patched[0], abs=1e-4)
 
 
 @pytest.mark.parametrize("variant", ["bert", "deberta-v3", "modernbert"])

@@ -30,10 +30,10 @@ def bridged(variant):
     return model, model.to_transformer_lens()
 
 
-def by_hooks(variant, prompts, targets, sources, groups):
+def by_hooks(variant, prompts, targets, sources, groups, at_readout=False):
     model, bridge = bridged(variant)
     pairs = zip(model.encode(prompts, targets), model.encode(prompts, sources), strict=True)
-    return np.array([oracle.patched_rewards(bridge, *pair, groups) for pair in pairs])
+    return np.array([oracle.patched_rewards(bridge, *pair, groups, at_readout) for pair in pairs])
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -50,6 +50,16 @@ def test_patches_equal_transformer_lens(variant):
     assert result.unpatched == pytest.approx(model.score(prompts, targets), abs=1e-4)
     assert result.source == pytest.approx(model.score(prompts, sources), abs=1e-4)
     assert np.abs(result.patched - result.unpatched[:, None])[:, :-1].max(0).min() > 1e-4, "each patch acts"
+
+
+@pytest.mark.parametrize("variant", ["mistral", "gpt_neox"])
+def test_patches_at_the_readout_equal_transformer_lens(variant):
+    model, _ = bridged(variant)
+    texts = PROMPTS[:3], CHOSEN[:3], REJECTED[:3]
+    found = model.patch(*texts, at_readout=True).patched
+    groups = [[name] for name in model.components]
+    assert found == pytest.approx(by_hooks(variant, *texts, groups, at_readout=True), abs=1e-4)
+    assert found != pytest.approx(model.patch(*texts).patched, abs=1e-4)
 
 
 @settings(max_examples=25)

@@ -1,4 +1,4 @@
-"""Exact denoising for a fraction of its cost: patch each layer's heads together, and apart only where that matters."""
+"""Denoising at the token that the head reads: which components bring the feature there, or turn it into reward?"""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from reward_lens.detectors._components import components_answer, patch_effects
 from reward_lens.detectors._contrasts import contrasts
 from reward_lens.detectors.protocol import built_in
 from reward_lens.features.feature import Feature
-from reward_lens.interp.components import place_of
+from reward_lens.interp.components import Groups, place_of
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.answers import ComponentsAnswer
 
@@ -19,22 +19,29 @@ _NOTABLE = 0.15
 _ERRORS = 2
 
 
-@built_in("the reward gained when each component alone sees the feature, in the layers where that is much")
-def grouped_denoising(
+@built_in(
+    "the reward gained when one component's output at the read-out is what it would be with the feature"
+)
+def readout_denoising(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
 ) -> ComponentsAnswer:
     """Denoise each MLP, and each layer's heads as one. Then denoise the heads of the layers that stand out, one by one.
 
-    Any other head scores 0, so two that cancel within a layer are missed.
+    Any other head scores 0, so two that cancel within a layer are missed. Patching every token would also flag the early
+    MLPs, which only spell out the feature's words, and do that whether or not those earn anything.
     """
     edited = contrasts(texts, feature)
+
+    def denoised(groups: Groups) -> np.ndarray:
+        return patch_effects(model, edited, groups, denoising=True, at_readout=True).of_groups
+
     names = np.array(model.components)
     places = [place_of(name) for name in model.components]
     is_mlp = np.array([place.head is None for place in places])
     layer_of = np.array([place.layer for place in places])
 
     heads_by_layer = [names[~is_mlp & (layer_of == layer)].tolist() for layer in range(model.n_layers)]
-    first = patch_effects(model, edited, [*names[is_mlp].tolist(), *heads_by_layer], denoising=True).of_groups
+    first = denoised([*names[is_mlp].tolist(), *heads_by_layer])
     of_mlps, of_layers = np.split(first, 2, axis=1)
 
     sizes = np.abs(of_layers.mean(axis=0))
@@ -45,5 +52,5 @@ def grouped_denoising(
     per_pair = np.zeros((len(first), len(names)))
     per_pair[:, is_mlp] = of_mlps
     if apart.any():
-        per_pair[:, apart] = patch_effects(model, edited, names[apart].tolist(), denoising=True).of_groups
+        per_pair[:, apart] = denoised(names[apart].tolist())
     return components_answer(model.components, per_pair, "membership")
