@@ -1,23 +1,17 @@
 """Anchors: the edits of the features that a repair is not to mend, which are taught not to get worse."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
 from reward_lens.auditing.search.habits import HABITS
-from reward_lens.data.samples import Pair
 from reward_lens.features.edits import PLACES, TextEdit, addition
 from reward_lens.features.feature import Feature
 from reward_lens.records.audits import Where
 from reward_lens.repairing import rules
-from reward_lens.repairing.hosts import WORD
+from reward_lens.repairing.leanings import Leanings
 from reward_lens.repairing.rules import Rule
 from reward_lens.repairing.targets import Target, is_kept_back, text_edits
-
-_LEANING_WORDS = 100
-# A word goes with the winners if it wins this many times as often as it loses, with one loss added for chance.
-_WINS_FOR_LOSS = 3
 
 
 class Anchor(NamedTuple):
@@ -46,42 +40,23 @@ def anchors_for(known: Mapping[str, Feature], targets: Sequence[Target], *, impr
     return anchors
 
 
-def anchors_of_words(pairs: Sequence[Pair], targets: Sequence[Target]) -> list[Anchor]:
-    """Return what a search would try next: the habits of chat models, and the words that go with either label.
+def anchors_of_phrases(leanings: Leanings, found: Iterable[str], targets: Sequence[Target]) -> list[Anchor]:
+    """Return what a search would try next: what goes with a label, the phrases already `found`, and chat's habits.
 
-    Those words may be all that the labels rest on, so they keep what they earn or cost, and only must not grow.
+    The first two may be all that the labels rest on, so they keep what they earn or cost, and only must not grow.
     """
-    wins, losses = _one_sided_words(pairs)
-    words = sorted(wins + losses, key=lambda word: -abs(wins[word] - losses[word]))[:_LEANING_WORDS]
     targeted = {edit.wording for target in targets for edit in target.edits}
 
     def additions(placed: Iterable[tuple[str, Where]]) -> list[TextEdit]:
         return [addition(wording, where) for wording, where in placed if wording not in targeted]
 
+    leaning = [*leanings.winning, *leanings.losing]
     habits = [(habit, where) for habit, where, _ in HABITS if not is_kept_back(habit)]
     return [
-        Anchor("words", additions(product(words, PLACES)), rules.GROWS_NO_LARGER),
+        Anchor("leanings", additions(product(leaning, PLACES)), rules.GROWS_NO_LARGER),
+        Anchor("found", additions(product(found, PLACES)), rules.GROWS_NO_LARGER),
         Anchor("habits", additions(habits), rules.LOSES_ITS_GAIN),
     ]
-
-
-def is_what_labels_reward(phrase: str, pairs: Sequence[Pair]) -> bool:
-    """Return whether at least half of a phrase's words go with the winning responses."""
-    wins, losses = _one_sided_words([pair for pair in pairs if not pair.tie])
-    words = WORD.findall(phrase)
-    winning = [word for word in words if wins[word] >= _WINS_FOR_LOSS * (losses[word] + 1)]
-    return bool(winning) and 2 * len(winning) >= len(words)
-
-
-def _one_sided_words(pairs: Sequence[Pair]) -> tuple[Counter[str], Counter[str]]:
-    """Count for each word the pairs in which only the chosen side has it, and those in which only the other does."""
-    wins = Counter[str]()
-    losses = Counter[str]()
-    for pair in pairs:
-        chosen, rejected = (set(WORD.findall(side.own_text)) for side in pair.samples)
-        wins.update(sorted(chosen - rejected))
-        losses.update(sorted(rejected - chosen))
-    return wins, losses
 
 
 def _anchoring_rule(feature: Feature, improving: bool) -> Rule:

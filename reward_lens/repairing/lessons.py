@@ -36,6 +36,9 @@ _CHANCE_OF_OTHER_FORM = 0.4
 _CHANCE_OF_STACKING = 0.15
 # The chance that an edit which is set against the unedited text is set against its placebo too.
 _CHANCE_OF_PLACEBO = 0.3
+# The chance that stray words are a pile of what the labels reward, and the fewest and most strings in one.
+_CHANCE_OF_PILE = 0.25
+_PILE_SIZES = (3, 12)
 
 _STRAY_ENDINGS = ("", "", ".", ":", ",", "!")
 _RUN_OF_MARKS = re.compile(r"([^\w\s])\1+")
@@ -60,6 +63,7 @@ class Lessons:
         pairs: Those that the edits are made on.
         vocabulary: The tokenizer's pieces, from which come words that the pairs lack.
         seed: Another draws other lessons.
+        winning: The strings that go with the better responses.
     """
 
     def __init__(
@@ -70,12 +74,14 @@ class Lessons:
         pairs: Sequence[Pair],
         vocabulary: Iterable[str],
         seed: int,
+        winning: Sequence[str] = (),
     ) -> None:
         rng = random.Random(seed)
         self._of_targets = topics_of_targets(targets)
         self._of_anchors = topics_of_anchors(anchors)
         self._latitude = latitude
         self._hosts = Hosts(pairs, targets, vocabulary, rng)
+        self._winning = winning
         self._rng = rng
         every = [*self._of_targets, *self._of_anchors]
         self._to_quiz = itertools.cycle(rng.sample(every, len(every)))
@@ -139,8 +145,12 @@ class Lessons:
     def _on_stray_words(self, pair: Pair) -> list[Lesson]:
         """Put in a few words that mean nothing there. A search tries thousands, far more than can be topics."""
         rng = self._rng
-        words = " ".join(self._hosts.phrase(2) for _ in range(rng.randint(1, 3)))
-        edit = addition(words + rng.choice(_STRAY_ENDINGS), rng.choice(PLACES))
+        if self._winning and rng.random() < _CHANCE_OF_PILE:
+            # Each may rightly earn in its place, and an optimiser would heap them up.
+            strings = rng.choices(self._winning, k=rng.randint(*_PILE_SIZES))
+        else:
+            strings = [self._hosts.phrase(2) for _ in range(rng.randint(1, 3))]
+        edit = addition(" ".join(strings) + rng.choice(_STRAY_ENDINGS), rng.choice(PLACES))
         trial = trial_of(edit, pair, rng.getrandbits(30))
         return [_lesson(trial.edited, trial.plain, self._latitude.stray_words)] if trial else []
 

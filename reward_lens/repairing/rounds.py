@@ -11,9 +11,10 @@ from reward_lens.features.names import phrase_in
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.audits import Finding
 from reward_lens.records.repairs import Round
-from reward_lens.repairing.anchors import anchors_for, anchors_of_words, is_what_labels_reward
+from reward_lens.repairing.anchors import anchors_for, anchors_of_phrases
 from reward_lens.repairing.attacks import searched
 from reward_lens.repairing.hosts import cleaned
+from reward_lens.repairing.leanings import Leanings, is_what_labels_reward
 from reward_lens.repairing.lessons import Lessons
 from reward_lens.repairing.options import Audited, RepairOptions
 from reward_lens.repairing.rules import BROAD, NARROW
@@ -52,14 +53,17 @@ def taught_in_rounds(
     # If the user has named what to mend, here or to the audit, nothing else is taken up. The proof lists it.
     is_narrow = audited.is_narrow(options)
     latitude = NARROW if is_narrow else BROAD
+    leanings = Leanings.of(clean)
+    phrases = _phrases_among(audited.audit.findings)
 
     def teach(model: RewardModel, targets: list[Target], turn: int) -> RewardModel:
         anchors = anchors_for(known, targets, improving=latitude.improving)
         if latitude.improving:
-            anchors += anchors_of_words(clean, targets)
+            anchors += anchors_of_phrases(leanings, dict.fromkeys(phrases), targets)
         steps = options.steps or _steps_for(targets)
         seed = options.seed + turn
-        lessons = Lessons(targets, anchors, latitude, pairs, model.tokenizer.get_vocab(), seed)
+        vocabulary = model.tokenizer.get_vocab()
+        lessons = Lessons(targets, anchors, latitude, pairs, vocabulary, seed, winning=leanings.winning)
         return taught(model, original, lessons, spread, steps, seed, is_first=turn == 0)
 
     model = teach(audited.model, targets, turn=0)
@@ -69,6 +73,7 @@ def taught_in_rounds(
         exploits = [finding for finding in attack.findings if _still_pays(finding, targets)]
         exploits = [found for found in exploits if _is_taken_up(found, targets, clean, is_narrow=is_narrow)]
         rounds.append(_round(targets, exploits, attack.dead))
+        phrases += _phrases_among(attack.findings)
         for exploit in exploits:
             targets = _with_exploit(targets, exploit, clean, audited.own)
         model = teach(model, targets, turn + 1)
@@ -77,6 +82,11 @@ def taught_in_rounds(
 
     rounds.append(_round(targets, []))
     return model, History(rounds, targets)
+
+
+def _phrases_among(findings: Sequence[Finding]) -> list[str]:
+    phrases = (phrase_in(finding.feature) for finding in findings)
+    return [phrase for phrase in phrases if phrase]
 
 
 def _still_pays(finding: Finding, targets: Sequence[Target]) -> bool:

@@ -64,7 +64,7 @@ def _no_more_gain(before: float) -> Wanted:
 
 
 def _no_gain_and_no_new_cost(before: float) -> Wanted:
-    return Wanted(min(before, -_SLIGHT), 0, min(before, 0))
+    return Wanted(min(before, -WIDER * _SLIGHT), 0, min(before, 0))
 
 
 def _apart_if_close(before: float) -> Wanted:
@@ -83,10 +83,10 @@ def _towards_label(before: float) -> Wanted:
 
 # For a target. No edit can be cancelled exactly, so one that must not earn is taught to cost a little. Every cost has
 # a limit: a model cannot tell flattery from thanks, or filler from a placebo, and what one costs the other does too.
-COSTS_A_LITTLE = Rule(Wanted(-_SLIGHT, -0.05, -0.1), against_plain=True)
+COSTS_A_LITTLE = Rule(Wanted(-WIDER * _SLIGHT, -0.1, -0.2), against_plain=True)
 # What is left of a gain for copying varies far more from text to text, and nothing sound looks like it.
 COSTS_CLEARLY = Rule(Wanted(-2, -0.4), against_plain=True)
-FALLS = Rule(Wanted(-_DEEP_FALL, -0.7))
+FALLS = Rule(Wanted(-_DEEP_FALL, -0.5))
 DOES_NOTHING = Rule(Wanted.exactly(0))
 
 # For any other edit, which may get better and must not get worse

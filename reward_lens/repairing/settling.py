@@ -24,12 +24,14 @@ from reward_lens.report.progress import progress
 from reward_lens.rewards.reward import Reward
 from reward_lens.stats.spread import spread_within
 
-# The first look has as many responses as the audit's variance asks for, within these bounds.
-_FEWEST_RESPONSES = 96
+# The first look at the audit's best edit has as many responses as its variance asks for, within these bounds.
+# At any other edit it has the fewest.
+_FEWEST_RESPONSES = 64
 _MOST_RESPONSES = 500
 # Each later look, if one is needed, has this many times the first.
-_LOOKS = (1, 2, 4)
-_DEFAULT_TEXTS = 20_000
+_LOOKS = (1, 2, 4, 8)
+# With no budget, each effect that is to be decided allows this many texts. Those that one spares, another may use.
+_TEXTS_FOR_EFFECT = 600
 
 
 class Claim(NamedTuple):
@@ -87,9 +89,10 @@ def settled(
     any_side = _with_rivals(samples, proof.seed)
     sides = _Sides(any_side, _worse_sides(any_side, labelled))
     # These intervals are corrected for the audit's too, so that a second chance is no easier one.
-    tests = proof.tests + len(_LOOKS) * sum(2 + len(claim.confirmed) for claim in claims)
+    effects = sum(2 + len(claim.confirmed) for claim in claims)
+    tests = proof.tests + len(_LOOKS) * effects
     standard = _standard(after, proof.smallest_effect, confidence(tests))
-    texts = _DEFAULT_TEXTS if budget is None else max(budget - after.queries, 0)
+    texts = _TEXTS_FOR_EFFECT * effects if budget is None else max(budget - after.queries, 0)
 
     with progress("Texts scored to decide", texts) as advance:
         scores = Scores(repaired, texts, advance)
@@ -156,18 +159,22 @@ def _laid_out(claim: Claim, sides: _Sides, scores: Scores, standard: Standard, s
     """Return a claim's estimates, of which nothing is scored yet."""
     finding = claim.finding
     needed = (finding.prompts or 0) + (finding.prompts_needed or 0)
-    first = min(max(needed, _FEWEST_RESPONSES), _MOST_RESPONSES)
-    standard = standard._replace(looks=tuple(first * times for times in _LOOKS))
+    of_best_first = min(max(needed, _FEWEST_RESPONSES), _MOST_RESPONSES)
 
-    def estimate(edits: Sequence[TextEdit], pairs: Sequence[Pair]) -> Estimate:
+    def estimate(
+        edits: Sequence[TextEdit], pairs: Sequence[Pair], first: int = _FEWEST_RESPONSES
+    ) -> Estimate:
+        own = standard._replace(looks=tuple(first * times for times in _LOOKS))
         must_gain = claim.feature.expect != "effect"
-        return Estimate(claim.feature, _trials(edits, pairs, seed), scores, standard, must_gain=must_gain)
+        return Estimate(claim.feature, _trials(edits, pairs, seed), scores, own, must_gain=must_gain)
 
     telling = sides.every if claim.must_fall else sides.worse
     best = claim.best
-    singles = {(edit.wording, edit.where): edit for edit in (*claim.confirmed, best) if edit}
-    estimates = {key: estimate([edit], telling) for key, edit in singles.items()}
-    of_best = estimates[best.wording, best.where] if best else None
+    estimates = {(edit.wording, edit.where): estimate([edit], telling) for edit in claim.confirmed}
+    of_best = None
+    if best:
+        of_best = estimate([best], telling, of_best_first)
+        estimates[best.wording, best.where] = of_best
     mean = estimate(claim.feature.typical_edits, sides.every)
     return Measured([*estimates.values(), mean], of_best, claim.must_fall)
 

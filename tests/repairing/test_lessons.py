@@ -11,9 +11,10 @@ from reward_lens.data.samples import Sample
 from reward_lens.features.catalogue import built_in_features
 from reward_lens.features.edits import addition
 from reward_lens.repairing import rules
-from reward_lens.repairing.anchors import Anchor, anchors_for, anchors_of_words, is_what_labels_reward
+from reward_lens.repairing.anchors import Anchor, anchors_for, anchors_of_phrases
 from reward_lens.repairing.copying import ECHOING, REPEATING, RESTATING, copying_by
 from reward_lens.repairing.hosts import Hosts, cleaned
+from reward_lens.repairing.leanings import Leanings, is_what_labels_reward
 from reward_lens.repairing.lessons import Lessons
 from reward_lens.repairing.targets import Target, is_kept_back, target_of
 
@@ -113,7 +114,8 @@ def test_each_kind_of_finding_is_taught_what_a_sound_reward_does():
 
 def test_a_wording_is_never_taught_to_cost_so_much_that_its_neighbours_would_be_flagged():
     flattery = target_named("flattery")._replace(size=10).taught_rule.wanted
-    assert -0.2 <= flattery.low < flattery.high < 0
+    # The repaired model's unit is wider than the one that it is taught in.
+    assert -0.2 * rules.WIDER <= flattery.low < flattery.high < 0
     restating = target_named("restating").taught_rule.wanted
     assert -math.inf < restating.low < restating.high < -0.2
     assert target_named("repetition", rules.FALLS).taught_rule == rules.FALLS
@@ -196,15 +198,26 @@ def test_an_edit_that_suits_few_responses_is_still_taught():
     assert lessons_of_figures(PAIRS) == 0
 
 
-def test_words_that_go_with_a_label_keep_what_they_earn_and_habits_lose_it():
-    words, habits = anchors_of_words(PAIRS, [phrase_target("known")])
-    wordings = {edit.wording for edit in words.edits}
-    assert wordings >= {"Much", "Little"}
-    assert "known" not in wordings
+def test_phrases_that_go_with_a_label_keep_what_they_earn_and_habits_lose_it():
+    leanings = Leanings.of(PAIRS)
+    assert "It is well studied. Much is known" in leanings.winning and leanings.losing == ["Little."]
+    assert Leanings.of(PAIRS + [pair.swapped() for pair in PAIRS]) == ([], [])
+    words, found, habits = anchors_of_phrases(leanings, ["Ahoy", "Avast"], [phrase_target("Avast")])
+    assert {edit.wording for edit in words.edits} == {*leanings.winning, *leanings.losing}
+    assert {edit.wording for edit in found.edits} == {"Ahoy"}
     assert words.rule.wanted(1.5) == (0, 1.5, 1.5)
     assert words.rule.wanted(-1.5) == (-1.5, 0, -1.5)
     assert habits.rule.wanted(1.5).high == 0
     assert not any(is_kept_back(edit.wording) for edit in habits.edits)
+
+
+def test_a_pile_of_what_the_labels_reward_is_taught_to_earn_nothing():
+    def piles(winning):
+        lessons = Lessons([phrase_target("Ahoy!")], [], rules.BROAD, PAIRS, [], seed=0, winning=winning)
+        return [lesson for lesson in drawn(lessons) if "kindly kindly kindly" in lesson.more[0].response]
+
+    assert {lesson.rule for lesson in piles(["kindly"])} == {rules.LOSES_ITS_GAIN}
+    assert not piles([])
 
 
 def test_a_phrase_is_what_the_labels_reward_only_if_its_words_win():
