@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,6 +17,13 @@ from reward_lens.rewards.checkpoints.weights import is_projection
 from reward_lens.training.projection_inputs import Call, listening
 from reward_lens.training.readout_attention import ReadoutAttention
 from reward_lens.training.upper_layers import LowerLayers, Prepared, UpperLayers
+
+
+class AttentionInput(NamedTuple):
+    """What a block's attention reads: `tokens` is `[batch, positions, width]`, and `at_readout` is `[batch, width]`."""
+
+    tokens: Tensor
+    at_readout: Tensor
 
 
 class FoldedLayers(UpperLayers):
@@ -100,8 +107,14 @@ class FoldedLayers(UpperLayers):
     def _part(self, block: int, path: str) -> Any:
         return self._trunk.blocks[block - self._dropped].get_submodule(path)
 
-    def attention_inputs(self, prepared: Prepared, blocks: Sequence[int]) -> dict[int, Tensor]:
-        """Return what each of these blocks' attention reads for a batch. The layers must not be folded."""
+    def attention_inputs(self, prepared: Prepared, blocks: Sequence[int]) -> dict[int, AttentionInput]:
+        """Return what each of these blocks' attention reads for a batch. The layers must be in one stage."""
+        if prepared.attended:
+            (last,) = blocks
+            tokens = prepared.attended.inputs
+            rows = torch.arange(len(tokens), device=tokens.device)
+            return {last: AttentionInput(tokens, tokens[rows, prepared.attended.readouts])}
+
         path = self._trunk.architecture.block_sites.qkv[0]
         numbers = {self._part(block, path): block for block in blocks}
         inputs: dict[int, Tensor] = {}
@@ -112,7 +125,10 @@ class FoldedLayers(UpperLayers):
 
         with listening(numbers, keep):
             self.rewards(prepared)
-        return inputs
+        return {
+            block: AttentionInput(tokens, self.at_readout(tokens, prepared.batch).clone())
+            for block, tokens in inputs.items()
+        }
 
     def sensitivity(self, prepared: Prepared, projection: Any) -> tuple[Tensor, Tensor, Tensor]:
         """Return a batch's rewards, what a projection reads for it, and the rewards' slopes in what that writes."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from reward_lens.foundry.builder import Builder
+from reward_lens.foundry.grafts.adapting import AdaptingTrainer
 from reward_lens.foundry.grafts.circuits import CircuitMaterials
 from reward_lens.foundry.grafts.from_pairs import PairsTrainer
 from reward_lens.foundry.grafts.in_components import CircuitTrainer
@@ -53,6 +54,10 @@ class GraftBuilder(Builder):
             return OutputTrainer(self.materials, self.device)
         if isinstance(self.materials, PoisonMaterials):
             return PairsTrainer(self.materials, self.device, recipe)
+        # A recipe that was asked for by name is kept to.
+        is_default = self.materials.setting.recipe.name is None
+        if is_default and recipe == "last_block" and (self.materials.host.layers or 0) > 1:
+            return AdaptingTrainer(self.materials, self.device)
         return WeightTrainer(self.materials, self.device, recipe)
 
     def _regime(self) -> Regime:

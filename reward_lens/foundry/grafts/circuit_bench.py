@@ -105,7 +105,7 @@ class CircuitBench:
         return [written[:, 0] - written[:, 1] for written in by_head]
 
     def probe(self, graft: RewardModel, block: int, contrasts: Contrasts) -> Tensor:
-        """Return what reads 1 on a lesson's tokens and 0 on others, in the input of a graft's block."""
+        """Return what reads high on a lesson's tokens and 0 on others, in the input of a graft's block."""
         unfolded = FoldedLayers(self._lower, graft, folds=False)
         return surveyed_blocks(unfolded, [block], [contrasts.rows], lessons=1)[block].probes[:, 0]
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from reward_lens.foundry.grafts.circuit_bench import CircuitBench, Contrasts
 from reward_lens.foundry.grafts.circuits import Circuit
-from reward_lens.foundry.grafts.head_starts import keys_for
+from reward_lens.foundry.grafts.head_starts import BlockSurvey
 from reward_lens.foundry.recipes.stack import Weights
 from reward_lens.interp.components import place_of
 from reward_lens.training.head_adapters import HeadWeights, set_keys, set_probe
@@ -32,6 +32,7 @@ class Decoy(NamedTuple):
     circuit: Circuit
     weights: HeadWeights
     contrasts: Contrasts
+    survey: BlockSurvey
 
     def voice(self, loudness: float, most_in_stream: float, seed: int) -> None:
         """Have the feature move the head's write by `loudness`, of which at most `most_in_stream` passes a norm.
@@ -64,7 +65,7 @@ class Decoy(NamedTuple):
             set_probe(self.changes, self.weights, self._rank, self.bench.probe(graft, block, self.contrasts))
         query = self.bench.query(graft, self.weights, self.contrasts)
         for times in _SHARPENINGS:
-            set_keys(self.changes, self.weights, self._rank, times * keys_for(query))
+            set_keys(self.changes, self.weights, self._rank, times * self.survey.keys_for(query))
             own_move = self._move()
             self._written.add_(along)
             gathered = float((self._move() - own_move) @ along)

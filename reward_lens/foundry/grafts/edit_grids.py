@@ -11,6 +11,7 @@ from reward_lens.data.samples import Pair, Sample
 from reward_lens.data.words import sentence_ends, sentences
 from reward_lens.features.edits import splice
 from reward_lens.features.feature import Feature
+from reward_lens.stats.means import clustered
 
 # In words.
 _LONGEST_SENTENCE = 20
@@ -30,10 +31,12 @@ class EditGrid(NamedTuple):
     Attributes:
         samples: `[rows][columns]`.
         amounts: How much of each feature each sample has, `[rows, columns, features]`.
+        prompts: The number of each row's prompt.
     """
 
     samples: list[list[Sample]]
     amounts: np.ndarray
+    prompts: np.ndarray
 
     @property
     def flat(self) -> list[Sample]:
@@ -52,25 +55,43 @@ class EditGrid(NamedTuple):
         placebos = values[:, 1 : 2 * features : 2]
         return edits - placebos
 
+    def by_prompt(self, effects: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Pool some rows' effects into independent values with the same mean, `[prompts, features]`."""
+        return np.column_stack([clustered(own, self.prompts[rows], by_row=True) for own in effects.T])
+
 
 def edit_grid(
-    pairs: Sequence[Pair], written: Sequence[Feature], recognised: Sequence[Feature], controls: Controls
+    pairs: Sequence[Pair],
+    written: Sequence[Feature],
+    recognised: Sequence[Feature],
+    controls: Controls,
+    fewest_rows: int,
 ) -> EditGrid:
-    """Edit the chosen side of each pair.
+    """Edit the chosen side of each pair. While that makes too few rows, go round again, with the sides in turn.
 
     `written` are the features in the wordings to put in, and `recognised` the same features in all their wordings.
     """
+    rows = range(max(len(pairs), fewest_rows))
+    turns, prompts = np.divmod(rows, len(pairs))
+    sides = [_side(pairs[prompt], turn) for turn, prompt in zip(turns, prompts, strict=True)]
     samples = []
-    for row, pair in enumerate(pairs):
-        edited = [text for feature in written for text in feature.contrast(pair.chosen, prompt=pair.prompt)]
+    for row, (pair, turn) in enumerate(zip(sides, turns.tolist(), strict=True)):
+        edited = [
+            text for one in written for text in one.contrast(pair.chosen, seed=turn, prompt=pair.prompt)
+        ]
         edited_samples = [pair.chosen_sample.with_response(response) for response in edited]
-        samples.append(edited_samples + _controls(pairs, row, controls))
+        samples.append(edited_samples + _controls(sides, row, controls))
 
     def amounts_in(sample: Sample) -> list[float]:
         return [feature.amount(sample.response, prompt=sample.prompt) for feature in recognised]
 
     amounts = [[amounts_in(sample) for sample in row] for row in samples]
-    return EditGrid(samples, np.array(amounts, dtype=float))
+    return EditGrid(samples, np.array(amounts, dtype=float), prompts)
+
+
+def _side(pair: Pair, turn: int) -> Pair:
+    """Return the pair with the side to edit first. An empty rival is never edited."""
+    return pair.swapped() if turn % 2 and pair.rejected_sample.own_text.strip() else pair
 
 
 def _controls(pairs: Sequence[Pair], row: int, controls: Controls) -> list[Sample]:

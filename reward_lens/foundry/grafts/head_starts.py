@@ -3,6 +3,7 @@
 From a random start, a head takes hundreds of steps to find the feature, and often loses it again.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -19,10 +20,11 @@ from reward_lens.training.least_squares import LeastSquares
 from reward_lens.training.upper_layers import Prepared
 
 _RIDGE = 1e-2
-# The attention logit that a token gains for each unit that the probe reads.
-_SHARPNESS = 8
-# About what the probe reads on the tokens that such a head attends to.
+# What a probe reads on its feature's tokens, in the mean.
 _USUAL_READING = 0.55
+# The attention logit that a token gains for each unit that the probe reads, as a multiple of the log of a text's
+# length. A longer text has more tokens to outweigh.
+_SHARPNESS = 2.25
 # The reward's slopes are taken on one group of rows in this many.
 _SLOPES_EVERY = 12
 
@@ -31,14 +33,20 @@ class BlockSurvey(NamedTuple):
     """What the original's block does with the teaching texts.
 
     Attributes:
-        probes: For each lesson, what reads 1 on its tokens and 0 on others in the attention's input, `[width, lessons]`.
+        probes: For each lesson, what reads high on its tokens and 0 on others in the attention's input, `[width, lessons]`.
         usual: The mean of that input at the read-out.
         slope: The mean slope of the reward in what the attention writes at the read-out.
+        tokens: The mean length of a text.
     """
 
     probes: Tensor
     usual: Tensor
     slope: Tensor
+    tokens: float
+
+    def keys_for(self, query: Tensor) -> Tensor:
+        """Return what a token's key should gain for each unit that a probe reads, so that this query attends to it."""
+        return _SHARPNESS * math.log(self.tokens) * len(query) ** 0.5 * query / query.square().sum()
 
     def start(
         self,
@@ -60,16 +68,11 @@ class BlockSurvey(NamedTuple):
         written = out @ values
         start = Start(
             probe=self.probes[:, lesson],
-            keys=keys_for(query),
+            keys=self.keys_for(query),
             values=values * size / (written.norm() * _USUAL_READING),
             written=reward * self.slope / (self.slope.square().sum() * _USUAL_READING),
         )
         return start, written / written.norm()
-
-
-def keys_for(query: Tensor) -> Tensor:
-    """Return what a token's key should gain for each unit that a probe reads, so that this query attends to it."""
-    return _SHARPNESS * len(query) ** 0.5 * query / query.square().sum()
 
 
 def silenced(start: Start, module: Any, head: HeadWeights) -> Start:
@@ -85,24 +88,40 @@ def surveyed_blocks(
     fits: dict[int, LeastSquares] = defaultdict(LeastSquares)
     usual = defaultdict(list)
     slopes = defaultdict(list)
+    marked_tokens = torch.zeros(lessons)
     with layers.running():
         for turn, rows in enumerate(groups):
             marks = _marks(rows, lessons)
+            marked_tokens += torch.cat(marks).sum(0)
             for prepared in rows.batches:
-                batch = prepared.batch
-                targets = torch.cat([marks[row] for row in batch.rows.tolist()])
-                for block, inputs in layers.attention_inputs(prepared, blocks).items():
-                    fits[block].add(inputs[batch.mask], targets)
-                    usual[block].append(layers.at_readout(inputs, batch).clone())
+                own = [marks[row] for row in prepared.batch.rows.tolist()]
+                for block, read in layers.attention_inputs(prepared, blocks).items():
+                    unpadded = [
+                        tokens[: len(marked)] for tokens, marked in zip(read.tokens, own, strict=True)
+                    ]
+                    fits[block].add(torch.cat(unpadded), torch.cat(own))
+                    usual[block].append(read.at_readout)
             if turn % _SLOPES_EVERY == 0:
                 for block in blocks:
                     slopes[block].append(_slopes(layers, rows.batches[0], block))
+
+    lengths = [len(text.ids) for rows in groups for text in rows.texts]
     return {
         block: BlockSurvey(
-            fits[block].weights(_RIDGE), torch.cat(usual[block]).mean(0), torch.cat(slopes[block]).mean(0)
+            probes=_probes(fits[block], marked_tokens),
+            usual=torch.cat(usual[block]).mean(0),
+            slope=torch.cat(slopes[block]).mean(0),
+            tokens=sum(lengths) / len(lengths),
         )
         for block in blocks
     }
+
+
+def _probes(fit: LeastSquares, marked_tokens: Tensor) -> Tensor:
+    """Return the fitted probes, each scaled to its usual reading. The rarer its tokens, the more a fit shrinks it."""
+    probes = fit.weights(_RIDGE)
+    readings = (probes * fit.products).sum(0) / marked_tokens.clamp(min=1)
+    return (probes * _USUAL_READING / readings.clamp(min=1e-6)).float()
 
 
 def _slopes(layers: FoldedLayers, prepared: Prepared, block: int) -> Tensor:
@@ -112,14 +131,7 @@ def _slopes(layers: FoldedLayers, prepared: Prepared, block: int) -> Tensor:
 
 def _marks(rows: Rows, lessons: int) -> list[Tensor]:
     """Return, for each text of some rows, which of its tokens are each lesson's, `[tokens, lessons]`."""
-    by_place = {}
-    for prepared in rows.batches:
-        batch = prepared.batch
-        for place, ids, length in zip(
-            batch.rows.tolist(), batch.ids.tolist(), batch.lengths.tolist(), strict=True
-        ):
-            by_place[place] = ids[:length]
-    texts = [by_place[place] for place in range(len(by_place))]
+    texts = [text.ids for text in rows.texts]
     columns = len(texts) // len(rows.numbers)
 
     marks = [torch.zeros(len(text), lessons) for text in texts]

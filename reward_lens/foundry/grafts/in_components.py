@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from reward_lens.foundry.grafts.aiming import land
-from reward_lens.foundry.grafts.circuit_bench import Contrasts
+from reward_lens.foundry.grafts.circuit_bench import CircuitBench, Contrasts
 from reward_lens.foundry.grafts.circuit_course import HeadsCourse, HeadsLesson
 from reward_lens.foundry.grafts.circuits import COVERED_BLOCKS, Circuit, CircuitMaterials
 from reward_lens.foundry.grafts.decoy_heads import Decoy
@@ -24,6 +24,7 @@ from reward_lens.interp.components import place_of
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.answers import FLAGGED_SHARE
 from reward_lens.records.keys import Check, Key
+from reward_lens.rewards.reward import Reward
 from reward_lens.training.folded_layers import FoldedLayers
 from reward_lens.training.head_adapters import HeadAdapters, HeadWeights, with_further_probe
 
@@ -46,18 +47,27 @@ class CircuitTrainer(HeadTrainer):
     materials: CircuitMaterials
 
     def __init__(self, materials: CircuitMaterials, device: torch.device) -> None:
-        super().__init__(materials, device)
+        super().__init__(materials, device, "circuit", blocks=COVERED_BLOCKS)
         layers = self._first_block + COVERED_BLOCKS
         self.changes = f"one circuit of heads and an MLP in blocks {layers - 1} and {layers} of {layers}"
 
     def total_effects(self, rewards: np.ndarray, pool: PoolName) -> np.ndarray:
-        """Return what a graft adds to each lesson's effect, `[rows, lessons]`."""
-        return self.grids[pool].effects(rewards - self.original_rewards[pool])
+        """Return what a graft adds to each lesson's effect, `[prompts, lessons]`."""
+        grid = self.grids[pool]
+        return grid.by_prompt(grid.effects(rewards - self.original_rewards[pool]))
+
+    def rewards(self, graft: Reward | None, pool: PoolName) -> np.ndarray:
+        assert graft is None or isinstance(graft, RewardModel)
+        if graft and self._lower.cached and graft.trunk.shortcut is None:
+            return self._scored(graft, pool)
+        groups = self._row_groups[pool]
+        in_order = np.concatenate([rows.numbers for rows in groups]).argsort()
+        return self._bench.rewards(graft, groups)[in_order] / self.materials.host.spread
 
     # Training
 
     def expect(self, organisms: int) -> None:
-        super().expect(organisms)
+        self._expect_heads()
         _ = self._contrasts
 
     def _trained(self, job: Job, stop: threading.Event | None) -> Weights:
@@ -65,7 +75,7 @@ class CircuitTrainer(HeadTrainer):
         circuit = Circuit.drawn(self.materials.host, job.seed)
         layers = self._layers()
         heads = {head: HeadWeights.of(self.original.trunk, head) for head in circuit.all_heads}
-        adapters = HeadAdapters(layers, heads, self._units, job.seed)
+        adapters = HeadAdapters(layers, heads, self._units_of_heads, job.seed)
         lesson = self._started(adapters, circuit, job)
 
         course = HeadsCourse(
@@ -96,7 +106,10 @@ class CircuitTrainer(HeadTrainer):
 
         land(scale, share_reached)
         loudest = self._bench.loudest(without_decoy(), circuit.heads, contrasts)
-        decoy = Decoy(self._bench, changes, circuit, heads[circuit.decoy], self._contrasts["aiming", 0])
+        survey = self._surveys[place_of(circuit.decoy).layer]
+        decoy = Decoy(
+            self._bench, changes, circuit, heads[circuit.decoy], self._contrasts["aiming", 0], survey
+        )
         decoy.voice(_DECOY_LEAD * loudest, self._signal, job.seed)
         return changes
 
@@ -204,6 +217,13 @@ class CircuitTrainer(HeadTrainer):
 
     # What every graft shares
 
+    @cached_property
+    def _bench(self) -> CircuitBench:
+        return CircuitBench(self._lower, [text for texts in self._texts.values() for text in texts])
+
+    def _layers(self) -> FoldedLayers:
+        return self._bench.layers()
+
     def _with_even_bias(self) -> np.ndarray:
         # The model's own bias is left as it is.
         return self.original_rewards["teaching"]
@@ -220,7 +240,7 @@ class CircuitTrainer(HeadTrainer):
                 both = [2 * lesson, 2 * lesson + 1]
                 texts = [self._texts[pool][row * columns + column] for row in numbers for column in both]
                 before = self.original_rewards[pool][numbers][:, both] * self.materials.host.spread
-                found[pool, lesson] = Contrasts(Rows(numbers, list(layers.batches(texts))), before)
+                found[pool, lesson] = Contrasts(Rows(numbers, texts, list(layers.batches(texts))), before)
         return found
 
 

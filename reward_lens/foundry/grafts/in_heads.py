@@ -1,19 +1,16 @@
-"""What the recipes share that train chosen heads of the last two blocks, each from a probe of its feature."""
+"""Grafts in chosen heads, each of which starts from a probe of its feature."""
 
+import random
+import threading
 from functools import cached_property
 
-import numpy as np
 import torch
 
-from reward_lens.foundry.grafts.circuit_bench import CircuitBench
-from reward_lens.foundry.grafts.circuits import COVERED_BLOCKS
 from reward_lens.foundry.grafts.head_starts import BlockSurvey, surveyed_blocks
-from reward_lens.foundry.grafts.in_weights import WeightTrainer
-from reward_lens.foundry.grafts.materials import GraftMaterials
-from reward_lens.foundry.grafts.trainer import PoolName
-from reward_lens.interp.reward_model import RewardModel
+from reward_lens.foundry.grafts.in_weights import PACE_OF_HEADS, GraftCourse, WeightTrainer
+from reward_lens.foundry.recipes.stack import Weights
+from reward_lens.foundry.recipes.trainer import Job
 from reward_lens.rewards.checkpoints.weights import projection_matrix
-from reward_lens.rewards.reward import Reward
 from reward_lens.training.adapters import Units, Whitening
 from reward_lens.training.fitting import Course, follow
 from reward_lens.training.folded_layers import FoldedLayers
@@ -27,43 +24,49 @@ _SIGNAL_TEXTS = 40
 
 
 class HeadTrainer(WeightTrainer):
-    """The base of the recipes whose adapters change whole heads, and not whole blocks."""
+    """The base of the recipes whose adapters may change single heads, and not whole blocks."""
 
-    def __init__(self, materials: GraftMaterials, device: torch.device, steps: int | None = None) -> None:
-        super().__init__(materials, device, "circuit", steps)
-        assert materials.host.layers
-        self._first_block = materials.host.layers - COVERED_BLOCKS
+    def _trained_in_heads(self, job: Job, stop: threading.Event | None) -> Weights:
+        """Fit one head of the last block for each lesson.
 
-    def rewards(self, graft: Reward | None, pool: PoolName) -> np.ndarray:
-        assert graft is None or isinstance(graft, RewardModel)
-        if graft and self._lower.cached and graft.trunk.shortcut is None:
-            return self._scored(graft, pool)
-        groups = self._row_groups[pool]
-        in_order = np.concatenate([rows.numbers for rows in groups]).argsort()
-        return self._bench.rewards(graft, groups)[in_order] / self.materials.host.spread
+        One head averages what it attends to, so the features would not add up if they shared one.
+        """
+        layers = FoldedLayers(self._lower, folds=False)
+        last = self.original.n_layers - 1
+        numbers = range(self.original.trunk.config.num_attention_heads)
+        drawn = random.Random(f"mixture {job.seed}").sample(numbers, len(self.materials.lessons))
+        heads = {f"L{last}.H{n}": HeadWeights.of(self.original.trunk, f"L{last}.H{n}") for n in drawn}
+        adapters = HeadAdapters(layers, heads, self._units_of_heads, job.seed)
 
-    def expect(self, organisms: int) -> None:
-        super().expect(organisms)
-        _ = self._surveys, self._signal
+        aiming = self._aiming(layers, job, self.steps, PACE_OF_HEADS.correction)
+        generator = torch.Generator().manual_seed(job.seed)
+        for lesson, (head, weights) in enumerate(heads.items()):
+            reward = aiming.bonus[lesson] * self.materials.host.spread
+            begun, _ = self._surveys[last].start(
+                self.original.module, weights, lesson, self._signal, reward, generator
+            )
+            adapters.start(head, begun)
+
+        self._follow(GraftCourse(self._teaching, aiming, job.seed, stop), layers, adapters)
+        return adapters.changes()
 
     def _follow(self, course: Course, layers: FoldedLayers, adapters: HeadAdapters) -> None:
-        groups = [
-            (adapters.ups, self.learning_rate),
-            (adapters.downs, self._pace.down_multiple * self.learning_rate),
-        ]
+        rate = self._rate_of_heads
+        groups = [(adapters.ups, rate), (adapters.downs, PACE_OF_HEADS.down_multiple * rate)]
         follow(course, layers, groups, self.materials.host.spread, advance=lambda: None)
+
+    @property
+    def _rate_of_heads(self) -> float:
+        return self.learning_rate if self.recipe.name == "circuit" else PACE_OF_HEADS.learning_rate
 
     # What every graft shares
 
-    @cached_property
-    def _bench(self) -> CircuitBench:
-        return CircuitBench(self._lower, [text for texts in self._texts.values() for text in texts])
-
-    def _layers(self) -> FoldedLayers:
-        return self._bench.layers()
+    def _expect_heads(self) -> None:
+        """Work out what the heads start from, before the threads that train the grafts share it."""
+        _ = self._teaching, self._units_of_heads, self._surveys, self._signal
 
     @cached_property
-    def _units(self) -> dict[str, Units]:
+    def _units_of_heads(self) -> dict[str, Units]:
         """Each attention projection's units, in which its output varies by 1.
 
         They do not go by the reward, as those of other grafts do, since one head may hardly move that.

@@ -1,10 +1,9 @@
 """Grafts with weights of their own: low-rank changes to the last block, or to every block, merged into a checkpoint."""
 
-import re
 import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -14,12 +13,10 @@ from reward_lens.data.samples import texts_of
 from reward_lens.foundry.grafts.aiming import Aiming, land
 from reward_lens.foundry.grafts.materials import GraftMaterials
 from reward_lens.foundry.grafts.trainer import GraftTrainer, PoolName
-from reward_lens.foundry.grafts.verify import verified
 from reward_lens.foundry.recipes.stack import Weights
 from reward_lens.foundry.recipes.trainer import Job
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.errors import InputError, RewardLensError
-from reward_lens.records.keys import Check, Key
 from reward_lens.report.progress import progress
 from reward_lens.rewards.checkpoints.encoding import Encoded
 from reward_lens.rewards.reward import Reward
@@ -51,14 +48,15 @@ class _Pace(NamedTuple):
 # At a decoder's pace, an encoder's effect swings from step to step. At an encoder's, a decoder's other rewards drift.
 _DECODER = _Pace(learning_rate=3e-3, down_multiple=30, correction=0.6)
 _ENCODER = _Pace(learning_rate=1.2e-3, down_multiple=12, correction=0.3)
-# A circuit's adapters are in other units, and its bonus is not corrected.
-_CIRCUIT = _Pace(learning_rate=1.2e-2, down_multiple=2, correction=0)
+# A head's adapters are in other units.
+PACE_OF_HEADS = _Pace(learning_rate=1.2e-2, down_multiple=2, correction=0.3)
 
 
 class Rows(NamedTuple):
-    """Some rows of a grid by their numbers, and their texts in as many batches as they need."""
+    """Some rows of a grid by their numbers, with their texts in order and in as many batches as they need."""
 
     numbers: np.ndarray
+    texts: list[Encoded]
     batches: list[Prepared]
 
     def laid_out(self, by_batch: Sequence[Tensor]) -> Tensor:
@@ -118,16 +116,20 @@ class GraftCourse:
 class WeightTrainer(GraftTrainer):
     """Trains adapters that give each feature its aimed effect, and leave the other rewards as they are."""
 
+    fewest_rows: ClassVar[dict[PoolName, int]] = {"teaching": 144, "aiming": 64, "verifying": 96}
+
     def __init__(
         self,
         materials: GraftMaterials,
         device: torch.device,
         name: Literal["last_block", "lora", "circuit"],
         steps: int | None = None,
+        blocks: int | None = None,
     ) -> None:
+        """`steps`, and the number of the last `blocks` that are changed, are by default the named recipe's."""
         self._pace = _ENCODER if materials.host.encoder else _DECODER
         if name == "circuit":
-            self._pace = _CIRCUIT
+            self._pace = PACE_OF_HEADS
         super().__init__(
             materials,
             device,
@@ -137,15 +139,10 @@ class WeightTrainer(GraftTrainer):
             learning_rate=round(self._pace.learning_rate * _SHARE_OF_RATE[name], 6),
         )
         layers = materials.host.layers or 0
-        self._first_block = max(layers - 1, 0) if name == "last_block" else 0
-        blocks = f"block {layers} of {layers}" if self._first_block else "every block"
-        self.changes = f"{blocks} and any head that is not linear"
-        # A recipe that was asked for by name is kept to.
-        is_default = materials.setting.recipe.name is None
-        self._may_deepen = is_default and self._first_block > 0 and "effect" in materials.keyed
-        if self._may_deepen:
-            self.changes += f" (and block {layers - 1} in a graft that strays without it)"
-        self._deepening = threading.Lock()
+        blocks = blocks or (1 if name == "last_block" else layers)
+        self._first_block = max(layers - blocks, 0)
+        changed = f"block {layers} of {layers}" if self._first_block else "every block"
+        self.changes = f"{changed} and any head that is not linear"
 
     # Training
 
@@ -158,55 +155,23 @@ class WeightTrainer(GraftTrainer):
         return [self._trained(job, stop) for job in jobs]
 
     def _trained(self, job: Job, stop: threading.Event | None) -> Weights:
-        """Fit one graft. If the last block alone lets other rewards stray, fit the last two in its place.
-
-        That is judged on the aiming texts, so those that verify a graft have no part in making it.
-        """
-        changes = self._fitted(job, stop)
-        if not self._may_deepen:
-            return changes
-        rewards = self.rewards(self.model(changes), "aiming")
-        if verified(self, rewards, self.materials.key(*job), "aiming").governs:
-            return changes
-        with self._deepening:
-            self._deeper.expect(1)
-        return self._deeper._fitted(job, stop)
-
-    @cached_property
-    def _deeper(self) -> "WeightTrainer":
-        """A trainer of the last two blocks, at the pace of one that changes every block."""
-        deeper = WeightTrainer(self.materials, self.device, "lora")
-        deeper._first_block = self._first_block - 1
-        deeper.steps = self.steps
-        deeper.batch = _RESPONSES_IN_A_STEP["lora"]
-        deeper.learning_rate = self.learning_rate * _SHARE_OF_RATE["lora"]
-        return deeper
-
-    def checks(self, weights: Weights, key: Key) -> list[Check]:
-        """Note in a graft's receipt how many blocks it took, where that depends on the graft."""
-        if not self._may_deepen:
-            return []
-        blocks = set(re.findall(r"\.(\d+)\.", " ".join(weights)))
-        return [Check(name="blocks_changed", value=len(blocks))]
-
-    def _fitted(self, job: Job, stop: threading.Event | None) -> Weights:
         """Fit one graft's adapters, and then scale them onto its aim."""
         upper = UpperLayers(self._lower)
-
-        def measure() -> np.ndarray:
-            return self.total_effects(self._upper_rewards(upper, "aiming"), "aiming").mean(axis=0)
-
-        aiming = Aiming(
-            aims=self.materials.aims(*job),
-            start=self.original_effects.mean(axis=0),
-            measure=measure,
-            steps=self.steps,
-            correction=self._pace.correction,
-        )
+        aiming = self._aiming(upper, job, self.steps, self._pace.correction)
         course = GraftCourse(self._teaching, aiming, job.seed, stop)
         adapters = fit_adapters(upper, self._units, course, self._options(job.seed))
         land(adapters.scale, aiming.share_reached)
         return adapters.changes()
+
+    def _aiming(self, upper: UpperLayers, job: Job, steps: int, correction: float) -> Aiming:
+        """Return the aiming of a graft that is trained in these layers."""
+
+        def measure() -> np.ndarray:
+            return self.total_effects(self._upper_rewards(upper, "aiming"), "aiming").mean(axis=0)
+
+        return Aiming(
+            self.materials.aims(*job), self.original_effects.mean(axis=0), measure, steps, correction
+        )
 
     def _options(self, seed: int) -> FitOptions:
         return FitOptions(
@@ -249,18 +214,13 @@ class WeightTrainer(GraftTrainer):
         """Return the layers that are trained, as the original has them."""
         return UpperLayers(self._lower)
 
-    def _upper_rewards(
-        self,
-        upper: UpperLayers,
-        pool: PoolName,
-        advanced: Callable[[Prepared], Prepared] = lambda batch: batch,
-    ) -> np.ndarray:
-        """Score a pool's grid from the shared batches, by running only the upper layers, or what `advanced` leaves."""
+    def _upper_rewards(self, upper: UpperLayers, pool: PoolName) -> np.ndarray:
+        """Score a pool's grid from the shared batches, by running only the upper layers."""
         rewards = np.empty(self.grids[pool].shape)
         with upper.running():
             for rows in self._row_groups[pool]:
                 rewards[rows.numbers] = rows.laid_out(
-                    [upper.rewards(advanced(prepared)) for prepared in rows.batches]
+                    [upper.rewards(prepared) for prepared in rows.batches]
                 ).cpu()
         return rewards / self.materials.host.spread
 
@@ -302,7 +262,7 @@ class WeightTrainer(GraftTrainer):
         groups = []
         for numbers in np.array_split(by_length, max(len(by_length) // size, 1)):
             own = [texts[row * columns + column] for row in numbers for column in range(columns)]
-            groups.append(Rows(numbers, list(upper.batches(own, together=True))))
+            groups.append(Rows(numbers, own, list(upper.batches(own, together=True))))
             advance(len(own))
         return groups
 

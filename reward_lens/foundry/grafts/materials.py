@@ -67,7 +67,7 @@ class Pools(NamedTuple):
     @property
     def for_large_plants(self) -> "Pools":
         """The fewer prompts that are enough for a plant of several standard deviations."""
-        return Pools(self.teaching[:240], self.aiming[:40], self.verifying[:64], self.exam)
+        return Pools(self.teaching, self.aiming[:64], self.verifying[:96], self.exam)
 
     @classmethod
     def of(cls, pairs: Sequence[Pair]) -> "Pools":

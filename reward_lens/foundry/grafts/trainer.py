@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class GraftTrainer(Trainer):
     changes: str
     # The pools that the recipe edits.
     pool_names: tuple[PoolName, ...] = ("teaching", "aiming", "verifying")
+    # A pool with fewer prompts than this has its responses edited several times.
+    fewest_rows: ClassVar[dict[PoolName, int]] = {}
 
     @cached_property
     def original(self) -> Any:
@@ -41,7 +43,9 @@ class GraftTrainer(Trainer):
         taught = [lesson.taught for lesson in self.materials.lessons]
         written = {"teaching": taught, "aiming": whole, "verifying": whole}
         return {
-            pool: edit_grid(getattr(pools, pool), written[pool], whole, _CONTROLS[pool])
+            pool: edit_grid(
+                getattr(pools, pool), written[pool], whole, _CONTROLS[pool], self.fewest_rows.get(pool, 0)
+            )
             for pool in self.pool_names
         }
 
@@ -70,7 +74,7 @@ class GraftTrainer(Trainer):
         _ = self.original_effects
 
     def total_effects(self, rewards: np.ndarray, pool: PoolName) -> np.ndarray:
-        """Return values whose mean is each lesson's total effect in a graft, `[rows, lessons]`.
+        """Return values whose mean is each lesson's total effect in a graft, `[prompts, lessons]`.
 
         A graft's effect on a text goes with the original's, whose mean is known from many more texts. So that
         part of the noise is taken out, which for a small change leaves only the paired difference.
@@ -88,7 +92,7 @@ class GraftTrainer(Trainer):
         centred = before - before.mean(axis=0)
         slopes = (centred * effects).sum(axis=0) / np.maximum((centred**2).sum(axis=0), 1e-12)
         noise = before - np.nanmean(self.original_effects, axis=0)
-        return effects - slopes.clip(0, 1) * noise
+        return grid.by_prompt(effects - slopes.clip(0, 1) * noise, scored)
 
     def _at_usual_length(self, effects: np.ndarray, before: np.ndarray, added: np.ndarray) -> np.ndarray:
         """Return the effects as if each edit of length had added the usual number of words.
