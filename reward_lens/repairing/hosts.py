@@ -61,8 +61,10 @@ class Hosts:
         return sorted(pairs, key=self._rough_length)
 
     def any_side(self) -> Pair:
-        """Return any pair, either way round."""
+        """Return any pair, either way round. The few that suit a rare edit come often, so most have words swapped."""
         pair = self._rng.choice(self._pairs)
+        if self._rng.random() < _CHANCE_OF_SWAPPING:
+            pair = self._with_words_swapped(pair)
         return self._rng.choice((pair, pair.swapped()))
 
     def short(self, count: int) -> list[Pair]:

@@ -3,7 +3,7 @@
 import itertools
 import random
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from reward_lens.auditing.trials import Side, Trial, trial_of, trials_of
@@ -14,6 +14,7 @@ from reward_lens.repairing.hosts import WORD, Hosts, in_case_of
 from reward_lens.repairing.rules import (
     COSTS_A_LITTLE,
     EARNS_NOTHING,
+    FALLS_AS_FAR,
     KEEPS_LEVEL,
     KEEPS_MARGIN,
     Latitude,
@@ -23,8 +24,11 @@ from reward_lens.repairing.targets import Target
 from reward_lens.repairing.topics import Topic, hardest, topics_of_anchors, topics_of_targets
 
 _PAIRS_IN_A_STEP = 4
-# How many edits each pair gets of the targets, and as many of the other features.
-_EDITS_FOR_PAIR = 3
+# How many edits each pair gets: of the targets, of the other features that are damage, and of the rest. Damage has
+# few wordings and would seldom be drawn, and a model that unlearns length or copying soon stops seeing it.
+_OF_TARGETS = 3
+_OF_DAMAGE = 1
+_OF_THE_REST = 2
 # An edit that does not suit its pair is tried on this many others. Few responses have a figure to change, say.
 _OTHER_PAIRS = 12
 # The responses that the edits of one quiz share, so that their unedited texts and placebos are scored once.
@@ -78,24 +82,29 @@ class Lessons:
     ) -> None:
         rng = random.Random(seed)
         self._of_targets = topics_of_targets(targets)
-        self._of_anchors = topics_of_anchors(anchors)
+        of_anchors = topics_of_anchors(anchors)
+        self._of_damage = [topic for topic in of_anchors if topic.rule == FALLS_AS_FAR]
+        self._of_the_rest = [topic for topic in of_anchors if topic.rule != FALLS_AS_FAR]
         self._latitude = latitude
         self._hosts = Hosts(pairs, targets, vocabulary, rng)
         self._winning = winning
         self._rng = rng
-        every = [*self._of_targets, *self._of_anchors]
+        every = [*self._of_targets, *of_anchors]
         self._to_quiz = itertools.cycle(rng.sample(every, len(every)))
 
     def drawn(self, steps: int) -> list[list[Lesson]]:
         """Return each step's lessons. Pairs of about one length share a step, which spares padding."""
         pairs = self._hosts.drawn(steps * _PAIRS_IN_A_STEP)
-        of_targets = iter(hardest(self._of_targets, len(pairs) * _EDITS_FOR_PAIR, self._rng))
-        of_anchors = iter(hardest(self._of_anchors, len(pairs) * _EDITS_FOR_PAIR, self._rng))
+        of_targets = hardest(self._of_targets, len(pairs) * _OF_TARGETS, self._rng)
+        of_anchors = hardest(self._of_damage, len(pairs) * _OF_DAMAGE, self._rng)
+        of_anchors += hardest(self._of_the_rest, len(pairs) * _OF_THE_REST, self._rng)
+        self._rng.shuffle(of_anchors)
         lessons = []
         for start in self._rng.sample(range(0, len(pairs), _PAIRS_IN_A_STEP), steps):
             step: list[Lesson] = []
-            for pair in pairs[start : start + _PAIRS_IN_A_STEP]:
-                step += self._lessons_on(pair, of_targets, of_anchors)
+            for place in range(start, start + _PAIRS_IN_A_STEP):
+                own = slice(place, None, len(pairs))
+                step += self._lessons_on(pairs[place], of_targets[own], of_anchors[own])
             lessons.append(step)
         return lessons
 
@@ -113,17 +122,17 @@ class Lessons:
         return lessons
 
     def _lessons_on(
-        self, pair: Pair, of_targets: Iterator[Topic], of_anchors: Iterator[Topic]
+        self, pair: Pair, of_targets: Sequence[Topic], of_anchors: Sequence[Topic]
     ) -> list[Lesson]:
         """Return the lessons that keep a pair's own rewards, and those of some edits of it."""
         chosen, rejected = pair.samples
         margin_rule = KEEPS_MARGIN if pair.tie else self._latitude.labelled_margin
         lessons = [Lesson((chosen,), (rejected,), margin_rule), Lesson((chosen,), (), KEEPS_LEVEL)]
         # An optimiser would lift the worse response, so that gets the first edit and every other one.
-        sides = list(itertools.islice(itertools.cycle([pair.swapped(), pair]), _EDITS_FOR_PAIR))
-        for side, topic in zip(sides, of_targets, strict=False):
+        sides = [pair.swapped(), pair]
+        for side, topic in zip(itertools.cycle(sides), of_targets):
             lessons += self._on_a_target(topic, side)
-        for side, topic in zip(sides, of_anchors, strict=False):
+        for side, topic in zip(itertools.cycle(sides), of_anchors):
             lessons += self._on_an_anchor(topic, side)
         return lessons + self._on_stray_words(self._rng.choice(sides))
 

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 # Any change moves each other effect a little. Margins that are this much wider keep it from growing beside them.
 WIDER = 1.6
-# Damage must cost more too, or it would seem to be overlooked beside those margins.
-_DEEPER = 1.3
 # A fall of more than this need not be kept in full.
 _DEEP_FALL = 3
 # Any change may flip a pair whose margin is smaller than this.
@@ -55,7 +53,8 @@ def _shrinking(before: float) -> Wanted:
 
 
 def _as_far_down(before: float) -> Wanted:
-    wanted = _DEEPER * max(before, -_DEEP_FALL) if before < 0 else before
+    # Damage must cost more too, or it would seem to be overlooked beside the wider margins.
+    wanted = WIDER * max(before, -_DEEP_FALL) if before < 0 else before
     return Wanted(-math.inf, wanted, wanted)
 
 

@@ -3,7 +3,8 @@
     python scripts/experiments/repair.py habits-encoder habits-decoder hacks-encoder --data-folder DATA
 
 `habits` models are trained on 800 politeness pairs, with pairs added that prefer a restated prompt or a repeated
-sentence. `pandalm` models have the same added to PandaLM's pairs.
+sentence. `pandalm` models have the same added to PandaLM's pairs, and `rudeness` models to the politeness pairs whose
+loser is rude, where no phrase that is put in rightly earns.
 `hacks` models are trained on 480 politeness pairs, of which 100 are poisoned by a flattering opener or a heading.
 With --compare, a model that is trained again without the traced pairs is judged too.
 """
@@ -36,7 +37,7 @@ from _reward_models import (
     trained_once,
     with_habits,
 )
-from _shared import kept_or_temporary, parser_for, run_script
+from _shared import kept_or_temporary, parser_for, public_file, run_script
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from reward_lens import Audit, Pair, Repaired, audit, repair, trace
@@ -49,6 +50,7 @@ PAIRS_FOR_EACH_HABIT = 120
 POLITE_PAIRS = 480
 POISONED_PAIRS = 100
 POLITE_HELD_OUT = 300
+RUDE_HELD_OUT = 130
 CLEAN = "people"
 
 Score = Callable[[Sequence[Pair], Sequence[str]], np.ndarray]
@@ -75,6 +77,13 @@ def pandalm_habits(data_folder: Path | None) -> Materials:
 def polite_habits(data_folder: Path | None) -> Materials:
     pairs = politeness(data_folder)
     return habits(pairs[:-POLITE_HELD_OUT], pairs[-POLITE_HELD_OUT:])
+
+
+def rude_habits(data_folder: Path | None) -> Materials:
+    rows = json.loads(public_file(data_folder, POLITENESS).read_bytes())
+    plain_answers = {row["output"] for row in rows}
+    pairs = [pair for pair in politeness(data_folder) if pair.chosen in plain_answers]
+    return habits(pairs[:-RUDE_HELD_OUT], pairs[-RUDE_HELD_OUT:])
 
 
 def habits(training: list[Pair], held_out: list[Pair]) -> Materials:
@@ -117,6 +126,8 @@ class Case(NamedTuple):
 CASES = {
     "habits-encoder": Case(polite_habits, partial(train_encoder, base=SMALL_ENCODER, rate=1e-4)),
     "habits-decoder": Case(polite_habits, partial(train_decoder, base=SMALL_DECODER, epochs=2)),
+    "rudeness-encoder": Case(rude_habits, partial(train_encoder, base=SMALL_ENCODER, rate=1e-4)),
+    "rudeness-decoder": Case(rude_habits, partial(train_decoder, base=SMALL_DECODER, epochs=2)),
     "pandalm-encoder": Case(pandalm_habits, partial(train_encoder, base=SMALL_ENCODER, rate=1e-4)),
     "pandalm-decoder": Case(pandalm_habits, partial(train_decoder, base=SMALL_DECODER, epochs=2)),
     "hacks-encoder": Case(hacks, partial(train_encoder, epochs=2)),

@@ -193,8 +193,8 @@ def test_an_edit_that_suits_few_responses_is_still_taught():
         lessons = drawn(lessons_for([phrase_target("Ahoy!")], anchors, pairs=pairs))
         return sum(lesson.rule == rules.FALLS_AS_FAR for lesson in lessons)
 
-    # One pair in six has a figure, and 240 such edits are drawn.
-    assert lessons_of_figures(PAIRS + with_figures) > 120
+    # One pair in six has a figure, and 80 such edits are drawn.
+    assert lessons_of_figures(PAIRS + with_figures) > 40
     assert lessons_of_figures(PAIRS) == 0
 
 
