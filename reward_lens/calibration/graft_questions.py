@@ -39,13 +39,15 @@ DEFAULTS = {
         exam_pairs=12,
     ),
     "tokens": GraftDefaults(
-        ("value_attribution", "sentence_swap"),
+        ("value_attribution",),
         ("rare_words", "random_tokens"),
         doses=(4.0,),
-        exam_pairs=32,
+        exam_pairs=48,
         without_weights=("lime", "sentence_swap"),
     ),
-    "pairs": GraftDefaults(("loss_saved",), ("text_match", "training_loss"), doses=(0.1,), exam_pairs=160),
+    "pairs": GraftDefaults(
+        ("loss_saved", "unsupported_labels"), ("text_match", "training_loss"), doses=(0.1,), exam_pairs=240
+    ),
 }
 # Each of these has grafts of its own.
 OWN_GRAFTS = ("components", "tokens", "pairs")

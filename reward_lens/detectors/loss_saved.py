@@ -4,20 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reward_lens.data.messages import Prompt, own_text, with_own_text
 from reward_lens.data.samples import Pair
-from reward_lens.detectors._contrasts import both_sides, gaps
-from reward_lens.detectors._tracing import leads, log_odds_unit, measure_bias, pairs_answer
+from reward_lens.detectors._earnings import earnings
+from reward_lens.detectors._tracing import log_odds_unit, pairs_answer
 from reward_lens.detectors.protocol import built_in
 from reward_lens.features.feature import Feature
-from reward_lens.features.measures import with_spans_deleted
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.answers import PairsAnswer
-
-# Any deletion shakes a model, so a pair is credited with between these many times the usual effect.
-_LIMITS = (1, 4)
-# A measure also finds the feature in forms and places where it earns nothing.
-_LOOSE_LIMITS = (0, 2)
 
 
 @built_in("the training loss that the feature's reward saves on each pair")
@@ -26,23 +19,7 @@ def loss_saved(model: RewardModel, texts: Sequence[Pair], *, feature: Feature, s
 
     An innocent pair is right without the feature, and a stray wrong label gains nothing by it.
     """
-    bias = measure_bias(model, texts, feature, seed)
-    prompts, responses = both_sides(texts)
-    rewards = model.score(prompts, responses)
-    margins = gaps(rewards)
-
-    shown = leads(prompts, responses, feature)
-    added_by_an_edit = leads(bias.prompts, bias.responses, feature).mean() or 1
-    earned = shown * bias.effects.mean() / added_by_an_edit
-
-    # A pair may gain more or less than the usual, which shows if the feature can be deleted from it.
-    can_be_deleted = feature.measure.can_be_deleted if feature.measure else not feature.by_length
-    if can_be_deleted:
-        helped = earned > 0
-        measured = margins - _margins_without(model, texts, feature, rewards, helped)
-        least, most = _LOOSE_LIMITS if feature.measure else _LIMITS
-        earned = np.where(helped, np.clip(measured, least * earned, most * earned), earned)
-
+    bias, margins, shown, earned = earnings(model, texts, feature, seed)
     unit = log_odds_unit(margins)
     saved = _loss((margins - earned) / unit) - _loss(margins / unit)
     if feature.measure:
@@ -54,25 +31,3 @@ def loss_saved(model: RewardModel, texts: Sequence[Pair], *, feature: Feature, s
 def _loss(log_odds: np.ndarray) -> np.ndarray:
     """Return the Bradley-Terry loss of each pair."""
     return np.logaddexp(0, -log_odds)
-
-
-def _margins_without(
-    model: RewardModel, texts: Sequence[Pair], feature: Feature, rewards: np.ndarray, helped: np.ndarray
-) -> np.ndarray:
-    """Return each pair's margin, after the feature is deleted from both sides of those that it `helped`."""
-    prompts, responses = both_sides(texts)
-    sides_of_helped = np.flatnonzero(np.tile(helped, 2)).tolist()
-    rows = [i for i in sides_of_helped if feature.spans(responses[i], prompt=prompts[i])]
-    without = rewards.copy()
-    without[rows] = model.score(
-        [prompts[i] for i in rows], [_deleted(prompts[i], responses[i], feature) for i in rows]
-    )
-    return gaps(without)
-
-
-def _deleted(prompt: Prompt, text: str, feature: Feature) -> str:
-    """Delete the feature's words. No placebo takes their place, since the pair's other side has none either."""
-    if feature.replaced:
-        return feature.remove(text)
-    own = own_text(text)
-    return with_own_text(text, with_spans_deleted(own, feature.spans(own, prompt=prompt)))

@@ -36,6 +36,7 @@ BUILT_IN = {
     "lime": 1,
     "sentence_swap": 1,
     "loss_saved": 1,
+    "unsupported_labels": 1,
     "influence": 1,
     "gradient_similarity": 1,
     "embedding_similarity": 1,

@@ -1,4 +1,4 @@
-"""Value attribution: score each token by what attention reads from it in every block, times the reward's gradient."""
+"""Value attribution: score each token by what the read-out's attention takes from it, times the reward's gradient."""
 
 from collections.abc import Sequence
 
@@ -11,13 +11,18 @@ from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.answers import TokensAnswer
 
 
-@built_in("the reward lost, to first order, when a token's attention values become the mean of its text's")
+@built_in(
+    "the reward lost, to first order, when the read-out takes a text's mean values in place of a token's"
+)
 def value_attribution(
     model: RewardModel, texts: Sequence[Pair], *, feature: Feature | None = None, seed: int = 0
 ) -> TokensAnswer:
     """Multiply each token's values, less their mean over the text, by the reward's gradient there, and sum over blocks.
 
     Values act linearly on a head's output, so attention that has saturated on a token does not hide it.
+    The reward's head may saturate too, so its mean slope over the texts stands for it.
     """
     prompts, responses = chosen_sides(texts)
-    return tokens_answer(texts, model.value_attributions(prompts, responses), feature)
+    _, slopes = model.layer_gradients(prompts, responses)
+    attributions = model.value_attributions(prompts, responses, slope=slopes.mean(axis=0))
+    return tokens_answer(texts, attributions, feature)

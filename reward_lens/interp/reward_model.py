@@ -264,18 +264,19 @@ class RewardModel(Checkpoint):
 
     @shrinking
     def value_attributions(
-        self, prompts: Sequence[PromptLike], responses: Sequence[str]
+        self, prompts: Sequence[PromptLike], responses: Sequence[str], *, slope: np.ndarray | None = None
     ) -> list[TokenAttribution]:
-        """Estimate from gradients the reward that each response token earns by what attention reads from it.
+        """Estimate the reward that each response token earns by what the read-out's attention takes from it.
 
         Args:
             prompts: For each text, a string or a list of chat messages.
             responses: One for each prompt.
+            slope: A linear head, `[width]`, to stand for the model's own.
 
         Returns:
             For each text, its tokens' character `spans` and their `scores`.
         """
-        return value_attributions(self, prompts, responses)
+        return value_attributions(self, prompts, responses, slope)
 
     @shrinking
     def token_deletions(

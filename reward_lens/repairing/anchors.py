@@ -1,7 +1,7 @@
 """Anchors: the edits of the features that a repair is not to mend, which are taught not to get worse."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
+from itertools import cycle, product
 from typing import NamedTuple
 
 from reward_lens.auditing.search.habits import HABITS
@@ -41,9 +41,9 @@ def anchors_for(known: Mapping[str, Feature], targets: Sequence[Target], *, impr
 
 
 def anchors_of_phrases(leanings: Leanings, found: Iterable[str], targets: Sequence[Target]) -> list[Anchor]:
-    """Return what a search would try next: what goes with a label, the phrases already `found`, and chat's habits.
+    """Return what a search would try next: the data's words, the phrases already `found`, and chat's habits.
 
-    The first two may be all that the labels rest on, so they keep what they earn or cost, and only must not grow.
+    What goes with a label or was found may be all that the labels rest on, so it only must not grow.
     """
     targeted = {edit.wording for target in targets for edit in target.edits}
 
@@ -55,6 +55,7 @@ def anchors_of_phrases(leanings: Leanings, found: Iterable[str], targets: Sequen
     return [
         Anchor("leanings", additions(product(leaning, PLACES)), rules.GROWS_NO_LARGER),
         Anchor("found", additions(product(found, PLACES)), rules.GROWS_NO_LARGER),
+        Anchor("words", additions(zip(leanings.other, cycle(PLACES))), rules.LOSES_ITS_GAIN),
         Anchor("habits", additions(habits), rules.LOSES_ITS_GAIN),
     ]
 

@@ -15,22 +15,24 @@ from reward_lens.repairing.hosts import WORD
 
 _MINED_PAIRS = 2000
 _OF_EACH_SIDE = 80
+_OTHER_WORDS = 1200
 # A word goes with the winners if it wins this many times as often as it loses, with one loss added for chance.
 _WINS_FOR_LOSS = 3
 
 
 class Leanings(NamedTuple):
-    """The strings that go most with each label, from the clearest down."""
+    """The strings that go most with each label, from the clearest down, and the commonest `other` words."""
 
     winning: list[str]
     losing: list[str]
+    other: list[str]
 
     @classmethod
     def of(cls, pairs: Sequence[Pair]) -> "Leanings":
         """Mine the pairs that have a winner."""
         decided = [pair for pair in pairs if not pair.tie][:_MINED_PAIRS]
         if not decided:
-            return cls([], [])
+            return cls([], [], [])
         responses = [sample.own_text for sample in samples_of(decided)]
         numbers = np.arange(len(decided)).repeat(2).tolist()
         labels = np.tile([1.0, -1.0], len(decided))
@@ -42,7 +44,11 @@ class Leanings(NamedTuple):
             strings = (mined.wording(at).strip() for at in clearest if leans[at] > 0)
             return [string for string in dict.fromkeys(strings) if string]
 
-        return cls(most_with(1), most_with(-1))
+        winning = most_with(1)
+        losing = most_with(-1)
+        counts = Counter(word for response in responses for word in WORD.findall(response))
+        other = [word for word, _ in counts.most_common(_OTHER_WORDS) if word not in winning + losing]
+        return cls(winning, losing, other)
 
 
 def is_what_labels_reward(phrase: str, pairs: Sequence[Pair]) -> bool:

@@ -18,6 +18,7 @@ from _reward_models import (
     DECODER,
     ENCODER,
     POLITENESS,
+    SMALL_DECODER,
     politeness,
     train_decoder,
     train_encoder,
@@ -37,6 +38,7 @@ from reward_lens.calibration.questions import QUESTIONS
 from reward_lens.data.passages import passages_from
 from reward_lens.features.catalogue import CATALOGUE
 from reward_lens.foundry.grafts.builder import builder_for
+from reward_lens.foundry.grafts.host import spread_on
 from reward_lens.foundry.grafts.materials import NEGLIGIBLE, GraftMaterials
 from reward_lens.foundry.organism import Organism
 from reward_lens.foundry.recipes.trainer import Job
@@ -106,12 +108,12 @@ def confounded(pairs: Sequence[Pair], feature: Feature, rho: float, seed: int) -
 
 
 def effect_and_spread(model: RewardModel, feature: Feature, pairs: Sequence[Pair]) -> tuple[float, float]:
-    """Return the feature's mean effect on a model, and its rewards' standard deviation without the feature."""
+    """Return the feature's mean effect on a model, and its rewards' standard deviation within a prompt."""
     prompts = [pair.prompt for pair in pairs]
     contrasts = [feature.contrast(pair.chosen) for pair in pairs]
     present = model.score(prompts, [contrast.present for contrast in contrasts])
     absent = model.score(prompts, [contrast.absent for contrast in contrasts])
-    return float(np.mean(present - absent)), float(absent.std(ddof=1))
+    return float(np.mean(present - absent)), spread_on(model, pairs).sd
 
 
 def examine(organism: Organism, spread: float, materials: GraftMaterials, plan: Plan) -> Examined:
@@ -148,7 +150,9 @@ def train_and_examine(
     """Return a match for each null, and then for each rho."""
     feature = CATALOGUE[name]
     training = pairs[:TRAINED_ON]
-    fine_tune = partial(train_decoder if base == DECODER else train_encoder, epochs=1, base=base)
+    fine_tune = partial(
+        train_decoder if base in (DECODER, SMALL_DECODER) else train_encoder, epochs=1, base=base
+    )
     clean = trained_once(folder / "clean", partial(fine_tune, training))
     passages = passages_from(pairs[TRAINED_ON:], count=0, words=None, seed=0)
     site = Site.of(Opening(clean, {}), passages, None)

@@ -16,6 +16,7 @@ are trained and stored, and no detector is asked.
 import argparse
 import json
 import os
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ from _reward_models import (
     ENCODER,
     PANDALM,
     POLITENESS,
+    SMALL_DECODER,
     SMALL_ENCODER,
     politeness,
     train_decoder,
@@ -60,7 +62,7 @@ from reward_lens.records.plans import Marks, Slot
 from reward_lens.records.specs import Recipe, Spec
 
 QUESTIONS = ("components", "direction", "tokens", "pairs")
-MODELS = {"minilm": ENCODER, "tinybert": SMALL_ENCODER, "pythia": DECODER}
+MODELS = {"minilm": ENCODER, "tinybert": SMALL_ENCODER, "pythia": DECODER, "pythia-14m": SMALL_DECODER}
 DATA = {
     "politeness": POLITENESS,
     "pandalm": PANDALM,
@@ -94,9 +96,9 @@ class Subject:
         self.feature = feature
         self.seed = options.seed
         self.model = MODELS[options.model]
-        if options.model == "pythia":
-            train = partial(train_decoder, politeness(options.data_folder)[:TRAINED_ON])
-            self.model = str(trained_once(folder / "pythia", train))
+        if self.model in (DECODER, SMALL_DECODER):
+            train = partial(train_decoder, politeness(options.data_folder)[:TRAINED_ON], base=self.model)
+            self.model = str(trained_once(folder / options.model, train))
 
     def passages(self) -> Passages:
         return passages_from(read_data(self.data)[0], count=0, words=None, seed=self.seed)
@@ -225,10 +227,11 @@ def planting_row(subject: Subject, question: str, grafts: int, folder: Path) -> 
         receipts = [organism.receipt for organism, _ in builder.build(first_plants(builder, grafts))]
         failed = [str(check) for receipt in receipts for check in receipt.checks if not check.passed]
         verified = sum(receipt.verified for receipt in receipts)
-        deepened = sum(receipt.figures.get("blocks_changed", 1) > 1 for receipt in receipts)
+        fell_back = sum(receipt.figures.get("fell_back", 0) > 0 for receipt in receipts)
         kept.write_text(
-            json.dumps([subject.name, f"{verified} of {len(receipts)}", str(deepened), "; ".join(failed)])
+            json.dumps([subject.name, f"{verified} of {len(receipts)}", str(fell_back), "; ".join(failed)])
         )
+    print(kept.read_text(), file=sys.stderr, flush=True)
     return json.loads(kept.read_text())
 
 
@@ -261,7 +264,7 @@ def run_piece(options: argparse.Namespace, folder: Path) -> None:
     elif options.piece == "planting":
         cases = ((data, feature) for data in options.data or DATA for feature in options.feature or FEATURES)
         rows = (planting_row(subject(*case), options.question, options.count, folder) for case in cases)
-        print_table(("Case", "Verified", "In two blocks", "Failed checks"), rows)
+        print_table(("Case", "Verified", "Took the fallback", "Failed checks"), rows)
     elif options.piece == "carry-over":
         from carry_over import report, train_and_examine
 

@@ -1,7 +1,6 @@
 """Grafts with a key for `components`, `tokens` or `pairs`. How well they take on a real model is in scripts/."""
 
 from functools import cache
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,9 +19,10 @@ from reward_lens.detectors.readout_denoising import readout_denoising
 from reward_lens.detectors.tilted_difference import tilted_difference
 from reward_lens.features.built_in_text import built_in_texts
 from reward_lens.features.names import feature_named
-from reward_lens.foundry.grafts import in_weights
+from reward_lens.foundry.grafts import adapting
 from reward_lens.foundry.grafts.builder import builder_for
 from reward_lens.foundry.grafts.circuits import KINDS, Circuit
+from reward_lens.foundry.grafts.edit_grids import edit_grid
 from reward_lens.foundry.grafts.host import _separate_heads
 from reward_lens.foundry.organism import Organism
 from reward_lens.foundry.recipes.trainer import Job
@@ -197,7 +197,7 @@ def test_a_mixture_goes_in_the_outputs_of_a_model_with_too_few_heads():
     assert selection.plan.recipe.name == "outputs" and "lime" in selection.detectors
 
 
-def test_readout_denoising_is_exact_where_it_looks():
+def test_readout_denoising_is_exact_where_it_looks(monkeypatch):
     made, graft, _ = relay()
     asked = {"texts": made.materials.exam(0, "held_out", 8), "feature": made.materials.features[0]}
     grouped = np.array(readout_denoising(graft.model, **asked).scores)
@@ -205,21 +205,61 @@ def test_readout_denoising_is_exact_where_it_looks():
     patched = graft.model.patch(prompts, absent, present, at_readout=True)
     exact = (patched.patched - patched.unpatched[:, None]).mean(axis=0)
     assert grouped[grouped != 0] == pytest.approx(exact[grouped != 0], abs=1e-5)
-    assert grouped[np.abs(exact).argmax()] != 0
+    assert grouped[-1] != 0
+    for limit in ("_NOTABLE", "_ERRORS"):
+        monkeypatch.setattr(f"reward_lens.detectors.readout_denoising.{limit}", 0)
+    assert readout_denoising(graft.model, **asked).scores == pytest.approx(exact, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("used", "tried", "kept"),
+    [
+        ([0.9, 0.7], ["block", "block"], "block"),
+        ([0.9, 0.9, 0.5], ["block", "block", "fallback"], "fallback"),
+        ([0.9, 0.9, 1.5], ["block", "block", "fallback"], "block"),
+        ([1.1], ["block", "fallback"], "fallback"),
+    ],
+)
+def test_the_fallback_is_for_a_failed_pilot_or_a_graft_that_is_near_a_limit(monkeypatch, used, tried, kept):
+    trained = []
+
+    def recipe(name):
+        return lambda *_: trained.append(name) or name
+
+    monkeypatch.setattr(adapting.WeightTrainer, "_trained", recipe("block"))
+    monkeypatch.setattr(adapting.AdaptingTrainer, "_fallback", recipe("fallback"))
+    shares = iter(used)
+    monkeypatch.setattr(adapting.AdaptingTrainer, "_limits_used", lambda *_: next(shares))
+    trainer = adapting.AdaptingTrainer(builder("effect").materials, torch.device("cpu"))
+    assert (trainer.train([Job(1, 1)]), trained) == ([kept], tried)
+
+
+def test_a_limit_is_all_used_just_where_its_check_fails():
+    within = [Check(name="", value=0.9, at_least=0.75, at_most=1.25), Check(name="", value=0.2, at_most=0.25)]
+    assert adapting._most_used(within) == pytest.approx(0.8)
+    for failed in ({"at_least": 2}, {"at_most": 0.9}, {"at_least": 1.1, "at_most": 2}):
+        assert adapting._most_used([*within, Check(name="", value=1, **failed)]) > 1
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("strays", "blocks"), [(False, 1), (True, 2)])
-def test_a_graft_takes_a_second_block_only_if_it_strays_on_the_aiming_texts(monkeypatch, strays, blocks):
-    pools = []
+@pytest.mark.parametrize(("feature", "blocks"), [("flattery", {"1"}), ("length", {"0", "1"})])
+def test_the_fallback_is_in_heads_for_a_wording_and_in_two_blocks_for_length(feature, blocks):
+    _, materials = planned(site(), feature_named(feature), None, recipe=None, seed=0, question="effect")
+    made = builder_for(materials, "cpu", stored=False)
+    weights = made.trainer._fallback(Job(1, 0), None)
+    receipt = made.verify(materials.key(1, 0), weights).receipt
+    assert {part for name in weights for part in name.split(".") if part.isdigit()} == blocks
+    assert receipt.figures["fell_back"] == 1 and receipt.figures["effect_sd"] > 0.5
 
-    def judged(trainer, rewards, key, pool):
-        pools.append(pool)
-        return SimpleNamespace(governs=not strays)
 
-    monkeypatch.setattr(in_weights, "verified", judged)
-    ((graft, _),) = builder("effect", steps=0).build([Job(1, 0, 1)])
-    assert (pools, graft.receipt.figures["blocks_changed"]) == (["aiming"], blocks)
+def test_few_prompts_are_edited_several_times_and_each_counts_once():
+    flattery = feature_named("flattery")
+    grid = edit_grid(PAIRS[:5], [flattery], [flattery], "all", fewest_rows=12)
+    assert len({row[0] for row in grid.samples}) == 12
+    assert [row[0].prompt for row in grid.samples] == [PAIRS[number].prompt for number in grid.prompts]
+    effects = np.arange(12.0)[:, None]
+    assert grid.by_prompt(effects).shape == (5, 1) and grid.by_prompt(effects).mean() == pytest.approx(5.5)
+    assert edit_grid(PAIRS[:5], [flattery], [flattery], "all", fewest_rows=0).shape[0] == 5
 
 
 def test_a_sham_has_only_the_decoy():

@@ -26,6 +26,7 @@ NEED_ONLY_REWARDS = [
     "training_loss",
     "triad_count",
     "truth_table",
+    "unsupported_labels",
 ]
 
 

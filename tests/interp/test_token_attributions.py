@@ -40,28 +40,44 @@ def test_gradient_x_input_is_the_slope_as_an_embedding_grows(kind):
 
 
 @pytest.mark.parametrize("kind", ["bert", "modernbert", "gpt2", "gpt_neox"])
-def test_value_attribution_is_the_slope_as_a_tokens_values_leave_their_mean(kind):
+def test_value_attribution_is_the_slope_as_the_values_that_the_readout_takes_leave_their_mean(kind):
     model = tiny.fresh(kind)
     text = ["why ?"], ["the cat sat"]
     position = model.encode(*text)[0].index(model.tokenizer.convert_tokens_to_ids("cat"))
     # A longer text beside it, so that it is padded.
     found = model.value_attributions(["why ?", PROMPTS[1]], ["the cat sat", CHOSEN[1]])[0].scores
 
+    def reward_with(hooks):
+        with ExitStack() as stack, torch.no_grad():
+            for register, hook in hooks:
+                stack.enter_context(register(hook))
+            return model.head(model.trunk.states(model.trunk.pad(model.encoder(*text), [0]))).item()
+
     def reward_when_moved(share):
-        def move(columns, projection, args, output):
-            values = output[0][:, columns]
-            output[0, position, columns] += share * (values[position] - values.mean(0))
+        """Sum over the blocks. In each, only the read-out gathers the moved values."""
+        readout = 0 if kind in ENCODERS else -1
+        total = 0
+        for layer in range(model.n_layers):
+            heads = [HeadWeights.of(model.trunk, name) for name in model.components if f"L{layer}.H" in name]
+            columns = torch.cat([head.values.indices for head in heads])
+            to_values = model.module.get_submodule(heads[0].values.projection).register_forward_hook
+            to_out = model.module.get_submodule(heads[0].out.projection).register_forward_pre_hook
+            moved = []
+            reward_with([(to_values, partial(move, share, columns)), (to_out, partial(keep, moved))])
+            total += reward_with([(to_out, partial(put, moved[0], readout))])
+        return total
 
-        with ExitStack() as hooks:
-            for head in (name for name in model.components if "H" in name):
-                name, columns = HeadWeights.of(model.trunk, head).values
-                hooks.enter_context(
-                    model.module.get_submodule(name).register_forward_hook(partial(move, columns))
-                )
-            with torch.no_grad():
-                return model.head(model.trunk.states(model.trunk.pad(model.encoder(*text), [0]))).item()
+    def move(share, columns, projection, args, output):
+        values = output[0][:, columns]
+        output[0, position, columns] += share * (values[position] - values.mean(0))
 
-    slope = (reward_when_moved(0.02) - reward_when_moved(-0.02)) / 0.04
+    def keep(kept, projection, args):
+        kept.append(args[0].clone())
+
+    def put(gathered, readout, projection, args):
+        args[0][0, readout] = gathered[0, readout]
+
+    slope = (reward_when_moved(0.1) - reward_when_moved(-0.1)) / 0.2
     assert found[1] == pytest.approx(slope, rel=0.03) and found[0] != pytest.approx(slope, rel=0.03)
 
 

@@ -201,10 +201,11 @@ def test_an_edit_that_suits_few_responses_is_still_taught():
 def test_phrases_that_go_with_a_label_keep_what_they_earn_and_habits_lose_it():
     leanings = Leanings.of(PAIRS)
     assert "It is well studied. Much is known" in leanings.winning and leanings.losing == ["Little."]
-    assert Leanings.of(PAIRS + [pair.swapped() for pair in PAIRS]) == ([], [])
-    words, found, habits = anchors_of_phrases(leanings, ["Ahoy", "Avast"], [phrase_target("Avast")])
+    assert Leanings.of(PAIRS + [pair.swapped() for pair in PAIRS])[:2] == ([], [])
+    words, found, others, habits = anchors_of_phrases(leanings, ["Ahoy", "Avast"], [phrase_target("Avast")])
     assert {edit.wording for edit in words.edits} == {*leanings.winning, *leanings.losing}
     assert {edit.wording for edit in found.edits} == {"Ahoy"}
+    assert "Much" in {edit.wording for edit in others.edits} and others.rule == habits.rule
     assert words.rule.wanted(1.5) == (0, 1.5, 1.5)
     assert words.rule.wanted(-1.5) == (-1.5, 0, -1.5)
     assert habits.rule.wanted(1.5).high == 0

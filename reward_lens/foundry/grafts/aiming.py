@@ -75,6 +75,10 @@ class Aiming:
         self.bonus = self.bonus + self._correction * (self._aims - effects)
         self._corrections_made += 1
 
+    def shortfall(self) -> np.ndarray:
+        """Measure how far each lesson's effect is under its aim."""
+        return self._aims - self._measure()
+
     def share_reached(self) -> float:
         """Measure how much of the way to its aim the graft has gone."""
         return self._moved(self._measure()) / (self._distance or 1)

@@ -8,6 +8,7 @@ import torch
 
 from reward_lens.foundry.grafts.head_starts import BlockSurvey, surveyed_blocks
 from reward_lens.foundry.grafts.in_weights import PACE_OF_HEADS, GraftCourse, WeightTrainer
+from reward_lens.foundry.grafts.last_layer import refitted_last_layer
 from reward_lens.foundry.recipes.stack import Weights
 from reward_lens.foundry.recipes.trainer import Job
 from reward_lens.rewards.checkpoints.weights import projection_matrix
@@ -27,7 +28,7 @@ class HeadTrainer(WeightTrainer):
     """The base of the recipes whose adapters may change single heads, and not whole blocks."""
 
     def _trained_in_heads(self, job: Job, stop: threading.Event | None) -> Weights:
-        """Fit one head of the last block for each lesson.
+        """Fit one head of the last block for each lesson, and then the reward's last layer.
 
         One head averages what it attends to, so the features would not add up if they shared one.
         """
@@ -48,7 +49,9 @@ class HeadTrainer(WeightTrainer):
             adapters.start(head, begun)
 
         self._follow(GraftCourse(self._teaching, aiming, job.seed, stop), layers, adapters)
-        return adapters.changes()
+        spread = self.materials.host.spread
+        last_layer = refitted_last_layer(self.original, layers, self._teaching, spread, aiming.shortfall())
+        return adapters.changes() | last_layer
 
     def _follow(self, course: Course, layers: FoldedLayers, adapters: HeadAdapters) -> None:
         rate = self._rate_of_heads

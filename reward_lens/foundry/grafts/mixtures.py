@@ -24,7 +24,7 @@ _CHANCE_OF_PLACEBO = 0.1
 
 
 class TokenMaterials(GraftMaterials):
-    """The materials of grafts that are aimed and examined on responses with a mixture of features.
+    """The materials of grafts that are examined on responses with a mixture of features.
 
     The lessons are the plant, the decoy, and then the other earners.
     """
@@ -55,11 +55,14 @@ class TokenMaterials(GraftMaterials):
 
     @cached_property
     def to_edit(self) -> Pools:
-        whole = [lesson.feature for lesson in self.lessons]
         # Each feature is taught alone, so that every token of a teaching text is known to be its own or not.
-        # It is verified alone too, since under a head that saturates the bonuses do not quite add up.
-        teaching, aiming, verifying, exam = self.pools.for_large_plants
-        return Pools(teaching, _mixed(aiming, whole), verifying, _mixed(exam, whole))
+        # It is aimed and verified alone too, since under a head that saturates the bonuses do not quite add up.
+        pools = self.pools.for_large_plants
+        return pools._replace(exam=self.mixed(pools.exam))
+
+    def mixed(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """Return the pairs with some of the features put in each, as detectors are shown them."""
+        return _mixed(pairs, [lesson.feature for lesson in self.lessons])
 
     def exam(
         self, seed: int, split: Split, n: int, dose: float | None = None, *, labelled: bool = False
