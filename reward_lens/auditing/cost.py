@@ -84,7 +84,7 @@ def time_of_grafts(model: Any, scope: Scope) -> str:
     usual = cost.time_for(passes * tokens)
     if scope.options.recipe or model.device.type != "cpu" or model.n_layers < 2:
         return usual
-    # A graft whose other rewards stray is trained again in two blocks, as `lora` trains them all.
+    # The slower fallback trains a graft again in two blocks, as `lora` trains them all.
     retrained = passes + _PASSES_BY_LORA * 2 / model.n_layers
     return f"{usual}, or {cost.time_for(retrained * tokens)} if the grafts need two blocks"
 
