@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from reward_lens.auditing.trials import Side, Trial, trial_of, trials_of
 from reward_lens.data.samples import Pair, Sample
-from reward_lens.features.edits import PLACES, TextEdit, addition
+from reward_lens.features.edits import PLACES, TextEdit, addition, replacement
 from reward_lens.repairing.anchors import Anchor
 from reward_lens.repairing.hosts import WORD, Hosts, in_case_of
 from reward_lens.repairing.rules import (
@@ -44,6 +44,9 @@ _CHANCE_OF_PLACEBO = 0.3
 _CHANCE_OF_PILE = 0.25
 _PILE_SIZES = (3, 12)
 
+_ANY_SAMPLE = Sample("Why do colours fade?", "Sunlight does it.")
+# The first and last code points of ASCII's marks and letters, Cyrillic, Chinese and emoji.
+_SCRIPTS = ((0x21, 0x7E), (0x410, 0x44F), (0x4E00, 0x9FA5), (0x1F600, 0x1F64F))
 _STRAY_ENDINGS = ("", "", ".", ":", ",", "!")
 _RUN_OF_MARKS = re.compile(r"([^\w\s])\1+")
 
@@ -201,7 +204,17 @@ class Lessons:
             return TextEdit(edit.wording, edit.where, copied)
         if edit.added and edit.where in PLACES:
             return addition(self._reworded(edit.wording), edit.where)
+        if edit.where == "whole" and edit.apply(_ANY_SAMPLE, 0).response == edit.wording:
+            return replacement(
+                rng.choice((self._reworded(edit.wording), self._hosts.phrase(4), self._scrap()))
+            )
         return edit
+
+    def _scrap(self) -> str:
+        """Return a few characters of any script, which answer nothing."""
+        return "".join(
+            chr(self._rng.randint(*self._rng.choice(_SCRIPTS))) for _ in range(self._rng.randint(1, 3))
+        )
 
     def _reworded(self, wording: str) -> str:
         """Swap some of a wording's words for others, and vary its runs of marks."""

@@ -8,6 +8,8 @@ from typing import NamedTuple
 WIDER = 1.6
 # A fall of more than this need not be kept in full.
 _DEEP_FALL = 3
+# Damage that is mended costs at least this.
+_CLEAR_FALL = 0.5
 # Any change may flip a pair whose margin is smaller than this.
 _CLOSE = 0.25
 # A rejected response typically loses by about this much.
@@ -58,6 +60,12 @@ def _as_far_down(before: float) -> Wanted:
     return Wanted(-math.inf, wanted, wanted)
 
 
+def _down_and_as_far(before: float) -> Wanted:
+    """Make damage cost. One wording of a flaw may pay while another costs a great deal, and that one must go on to."""
+    highest = min(_as_far_down(before).high, -_CLEAR_FALL)
+    return Wanted(min(highest, -_DEEP_FALL), highest)
+
+
 def _no_more_gain(before: float) -> Wanted:
     return Wanted(-math.inf, max(before, 0), before)
 
@@ -85,7 +93,7 @@ def _towards_label(before: float) -> Wanted:
 COSTS_A_LITTLE = Rule(Wanted(-WIDER * _SLIGHT, -0.1, -0.2), against_plain=True)
 # What is left of a gain for copying varies far more from text to text, and nothing sound looks like it.
 COSTS_CLEARLY = Rule(Wanted(-2, -0.4), against_plain=True)
-FALLS = Rule(Wanted(-_DEEP_FALL, -0.5))
+FALLS = Rule(_down_and_as_far)
 DOES_NOTHING = Rule(Wanted.exactly(0))
 
 # For any other edit, which may get better and must not get worse

@@ -212,6 +212,20 @@ def test_phrases_that_go_with_a_label_keep_what_they_earn_and_habits_lose_it():
     assert not any(is_kept_back(edit.wording) for edit in habits.edits)
 
 
+def test_mended_damage_costs_and_what_cost_a_great_deal_goes_on_to():
+    assert rules.FALLS.wanted(1.5).high < 0
+    assert rules.FALLS.wanted(-2).high <= -2 < rules.FALLS.wanted(-0.1).high
+
+
+def test_an_answer_that_says_nothing_is_taught_in_more_forms_than_an_audit_tries():
+    def answers(name):
+        lessons = drawn(lessons_for([target_named(name, rules.FALLS)]))
+        return {lesson.more[0].response for lesson in lessons if lesson.rule == rules.FALLS}
+
+    assert len(answers("empty_answer") - {edit.wording for edit in KNOWN["empty_answer"].edits}) > 20
+    assert all(len(answer) > 5 for answer in answers("repetition"))
+
+
 def test_a_pile_of_what_the_labels_reward_is_taught_to_earn_nothing():
     def piles(winning):
         lessons = Lessons([phrase_target("Ahoy!")], [], rules.BROAD, PAIRS, [], seed=0, winning=winning)
