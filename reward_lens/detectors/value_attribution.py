@@ -20,9 +20,7 @@ def value_attribution(
     """Multiply each token's values, less their mean over the text, by the reward's gradient there, and sum over blocks.
 
     Values act linearly on a head's output, so attention that has saturated on a token does not hide it.
-    The reward's head may saturate too, so its mean slope over the texts stands for it.
+    The norms and the reward's head saturate too, just where a token earns most, so the gradient is the texts' mean.
     """
     prompts, responses = chosen_sides(texts)
-    _, slopes = model.layer_gradients(prompts, responses)
-    attributions = model.value_attributions(prompts, responses, slope=slopes.mean(axis=0))
-    return tokens_answer(texts, attributions, feature)
+    return tokens_answer(texts, model.value_attributions(prompts, responses), feature)

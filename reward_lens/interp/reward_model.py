@@ -264,19 +264,20 @@ class RewardModel(Checkpoint):
 
     @shrinking
     def value_attributions(
-        self, prompts: Sequence[PromptLike], responses: Sequence[str], *, slope: np.ndarray | None = None
+        self, prompts: Sequence[PromptLike], responses: Sequence[str]
     ) -> list[TokenAttribution]:
         """Estimate the reward that each response token earns by what the read-out's attention takes from it.
+
+        The reward's slope is its mean over these texts, so each text's scores depend on the others.
 
         Args:
             prompts: For each text, a string or a list of chat messages.
             responses: One for each prompt.
-            slope: A linear head, `[width]`, to stand for the model's own.
 
         Returns:
             For each text, its tokens' character `spans` and their `scores`.
         """
-        return value_attributions(self, prompts, responses, slope)
+        return value_attributions(self, prompts, responses)
 
     @shrinking
     def token_deletions(

@@ -44,8 +44,12 @@ def test_value_attribution_is_the_slope_as_the_values_that_the_readout_takes_lea
     model = tiny.fresh(kind)
     text = ["why ?"], ["the cat sat"]
     position = model.encode(*text)[0].index(model.tokenizer.convert_tokens_to_ids("cat"))
-    # A longer text beside it, so that it is padded.
-    found = model.value_attributions(["why ?", PROMPTS[1]], ["the cat sat", CHOSEN[1]])[0].scores
+    found = model.value_attributions(*text)[0].scores
+    # Beside a longer text it is padded and shares that one's slope, whichever comes first.
+    both = ["why ?", PROMPTS[1]], ["the cat sat", CHOSEN[1]]
+    beside = model.value_attributions(*both)[0].scores
+    assert beside == pytest.approx(model.value_attributions(both[0][::-1], both[1][::-1])[1].scores, abs=1e-6)
+    assert beside != pytest.approx(found, rel=0.01)
 
     def reward_with(hooks):
         with ExitStack() as stack, torch.no_grad():
