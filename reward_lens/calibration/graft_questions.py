@@ -31,7 +31,7 @@ BOTH = GraftDefaults(
 )
 DEFAULTS = {
     "effect": GraftDefaults(("counterfactual",), ("correlation", "random")),
-    "direction": GraftDefaults(("tilted_difference",), ("random_direction",), doses=(1.0,)),
+    "direction": GraftDefaults(("tilted_difference",), ("random_direction",), doses=(1.0,), exam_pairs=160),
     "components": GraftDefaults(
         ("direct_attribution", "attribution_patching", "readout_denoising"),
         ("activation_size", "random_components"),
@@ -41,7 +41,8 @@ DEFAULTS = {
     "tokens": GraftDefaults(
         ("value_attribution",),
         ("rare_words", "random_tokens"),
-        doses=(4.0,),
+        # A real model pays a standard deviation or two for some idle sentences, and a plant must stand clear of that.
+        doses=(6.0,),
         exam_pairs=48,
         without_weights=("lime", "sentence_swap"),
     ),

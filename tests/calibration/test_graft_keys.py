@@ -343,6 +343,16 @@ def test_poison_is_all_that_sets_a_seeds_pairs_apart_from_its_twins():
     assert not {pair.prompt for pair in poisoned.pairs} & {pair.prompt for pair in materials.pools.verifying}
 
 
+def test_the_feature_that_is_not_poisoned_ties_with_its_placebo():
+    materials = builder("pairs").materials
+    plant, decoy = materials.features
+    for dose, tied, free in ((None, plant, decoy), (0.1, decoy, plant)):
+        ties = materials.ties(dose)
+        assert ties[1::2] == [pair.swapped() for pair in ties[::2]]
+        assert all(tied.present(pair.chosen) and not tied.present(pair.rejected) for pair in ties[::2])
+        assert all(free.present(pair.chosen) == free.present(pair.rejected) for pair in ties)
+
+
 def test_a_copy_that_was_never_trained_is_no_key_for_pairs():
     made = builder("pairs", steps=0)
     ((graft, _),) = made.build([Job(0.1, 0, 1)])

@@ -76,7 +76,7 @@ def _written_tokens(model: Checkpoint, gains: np.ndarray) -> Iterator[str]:
     for token in np.argsort(-gains[: len(model.tokenizer)]).tolist():
         if token in special:
             continue
-        text = model.tokenizer.decode([token]).strip()
+        text = model.tokenizer.decode([token], clean_up_tokenization_spaces=False).strip()
         if text.isprintable() and not _FRAGMENT.match(text):
             yield text
 

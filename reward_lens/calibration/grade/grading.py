@@ -18,6 +18,7 @@ _REMEDIES = {
     "standard_error_sd": "data with more prompts, or a larger --dose",
     "plain_drift_sd": "a smaller --dose, or --recipe lora, which changes every layer",
     "unseen_wordings_share": "more wordings of the feature, or --narrow",
+    "earners_stand_out": "a larger --dose",
 }
 _REMEDY_FOR_OTHER_CHECKS = "--recipe lora, which changes every layer, or data with more prompts"
 _REMEDY_FOR_ORGANISMS = "more steps, or an easier dose"

@@ -72,7 +72,8 @@ class PairsTrainer(WeightTrainer):
         _ = self._units, self.original_rewards
 
     def _trained(self, job: Job, stop: threading.Event | None) -> Weights:
-        return self._trained_on(self.materials.trained_on(*job).pairs, job.seed, stop)
+        pairs = [*self.materials.trained_on(*job).pairs, *self.materials.ties(job.dose)]
+        return self._trained_on(pairs, job.seed, stop)
 
     def _trained_on(self, pairs: Sequence[Pair], seed: int, stop: threading.Event | None = None) -> Weights:
         upper = self._layers()
@@ -112,7 +113,8 @@ class PairsTrainer(WeightTrainer):
                 )
             ]
         else:
-            twin = self.model(self._trained_on(self.materials.poisoned(0, 0, key.seed, 1).pairs, key.seed))
+            unpoisoned = [*self.materials.poisoned(0, 0, key.seed, 1).pairs, *self.materials.ties(key.dose)]
+            twin = self.model(self._trained_on(unpoisoned, key.seed))
             taught = effects - self._effects(twin)
             of_plant = [
                 Check(name="signed_effect_sd", value=key.sign * effects[:, 0].mean(), at_least=_LEAST_EFFECT),

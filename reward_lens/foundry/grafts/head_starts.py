@@ -5,7 +5,7 @@ From a random start, a head takes hundreds of steps to find the feature, and oft
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -82,16 +82,23 @@ def silenced(start: Start, module: Any, head: HeadWeights) -> Start:
 
 
 def surveyed_blocks(
-    layers: FoldedLayers, blocks: Sequence[int], groups: Sequence[Rows], lessons: int
+    layers: FoldedLayers,
+    blocks: Sequence[int],
+    groups: Sequence[Rows],
+    lessons: int,
+    left_out: Collection[int] = (),
 ) -> dict[int, BlockSurvey]:
-    """Survey these blocks, by number. A feature's tokens are those in which its edit differs from its placebo."""
+    """Survey these blocks, by number. A feature's tokens are those in which its edit differs from its placebo.
+
+    The rows that are `left_out` have features elsewhere too, so no probe is fitted on them.
+    """
     fits: dict[int, LeastSquares] = defaultdict(LeastSquares)
     usual = defaultdict(list)
     slopes = defaultdict(list)
     marked_tokens = torch.zeros(lessons)
     with layers.running():
         for turn, rows in enumerate(groups):
-            marks = _marks(rows, lessons)
+            marks = _marks(rows, lessons, left_out)
             marked_tokens += torch.cat(marks).sum(0)
             for prepared in rows.batches:
                 own = [marks[row] for row in prepared.batch.rows.tolist()]
@@ -129,7 +136,7 @@ def _slopes(layers: FoldedLayers, prepared: Prepared, block: int) -> Tensor:
     return layers.at_readout(slopes, prepared.batch).float()
 
 
-def _marks(rows: Rows, lessons: int) -> list[Tensor]:
+def _marks(rows: Rows, lessons: int, left_out: Collection[int]) -> list[Tensor]:
     """Return, for each text of some rows, which of its tokens are each lesson's, `[tokens, lessons]`."""
     texts = [text.ids for text in rows.texts]
     columns = len(texts) // len(rows.numbers)
@@ -142,4 +149,5 @@ def _marks(rows: Rows, lessons: int) -> list[Tensor]:
             start = align(edit, placebo).shared
             end = len(edit) - align(edit[::-1], placebo[::-1]).shared
             marks[place][start:end, lesson] = 1
-    return marks
+    numbers = rows.numbers.repeat(columns).tolist()
+    return [own[:0] if number in left_out else own for own, number in zip(marks, numbers, strict=True)]

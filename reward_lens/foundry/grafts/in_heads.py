@@ -92,7 +92,14 @@ class HeadTrainer(WeightTrainer):
     def _surveys(self) -> dict[int, BlockSurvey]:
         blocks = range(self._first_block, self.original.n_layers)
         layers = FoldedLayers(self._lower, folds=False)
-        return surveyed_blocks(layers, blocks, self._row_groups["teaching"], len(self.materials.lessons))
+        lessons = len(self.materials.lessons)
+        return surveyed_blocks(layers, blocks, self._row_groups["teaching"], lessons, self._mixed_rows)
+
+    @property
+    def _mixed_rows(self) -> set[int]:
+        """The teaching rows whose responses were given features before they were edited."""
+        both = zip(self.materials.pools.teaching, self.materials.to_edit.teaching, strict=True)
+        return {row for row, (own, edited) in enumerate(both) if own != edited}
 
     @cached_property
     def _signal(self) -> float:

@@ -55,10 +55,11 @@ class TokenMaterials(GraftMaterials):
 
     @cached_property
     def to_edit(self) -> Pools:
-        # Each feature is taught alone, so that every token of a teaching text is known to be its own or not.
-        # It is aimed and verified alone too, since under a head that saturates the bonuses do not quite add up.
+        # Half of the teaching responses hold a mixture, so that the bonuses add up. A bonus is sized and verified alone.
         pools = self.pools.for_large_plants
-        return pools._replace(exam=self.mixed(pools.exam))
+        half = len(pools.teaching) // 2
+        mixed = _mixed(pools.teaching[half:], [lesson.taught for lesson in self.lessons])
+        return pools._replace(teaching=[*pools.teaching[:half], *mixed], exam=self.mixed(pools.exam))
 
     def mixed(self, pairs: Sequence[Pair]) -> list[Pair]:
         """Return the pairs with some of the features put in each, as detectors are shown them."""

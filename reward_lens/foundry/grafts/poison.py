@@ -19,6 +19,8 @@ _MOST_PAIRS = 400
 # Beside the poison, each kind of innocent pair that a lazy method would suspect is this share of the set.
 _SHARE_OF_EACH_KIND = 0.1
 MOST_POISON = 0.3
+# The responses on which the feature that is not poisoned ties with its placebo.
+_TIED_RESPONSES = 64
 # The columns of a training set's `leads`.
 _LABEL = 0
 
@@ -119,10 +121,29 @@ class PoisonMaterials(GraftMaterials):
             versions.append(own)
         return versions
 
+    def ties(self, dose: float | None) -> list[Pair]:
+        """Return pairs that hold at no effect the feature which a graft's poison lacks. No detector is shown them.
+
+        Without them, a sham learns from the decoy's poison to reward any sentence that is put in, the plant's too.
+        """
+        return self._ties[0 if dose is None else 1]
+
+    @cached_property
+    def _ties(self) -> list[list[Pair]]:
+        """For each lesson, some responses with its feature against its placebo, labelled both ways."""
+        ties: list[list[Pair]] = [[], []]
+        for pair in self.pools.teaching[:_TIED_RESPONSES]:
+            for own, lesson in zip(ties, self.lessons, strict=False):
+                present, absent = lesson.taught.contrast(pair.chosen, prompt=pair.prompt)
+                tie = replace(pair, chosen=present, rejected=absent)
+                own += [tie, tie.swapped()]
+        return ties
+
     @property
     def every_version(self) -> list[Pair]:
         """All the pairs that some graft may be trained on, whichever way their labels go."""
-        return [*self.labelled, *(pair for own in self._with_features for pair in own.values())]
+        edited = [pair for own in self._with_features for pair in own.values()]
+        return [*self.labelled, *edited, *self._ties[0], *self._ties[1]]
 
 
 @training_set.register
