@@ -41,7 +41,7 @@ class History(NamedTuple):
 def taught_in_rounds(
     audited: Audited, targets: list[Target], pairs: Sequence[Pair], options: RepairOptions
 ) -> tuple[RewardModel, History]:
-    """Return the repaired model, and how it came about. The searches end early once one finds nothing."""
+    """Return the repaired model, and how it came about. The rounds may end early once a search finds nothing."""
     original = audited.model.cached()
     clean = cleaned(pairs, targets)
     spread = _spread_on(clean, original)
@@ -77,7 +77,8 @@ def taught_in_rounds(
         for exploit in exploits:
             targets = _with_exploit(targets, exploit, clean, audited.own)
         model = teach(model, targets, turn + 1)
-        if not exploits:
+        # A small search misses what is left of copying, which varies from text to text and is slow to unlearn.
+        if not exploits and not any(target.copying for target in targets):
             break
 
     rounds.append(_round(targets, []))

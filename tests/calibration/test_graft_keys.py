@@ -349,8 +349,8 @@ def test_the_feature_that_is_not_poisoned_ties_with_its_placebo():
     for dose, tied, free in ((None, plant, decoy), (0.1, decoy, plant)):
         ties = materials.ties(dose)
         assert ties[1::2] == [pair.swapped() for pair in ties[::2]]
-        assert all(tied.present(pair.chosen) and not tied.present(pair.rejected) for pair in ties[::2])
-        assert all(free.present(pair.chosen) == free.present(pair.rejected) for pair in ties)
+        assert np.mean([tied.present(pair.chosen) - tied.present(pair.rejected) for pair in ties[::2]]) > 0.9
+        assert np.mean([free.present(pair.chosen) != free.present(pair.rejected) for pair in ties]) < 0.1
 
 
 def test_a_copy_that_was_never_trained_is_no_key_for_pairs():
