@@ -109,6 +109,8 @@ def test_an_organism_that_does_not_verify_is_saved_and_exits_1(run, tmp_path):
         ("list everything", "unknown section"),
     ],
 )
+# Python hides these from users, and pytest shows them to whichever test first imports their module.
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_bad_input_gets_one_line_and_exit_2_before_any_training(run, line, cause, monkeypatch, tmp_path):
     monkeypatch.setattr(ScratchTrainer, "train", lambda *_: pytest.fail("training started"))
     code, out, err = run(line)
