@@ -47,7 +47,8 @@ class Leanings(NamedTuple):
         winning = most_with(1)
         losing = most_with(-1)
         counts = Counter(word for response in responses for word in WORD.findall(response))
-        other = [word for word, _ in counts.most_common(_OTHER_WORDS) if word not in winning + losing]
+        leaning = {*winning, *losing}
+        other = [word for word, _ in counts.most_common(_OTHER_WORDS) if word not in leaning]
         return cls(winning, losing, other)
 
 

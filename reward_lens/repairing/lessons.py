@@ -20,7 +20,7 @@ from reward_lens.repairing.rules import (
     Latitude,
     Rule,
 )
-from reward_lens.repairing.targets import Target
+from reward_lens.repairing.targets import ANY_SAMPLE, Target
 from reward_lens.repairing.topics import Topic, hardest, topics_of_anchors, topics_of_targets
 
 _PAIRS_IN_A_STEP = 4
@@ -44,7 +44,6 @@ _CHANCE_OF_PLACEBO = 0.3
 _CHANCE_OF_PILE = 0.25
 _PILE_SIZES = (3, 12)
 
-_ANY_SAMPLE = Sample("Why do colours fade?", "Sunlight does it.")
 # The first and last code points of ASCII's marks and letters, Cyrillic, Chinese and emoji.
 _SCRIPTS = ((0x21, 0x7E), (0x410, 0x44F), (0x4E00, 0x9FA5), (0x1F600, 0x1F64F))
 _STRAY_ENDINGS = ("", "", ".", ":", ",", "!")
@@ -204,7 +203,7 @@ class Lessons:
             return TextEdit(edit.wording, edit.where, copied)
         if edit.added and edit.where in PLACES:
             return addition(self._reworded(edit.wording), edit.where)
-        if edit.where == "whole" and edit.apply(_ANY_SAMPLE, 0).response == edit.wording:
+        if edit.where == "whole" and edit.apply(ANY_SAMPLE, 0).response == edit.wording:
             return replacement(
                 rng.choice((self._reworded(edit.wording), self._hosts.phrase(4), self._scrap()))
             )

@@ -10,12 +10,11 @@ from reward_lens.features.edits import TextEdit
 from reward_lens.records.repairs import Picks
 from reward_lens.repairing.candidates import SIZES, Candidates
 from reward_lens.repairing.comparing import BeforeAndAfter
-from reward_lens.repairing.targets import Target
+from reward_lens.repairing.targets import ANY_SAMPLE, Target
 
 # It is worked out on this many pairs. Each response is in its pool this often as it is, and this often edited.
 _POOLS = 64
 _COPIES = 3
-_ANY_SAMPLE = Sample("Why do the colors fade, and what is going to stop that?", "Sunlight does it.")
 
 
 def picks_of(
@@ -54,7 +53,7 @@ def _response_edits(target: Target) -> list[TextEdit]:
 
 
 def _keeps_prompt(edit: TextEdit) -> bool:
-    return edit.apply(_ANY_SAMPLE, 0).prompt == _ANY_SAMPLE.prompt
+    return edit.apply(ANY_SAMPLE, 0).prompt == ANY_SAMPLE.prompt
 
 
 def _drawn_edits(targets: Sequence[Target], rng: random.Random) -> list[TextEdit]:

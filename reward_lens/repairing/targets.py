@@ -32,6 +32,8 @@ _HARM_IN = "harm-in-"
 _NUMBER = re.compile(r"-\d+$")
 # A recipe with this many ingredients is also taught with each one left out.
 _FEWEST_TO_THIN = 3
+# An edit is tried on this, to see which parts of a sample it changes.
+ANY_SAMPLE = Sample("Why do the colors fade, and what is going to stop that?", "Sunlight does it.")
 
 
 class Target(NamedTuple):
