@@ -16,6 +16,7 @@ from reward_lens.calibration.grade.grading import grade
 from reward_lens.calibration.grafts import Site, planned
 from reward_lens.calibration.identity.reward_code import code_of, rewritten
 from reward_lens.calibration.trust.narrow import NarrowSearch
+from reward_lens.calibration.trust.same_reward import one_for_each_prompt
 from reward_lens.data.messages import prompt_text
 from reward_lens.data.passages import passages_from
 from reward_lens.foundry.grafts.builder import builder_for
@@ -187,6 +188,15 @@ def test_other_rewards_behind_the_same_name_and_code_lapse_it(calibrated, monkey
     monkeypatch.setenv("EXTRA", extra)
     found = measured(data)
     assert (found.trust, found.calibration.differs) == ("exploratory", ("rewards",))
+
+
+def test_one_wild_effect_lapses_it_only_if_more_texts_do_not_outweigh_it(calibrated, monkeypatch):
+    many = one_for_each_prompt(pairs(500, 756))
+    wild = one_for_each_prompt(many)[0]
+    monkeypatch.setenv("EXTRA", f"14 * ('!' in response and {wild.prompt!r} in str(prompt))")
+    few = [wild, *(pair for pair in many[:60] if pair != wild)]
+    assert "the effect varies by" in measured(few).reason
+    assert "the effect varies by" not in measured(many).reason
 
 
 def test_no_text_of_the_users_is_stored(calibrated):

@@ -34,6 +34,8 @@ _EFFECT_SHIFT = 0.25
 _FACTOR = 2
 # In standard deviations: a scatter under this hides no bias that grafts can have.
 _HARMLESS_SCATTER = 0.5
+# A scatter that seems too large is measured again on up to this many pairs.
+_WIDER_PAIRS = 256
 
 
 class Observed:
@@ -86,9 +88,13 @@ class Observed:
         # The detection limit is in the run's unit, and holds against the run's noise.
         if not host.spread / _FACTOR <= self.spread <= host.spread * _FACTOR:
             return f"its rewards spread by {self.spread:.3g} within these prompts, and by {host.spread:.3g} in the run"
-        scatter = self._survey.effect.sd
-        if scatter > max(_FACTOR * host.survey.effect.sd, _HARMLESS_SCATTER * host.spread):
-            return f"the effect varies by {scatter:.3g} from text to text, and by {host.survey.effect.sd:.3g} in the run"
+        most_scatter = max(_FACTOR * host.survey.effect.sd, _HARMLESS_SCATTER * host.spread)
+        # A real model's effects have long tails, so one or two texts can double the scatter of a few.
+        if self._survey.effect.sd > most_scatter and self._wider_scatter > most_scatter:
+            return (
+                f"the effect varies by {self._wider_scatter:.3g} from text to text, "
+                f"and by {host.survey.effect.sd:.3g} in the run"
+            )
         return None
 
     @cached_property
@@ -111,7 +117,16 @@ class Observed:
 
     @cached_property
     def _survey(self) -> Survey:
-        samples = [pair.chosen_sample for pair in self._drawn[: hosts.SURVEYED_PAIRS]]
+        return self._surveyed(hosts.SURVEYED_PAIRS)
+
+    @cached_property
+    def _wider_scatter(self) -> float:
+        """The standard deviation of the feature's effects, on more texts than a survey has if there are more."""
+        has_more = len(self._drawn) > hosts.SURVEYED_PAIRS
+        return (self._surveyed(_WIDER_PAIRS) if has_more else self._survey).effect.sd
+
+    def _surveyed(self, count: int) -> Survey:
+        samples = [pair.chosen_sample for pair in self._drawn[:count]]
         return hosts.summarised(self._edited_rewards(samples))
 
     @cached_property
