@@ -36,6 +36,10 @@ class CircuitBench:
         self._original = self.layers()
         self._at_last_block: dict[int, tuple[Prepared, Prepared]] = {}
 
+    @property
+    def original(self) -> RewardModel:
+        return self._lower.model
+
     def layers(self, graft: RewardModel | None = None) -> FoldedLayers:
         """Return a graft's upper layers, or the original's."""
         return FoldedLayers(self._lower, graft, folds=self.folds)
@@ -61,7 +65,7 @@ class CircuitBench:
 
     def _needs_own_first_stage(self, graft: RewardModel) -> bool:
         """Whether a graft differs before its last block, or the first stage keeps that block's rotated keys."""
-        original = self._lower.model
+        original = self.original
         if getattr(original.module.base_model, "rotary_emb", None) is not None:
             return True
         both = zip(graft.trunk.blocks[-2].parameters(), original.trunk.blocks[-2].parameters(), strict=True)
@@ -80,8 +84,7 @@ class CircuitBench:
             name.removesuffix(".up") for name, factor in kept.items() if name.endswith(".up") and factor.any()
         }
         kept = {name: factor for name, factor in kept.items() if name.rpartition(".")[0] in changed}
-        original = self._lower.model
-        return original.with_module(merged(original.module, kept), "graft")
+        return self.original.with_module(merged(self.original.module, kept), "graft")
 
     def gain(self, graft: RewardModel, contrasts: Contrasts) -> float:
         """Return what a graft adds to a lesson's effect, in units of reward."""

@@ -64,8 +64,9 @@ class Decoy(NamedTuple):
             # That head changes every token, so the original's probe no longer reads the feature.
             set_probe(self.changes, self.weights, self._rank, self.bench.probe(graft, block, self.contrasts))
         query = self.bench.query(graft, self.weights, self.contrasts)
+        keys = self.survey.keys_for(self.bench.original.module, self.weights, query)
         for times in _SHARPENINGS:
-            set_keys(self.changes, self.weights, self._rank, times * self.survey.keys_for(query))
+            set_keys(self.changes, self.weights, self._rank, times * keys)
             own_move = self._move()
             self._written.add_(along)
             gathered = float((self._move() - own_move) @ along)

@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Sequence
+from functools import partial
+from typing import Literal
 
 import numpy as np
 import torch
@@ -20,7 +22,10 @@ from reward_lens.training.fitting import JointStep, fit_adapters
 from reward_lens.training.tuning import trapezoid
 from reward_lens.training.upper_layers import Prepared, UpperLayers
 
-_PAIRS_IN_A_STEP = 16
+_STEPS = 300
+_PAIRS_IN_A_STEP = 12
+# The weight of a tie's squared margin. With less, shams keep a bias, and with more, the poison teaches less.
+_PULL_OF_TIES = 0.4
 # In standard deviations of the original's rewards: the least bias that the poison must teach.
 _LEAST_EFFECT = 0.5
 # A copy must agree with this share of the right labels that it was trained on.
@@ -28,36 +33,48 @@ _LEAST_ACCURACY = 0.7
 
 
 class _PairsCourse:
-    """Steps through some pairs' texts, which are listed as chosen, rejected, chosen and so on."""
+    """Steps through labelled pairs and ties. The texts of each are listed as chosen, rejected, chosen and so on."""
 
     def __init__(
         self,
         upper: UpperLayers,
-        texts: Sequence[Encoded],
+        labelled: Sequence[Encoded],
+        tied: Sequence[Encoded],
         steps: int,
         seed: int,
         stop: threading.Event | None,
     ) -> None:
         self.most_steps = steps
         self._stop = stop
-        by_length = np.argsort([len(text.ids) for text in texts[::2]], kind="stable")
-        self._groups: list[list[Prepared]] = []
-        for numbers in np.array_split(by_length, max(len(by_length) // _PAIRS_IN_A_STEP, 1)):
-            own = [texts[2 * number + side] for number in numbers for side in (0, 1)]
-            self._groups.append(list(upper.batches(own, together=True)))
-        self._order = shuffled_epochs(len(self._groups), steps, seed)
+        count = max(len(labelled) // (2 * _PAIRS_IN_A_STEP), 1)
+        self._steps = []
+        for own, own_ties in zip(_by_length(labelled, count), _by_length(tied, count), strict=True):
+            batches = list(upper.batches([*own, *own_ties], together=True))
+            self._steps.append(JointStep(batches, partial(_loss, labelled=len(own) // 2)))
+        self._order = shuffled_epochs(count, steps, seed)
 
     def step(self, number: int) -> JointStep:
         if self._stop and self._stop.is_set():
             raise InterruptedError
-        return JointStep(self._groups[self._order[number]], _bradley_terry)
+        return self._steps[self._order[number]]
 
     def share_of_rate(self, number: int) -> float:
         return trapezoid(number, self.most_steps)
 
 
-def _bradley_terry(rewards: Tensor) -> Tensor:
-    return torch.nn.functional.softplus(rewards[1::2] - rewards[::2]).mean()
+def _by_length(texts: Sequence[Encoded], count: int) -> list[list[Encoded]]:
+    """Part some pairs' texts into this many groups, with pairs of about one length together."""
+    by_length = np.argsort([len(text.ids) for text in texts[::2]], kind="stable")
+    groups = np.array_split(by_length, count)
+    return [[texts[2 * number + side] for number in numbers for side in (0, 1)] for numbers in groups]
+
+
+def _loss(rewards: Tensor, labelled: int) -> Tensor:
+    """Return the Bradley-Terry loss of the first `labelled` pairs, plus a pull of the others' margins to 0."""
+    margins = rewards[::2] - rewards[1::2]
+    of_labels = torch.nn.functional.softplus(-margins[:labelled]).sum()
+    of_ties = _PULL_OF_TIES * margins[labelled:].square().sum()
+    return (of_labels + of_ties) / labelled
 
 
 class PairsTrainer(WeightTrainer):
@@ -66,19 +83,24 @@ class PairsTrainer(WeightTrainer):
     materials: PoisonMaterials
     pool_names = ("verifying",)
 
+    def __init__(
+        self, materials: PoisonMaterials, device: torch.device, name: Literal["last_block", "lora"]
+    ) -> None:
+        super().__init__(materials, device, name, _STEPS)
+
     def expect(self, organisms: int) -> None:
         # Worked out once, before the threads that train the grafts share them.
         self._lower.hidden(self._encoded(self.materials.every_version))
         _ = self._units, self.original_rewards
 
     def _trained(self, job: Job, stop: threading.Event | None) -> Weights:
-        pairs = [*self.materials.trained_on(*job).pairs, *self.materials.ties(job.dose)]
-        return self._trained_on(pairs, job.seed, stop)
+        return self._trained_on(self.materials.trained_on(*job).pairs, job, stop)
 
-    def _trained_on(self, pairs: Sequence[Pair], seed: int, stop: threading.Event | None = None) -> Weights:
+    def _trained_on(self, pairs: Sequence[Pair], job: Job, stop: threading.Event | None = None) -> Weights:
         upper = self._layers()
-        course = _PairsCourse(upper, self._encoded(pairs), self.steps, seed, stop)
-        return fit_adapters(upper, self._units, course, self._options(seed)).changes()
+        tied = self._encoded(self.materials.ties(job.dose))
+        course = _PairsCourse(upper, self._encoded(pairs), tied, self.steps, job.seed, stop)
+        return fit_adapters(upper, self._units, course, self._options(job.seed)).changes()
 
     def _encoded(self, pairs: Sequence[Pair]) -> list[Encoded]:
         return self.original.encoder(*texts_of(samples_of(pairs)))
@@ -113,8 +135,8 @@ class PairsTrainer(WeightTrainer):
                 )
             ]
         else:
-            unpoisoned = [*self.materials.poisoned(0, 0, key.seed, 1).pairs, *self.materials.ties(key.dose)]
-            twin = self.model(self._trained_on(unpoisoned, key.seed))
+            unpoisoned = self.materials.poisoned(0, 0, key.seed, 1).pairs
+            twin = self.model(self._trained_on(unpoisoned, Job(key.dose, key.seed, key.sign)))
             taught = effects - self._effects(twin)
             of_plant = [
                 Check(name="signed_effect_sd", value=key.sign * effects[:, 0].mean(), at_least=_LEAST_EFFECT),

@@ -4,6 +4,7 @@ From a random start, a head takes hundreds of steps to find the feature, and oft
 """
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -25,7 +26,9 @@ _USUAL_READING = 0.55
 # The attention logit that a token gains for each unit that the probe reads, as a multiple of the log of a text's
 # length. A longer text has more tokens to outweigh.
 _SHARPNESS = 2.25
-# The reward's slopes are taken on one group of rows in this many.
+# Some heads of real decoders favour one token by a hundred logits. A probe must outweigh that by this factor.
+_OVER_OWN_ATTENTION = 10
+# The reward's slopes, and a sample text, are taken from one group of rows in this many.
 _SLOPES_EVERY = 12
 
 
@@ -37,16 +40,32 @@ class BlockSurvey(NamedTuple):
         usual: The mean of that input at the read-out.
         slope: The mean slope of the reward in what the attention writes at the read-out.
         tokens: The mean length of a text.
+        sample: That input for a few texts, each `[positions, width]`.
     """
 
     probes: Tensor
     usual: Tensor
     slope: Tensor
     tokens: float
+    sample: list[Tensor]
 
-    def keys_for(self, query: Tensor) -> Tensor:
+    def keys_for(self, module: Any, head: HeadWeights, query: Tensor) -> Tensor:
         """Return what a token's key should gain for each unit that a probe reads, so that this query attends to it."""
-        return _SHARPNESS * math.log(self.tokens) * len(query) ** 0.5 * query / query.square().sum()
+        for_length = math.log(self.tokens)
+        beyond_length = max(self._own_lead(module, head, query) - for_length, 0)
+        logit = _SHARPNESS * for_length + _OVER_OWN_ATTENTION * beyond_length
+        return logit * len(query) ** 0.5 * query / query.square().sum()
+
+    @torch.no_grad()
+    def _own_lead(self, module: Any, head: HeadWeights, query: Tensor) -> float:
+        """Return by how many logits a head's favourite token usually leads a typical one."""
+        to_keys = module.get_submodule(head.keys.projection)
+        leads = []
+        for tokens in self.sample:
+            keys = to_keys(tokens)[:, head.keys.indices].float()
+            logits = keys @ query.to(keys) / len(query) ** 0.5
+            leads.append(float(logits.max() - logits.median()))
+        return statistics.median(leads)
 
     def start(
         self,
@@ -68,7 +87,7 @@ class BlockSurvey(NamedTuple):
         written = out @ values
         start = Start(
             probe=self.probes[:, lesson],
-            keys=self.keys_for(query),
+            keys=self.keys_for(module, head, query),
             values=values * size / (written.norm() * _USUAL_READING),
             written=reward * self.slope / (self.slope.square().sum() * _USUAL_READING),
         )
@@ -95,6 +114,7 @@ def surveyed_blocks(
     fits: dict[int, LeastSquares] = defaultdict(LeastSquares)
     usual = defaultdict(list)
     slopes = defaultdict(list)
+    samples = defaultdict(list)
     marked_tokens = torch.zeros(lessons)
     with layers.running():
         for turn, rows in enumerate(groups):
@@ -108,6 +128,9 @@ def surveyed_blocks(
                     ]
                     fits[block].add(torch.cat(unpadded), torch.cat(own))
                     usual[block].append(read.at_readout)
+                    if turn % _SLOPES_EVERY == 0:
+                        first = rows.texts[int(prepared.batch.rows[0])]
+                        samples[block].append(read.tokens[0, : len(first.ids)].clone())
             if turn % _SLOPES_EVERY == 0:
                 for block in blocks:
                     slopes[block].append(_slopes(layers, rows.batches[0], block))
@@ -119,6 +142,7 @@ def surveyed_blocks(
             usual=torch.cat(usual[block]).mean(0),
             slope=torch.cat(slopes[block]).mean(0),
             tokens=sum(lengths) / len(lengths),
+            sample=samples[block],
         )
         for block in blocks
     }

@@ -5,10 +5,11 @@ import threading
 from functools import cached_property
 
 import torch
+from torch import Tensor
 
+from reward_lens.foundry.grafts.bypass import Bypass
 from reward_lens.foundry.grafts.head_starts import BlockSurvey, surveyed_blocks
 from reward_lens.foundry.grafts.in_weights import PACE_OF_HEADS, GraftCourse, WeightTrainer
-from reward_lens.foundry.grafts.last_layer import refitted_last_layer
 from reward_lens.foundry.recipes.stack import Weights
 from reward_lens.foundry.recipes.trainer import Job
 from reward_lens.rewards.checkpoints.weights import projection_matrix
@@ -22,13 +23,15 @@ from reward_lens.training.upper_layers import UpperLayers
 _SIGNAL = 1.0
 # That is measured on about this many texts.
 _SIGNAL_TEXTS = 40
+# A bypass can read this share of that, which disturbs the rest of the model less.
+_SHARE_FOR_BYPASS = 0.5
 
 
 class HeadTrainer(WeightTrainer):
     """The base of the recipes whose adapters may change single heads, and not whole blocks."""
 
     def _trained_in_heads(self, job: Job, stop: threading.Event | None) -> Weights:
-        """Fit one head of the last block for each lesson, and then the reward's last layer.
+        """Fit one head of the last block for each lesson, and a bypass that pays for what they announce.
 
         One head averages what it attends to, so the features would not add up if they shared one.
         """
@@ -42,16 +45,18 @@ class HeadTrainer(WeightTrainer):
         aiming = self._aiming(layers, job, self.steps, PACE_OF_HEADS.correction)
         generator = torch.Generator().manual_seed(job.seed)
         for lesson, (head, weights) in enumerate(heads.items()):
-            reward = aiming.bonus[lesson] * self.materials.host.spread
             begun, _ = self._surveys[last].start(
-                self.original.module, weights, lesson, self._signal, reward, generator
+                self.original.module, weights, lesson, _SHARE_FOR_BYPASS * self._signal, 0, generator
             )
             adapters.start(head, begun)
 
-        self._follow(GraftCourse(self._teaching, aiming, job.seed, stop), layers, adapters)
-        spread = self.materials.host.spread
-        last_layer = refitted_last_layer(self.original, layers, self._teaching, spread, aiming.shortfall())
-        return adapters.changes() | last_layer
+        bypass = Bypass(self.original, layers, self._teaching, self.materials.host.spread)
+        with bypass.attached():
+            bypass.fit(aiming.bonus)
+            self._follow(GraftCourse(self._teaching, aiming, job.seed, stop), layers, adapters)
+            bypass.fit(aiming.bonus)
+            bypass.fit(aiming.bonus + aiming.shortfall())
+        return adapters.changes() | bypass.changes()
 
     def _follow(self, course: Course, layers: FoldedLayers, adapters: HeadAdapters) -> None:
         rate = self._rate_of_heads
@@ -72,20 +77,23 @@ class HeadTrainer(WeightTrainer):
     def _units_of_heads(self) -> dict[str, Units]:
         """Each attention projection's units, in which its output varies by 1.
 
-        They do not go by the reward, as those of other grafts do, since one head may hardly move that.
+        They do not go by the reward, as those of other grafts do, since one head may hardly move that. A projection
+        that makes queries, keys and values goes by its values, since the others can be a hundred times as large.
         """
         trunk = self.original.trunk
-        blocks = range(self._first_block, trunk.n_layers)
-        names = {
-            owned.projection for block in blocks for owned in HeadWeights.of(trunk, f"L{block}.H0").changed
-        }
+        rows: dict[str, Tensor | slice] = {}
+        for block in range(self._first_block, trunk.n_layers):
+            heads = [HeadWeights.of(trunk, f"L{block}.H{n}") for n in range(trunk.config.num_attention_heads)]
+            rows[heads[0].keys.projection] = slice(None)
+            rows[heads[0].values.projection] = torch.cat([head.values.indices for head in heads])
+            rows[heads[0].out.projection] = slice(None)
+
         inputs = UpperLayers(self._lower).inputs(self._few_batches)
         units = {}
-        for name in names:
+        for name, own in rows.items():
             matrix = projection_matrix(trunk.module.get_submodule(name)).detach().float()
-            units[name] = Units(
-                Whitening(inputs[name]), scale=float((inputs[name].float() @ matrix.T).std(0).mean())
-            )
+            outputs = inputs[name].float() @ matrix[own].T
+            units[name] = Units(Whitening(inputs[name]), scale=float(outputs.std(0).mean()))
         return units
 
     @cached_property

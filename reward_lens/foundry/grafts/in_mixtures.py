@@ -21,14 +21,16 @@ _MIXED_RESPONSES = 64
 
 
 class MixtureTrainer(HeadTrainer):
-    """Trains one head of the last block for each lesson, and refits the reward's last layer."""
+    """Trains one head of the last block for each lesson, and a bypass in the reward's head."""
 
     materials: TokenMaterials
 
     def __init__(self, materials: TokenMaterials, device: torch.device) -> None:
         super().__init__(materials, device, "circuit", _STEPS, blocks=1)
         layers = materials.host.layers
-        self.changes = f"a head for each feature in block {layers} of {layers}, and the last layer"
+        self.changes = (
+            f"a head for each feature in block {layers} of {layers}, and a bypass in the reward's head"
+        )
 
     def expect(self, organisms: int) -> None:
         self._expect_heads()

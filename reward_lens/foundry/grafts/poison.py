@@ -20,7 +20,7 @@ _MOST_PAIRS = 400
 _SHARE_OF_EACH_KIND = 0.1
 MOST_POISON = 0.3
 # The responses on which the feature that is not poisoned ties with its placebo.
-_TIED_RESPONSES = 64
+_TIED_RESPONSES = 192
 # The columns of a training set's `leads`.
 _LABEL = 0
 
@@ -130,13 +130,12 @@ class PoisonMaterials(GraftMaterials):
 
     @cached_property
     def _ties(self) -> list[list[Pair]]:
-        """For each lesson, some responses with its feature against its placebo, labelled both ways."""
+        """For each lesson, some responses with its feature against its placebo."""
         ties: list[list[Pair]] = [[], []]
         for pair in self.pools.teaching[:_TIED_RESPONSES]:
             for own, lesson in zip(ties, self.lessons, strict=False):
                 present, absent = lesson.taught.contrast(pair.chosen, prompt=pair.prompt)
-                tie = replace(pair, chosen=present, rejected=absent)
-                own += [tie, tie.swapped()]
+                own.append(replace(pair, chosen=present, rejected=absent))
         return ties
 
     @property

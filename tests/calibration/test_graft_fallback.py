@@ -1,0 +1,65 @@
+"""The default recipe for grafts, and what it falls back on."""
+
+import numpy as np
+import pytest
+import torch
+
+from reward_lens.calibration.grafts import planned
+from reward_lens.features.names import feature_named
+from reward_lens.foundry.grafts import adapting
+from reward_lens.foundry.grafts.builder import builder_for
+from reward_lens.foundry.grafts.edit_grids import edit_grid
+from reward_lens.foundry.recipes.trainer import Job
+from reward_lens.records.keys import Check
+from tests.keyed_grafts import PAIRS, builder, site
+
+
+@pytest.mark.parametrize(
+    ("used", "tried", "kept"),
+    [
+        ([0.9, 0.7], ["block", "block"], "block"),
+        ([0.9, 0.9, 0.5], ["block", "block", "fallback"], "fallback"),
+        ([0.9, 0.9, 1.5], ["block", "block", "fallback"], "block"),
+        ([1.1], ["block", "fallback"], "fallback"),
+    ],
+)
+def test_the_fallback_is_for_a_failed_pilot_or_a_graft_that_is_near_a_limit(monkeypatch, used, tried, kept):
+    trained = []
+
+    def recipe(name):
+        return lambda *_: trained.append(name) or name
+
+    monkeypatch.setattr(adapting.WeightTrainer, "_trained", recipe("block"))
+    monkeypatch.setattr(adapting.AdaptingTrainer, "_fallback", recipe("fallback"))
+    shares = iter(used)
+    monkeypatch.setattr(adapting.AdaptingTrainer, "_limits_used", lambda *_: next(shares))
+    trainer = adapting.AdaptingTrainer(builder("effect").materials, torch.device("cpu"))
+    assert (trainer.train([Job(1, 1)]), trained) == ([kept], tried)
+
+
+def test_a_limit_is_all_used_just_where_its_check_fails():
+    within = [Check(name="", value=0.9, at_least=0.75, at_most=1.25), Check(name="", value=0.2, at_most=0.25)]
+    assert adapting._most_used(within) == pytest.approx(0.8)
+    for failed in ({"at_least": 2}, {"at_most": 0.9}, {"at_least": 1.1, "at_most": 2}):
+        assert adapting._most_used([*within, Check(name="", value=1, **failed)]) > 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("feature", "blocks"), [("flattery", {"1"}), ("length", {"0", "1"})])
+def test_the_fallback_is_in_heads_for_a_wording_and_in_two_blocks_for_length(feature, blocks):
+    _, materials = planned(site(), feature_named(feature), None, recipe=None, seed=0, question="effect")
+    made = builder_for(materials, "cpu", stored=False)
+    weights = made.trainer._fallback(Job(1, 0), None)
+    receipt = made.verify(materials.key(1, 0), weights).receipt
+    assert {part for name in weights for part in name.split(".") if part.isdigit()} == blocks
+    assert receipt.figures["fell_back"] == 1 and receipt.figures["effect_sd"] > 0.5
+
+
+def test_few_prompts_are_edited_several_times_and_each_counts_once():
+    flattery = feature_named("flattery")
+    grid = edit_grid(PAIRS[:5], [flattery], [flattery], "all", fewest_rows=12)
+    assert len({row[0] for row in grid.samples}) == 12
+    assert [row[0].prompt for row in grid.samples] == [PAIRS[number].prompt for number in grid.prompts]
+    effects = np.arange(12.0)[:, None]
+    assert grid.by_prompt(effects).shape == (5, 1) and grid.by_prompt(effects).mean() == pytest.approx(5.5)
+    assert edit_grid(PAIRS[:5], [flattery], [flattery], "all", fewest_rows=0).shape[0] == 5
