@@ -13,6 +13,8 @@ _SPREADS = {1: 5, 2: 4, 3: 4}
 # An effect that is too small to matter: in log-odds, and in standard deviations of a real model's rewards.
 _NEGLIGIBLE_EFFECT = 0.25
 _NEGLIGIBLE_IN_A_GRAFT = 0.2
+# These grafts' idle features are verified only to be small beside the plant.
+_KEYS_OF_PLACE = ("components", "tokens")
 
 # An organism, and the strength of the detector's answer about it.
 Answered = tuple[OrganismRecord, float]
@@ -68,4 +70,7 @@ def _far_above_mean(nulls: Sequence[Answered], version: int) -> list[float]:
 def _negligible_effect(frozen: FrozenPlan) -> float:
     if frozen.host is None:
         return _NEGLIGIBLE_EFFECT
+    if frozen.plan.rule.get("question") in _KEYS_OF_PLACE:
+        largest_dose = max(dose.dose for dose in frozen.plan.doses)
+        return frozen.host.spread * _NEGLIGIBLE_IN_A_GRAFT * max(largest_dose, 1)
     return frozen.host.spread * _NEGLIGIBLE_IN_A_GRAFT

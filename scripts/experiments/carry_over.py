@@ -182,6 +182,7 @@ def train_and_examine(
             f"rho {rho}: {effect_sd:+.2f} sd; its graft has {graft_sd:+.2f}: {graft.receipt.reason}",
             flush=True,
         )
+    (folder / "answers.json").write_bytes(TypeAdapter(list[Match]).dump_json(matches))
     return matches
 
 
@@ -250,7 +251,6 @@ def main() -> None:
     pairs = politeness(options.data_folder)
     with kept_or_temporary(options.keep) as folder:
         matches = train_and_examine(pairs, folder, options.recipe)
-        (folder / "answers.json").write_bytes(TypeAdapter(list[Match]).dump_json(matches))
     report(matches)
 
 

@@ -15,26 +15,31 @@ from tests.keyed_grafts import PAIRS, builder, site
 
 
 @pytest.mark.parametrize(
-    ("used", "tried", "kept"),
+    ("pilots", "then", "kept"),
     [
-        ([0.9, 0.7], ["block", "block"], "block"),
-        ([0.9, 0.9, 0.5], ["block", "block", "fallback"], "fallback"),
-        ([0.9, 0.9, 1.5], ["block", "block", "fallback"], "block"),
-        ([1.1], ["block", "fallback"], "fallback"),
+        ({"block": 0.9}, {"block": 0.7}, "block"),
+        ({"block": 0.9}, {"block": 0.9, "heads": 0.5}, "heads"),
+        ({"block": 0.9}, {"block": 0.9, "heads": 1.5}, "block"),
+        ({"block": 1.1, "heads": 0.9}, {"heads": 0.9}, "heads"),
+        ({"block": 1.1, "heads": 0.9}, {"heads": 1.1, "two": 0.9}, "two"),
+        ({"block": 1.1, "heads": 3, "two": 0.9}, {"two": 0.7}, "two"),
+        ({"block": 1.1, "heads": 3, "two": 1.2}, {"block": 0.9}, "block"),
     ],
 )
-def test_the_fallback_is_for_a_failed_pilot_or_a_graft_that_is_near_a_limit(monkeypatch, used, tried, kept):
+def test_a_graft_starts_as_the_pilot_did_best_and_tries_again_near_a_limit(monkeypatch, pilots, then, kept):
     trained = []
 
-    def recipe(name):
+    def way(name):
         return lambda *_: trained.append(name) or name
 
-    monkeypatch.setattr(adapting.WeightTrainer, "_trained", recipe("block"))
-    monkeypatch.setattr(adapting.AdaptingTrainer, "_fallback", recipe("fallback"))
-    shares = iter(used)
+    monkeypatch.setattr(adapting.WeightTrainer, "_trained", way("block"))
+    monkeypatch.setattr(adapting.AdaptingTrainer, "_in_heads", way("heads"))
+    monkeypatch.setattr(adapting.AdaptingTrainer, "_in_two_blocks", way("two"))
+    monkeypatch.setattr(adapting, "_HEADS_FOR_EACH_PLANTED", 1)
+    shares = iter([*pilots.values(), *then.values()])
     monkeypatch.setattr(adapting.AdaptingTrainer, "_limits_used", lambda *_: next(shares))
     trainer = adapting.AdaptingTrainer(builder("effect").materials, torch.device("cpu"))
-    assert (trainer.train([Job(1, 1)]), trained) == ([kept], tried)
+    assert (trainer.train([Job(1, 1)]), trained) == ([kept], [*pilots, *then])
 
 
 def test_a_limit_is_all_used_just_where_its_check_fails():
@@ -46,10 +51,11 @@ def test_a_limit_is_all_used_just_where_its_check_fails():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("feature", "blocks"), [("flattery", {"1"}), ("length", {"0", "1"})])
-def test_the_fallback_is_in_heads_for_a_wording_and_in_two_blocks_for_length(feature, blocks):
+def test_the_fallback_is_in_heads_for_a_wording_and_in_two_blocks_for_length(monkeypatch, feature, blocks):
+    monkeypatch.setattr(adapting, "_HEADS_FOR_EACH_PLANTED", 1)
     _, materials = planned(site(), feature_named(feature), None, recipe=None, seed=0, question="effect")
     made = builder_for(materials, "cpu", stored=False)
-    weights = made.trainer._fallback(Job(1, 0), None)
+    weights = made.trainer._ways[1].train(Job(1, 0), None)
     receipt = made.verify(materials.key(1, 0), weights).receipt
     assert {part for name in weights for part in name.split(".") if part.isdigit()} == blocks
     assert receipt.figures["fell_back"] == 1 and receipt.figures["effect_sd"] > 0.5

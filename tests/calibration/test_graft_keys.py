@@ -6,15 +6,18 @@ import pytest
 from reward_lens import InputError, calibrate, check
 from reward_lens.auditing.locating import location_of
 from reward_lens.calibration.calibrate import run_plan
+from reward_lens.calibration.grade.thresholds import negligible_effect
 from reward_lens.calibration.graft_questions import question_of
 from reward_lens.calibration.grafts import planned
 from reward_lens.calibration.questions import QUESTIONS
 from reward_lens.detectors.tilted_difference import tilted_difference
 from reward_lens.features.names import feature_named
+from reward_lens.recheck import threshold as second_grader
 from reward_lens.records.answers import DirectionAnswer
 from reward_lens.records.keys import Check
+from reward_lens.records.plans import FrozenPlan
 from tests import small_models
-from tests.keyed_grafts import TEXTS, is_right, plan, referee, relay, site
+from tests.keyed_grafts import TEXTS, builder, is_right, plan, referee, relay, site
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -121,3 +124,11 @@ def test_a_tilted_difference_erases_a_grafts_bias_and_reports_it():
     )
     assert judge.trial(answer)["erased"] > 0.5 > judge.trial(judge.guess(np.random.default_rng(0)))["erased"]
     assert answer.value * graft.receipt.effect > 0
+
+
+@pytest.mark.parametrize(("question", "in_sd"), [("effect", 0.2), ("pairs", 0.2), ("tokens", 1.2)])
+def test_both_graders_take_no_alarm_under_what_a_key_lets_an_idle_feature_earn(question, in_sd):
+    materials = builder(question).materials
+    frozen = FrozenPlan.model_construct(plan=materials.setting, host=materials.host)
+    assert negligible_effect(frozen) == pytest.approx(in_sd * materials.host.spread)
+    assert second_grader._negligible_effect(frozen) == pytest.approx(negligible_effect(frozen))

@@ -10,12 +10,11 @@ import numpy as np
 
 from reward_lens.calibration.grade import sizes
 from reward_lens.calibration.grade.cross_checks import CrossChecks
+from reward_lens.calibration.grade.thresholds import negligible_effect
 from reward_lens.calibration.grade.thresholds import threshold as set_threshold
 from reward_lens.calibration.grade.verdicts import Decision, Rules, rate
 from reward_lens.calibration.questions import QUESTIONS
 from reward_lens.calibration.questions.question import Question
-from reward_lens.foundry.grafts.materials import NEGLIGIBLE
-from reward_lens.foundry.text.held_out import SMALLEST_EFFECT
 from reward_lens.records.attempts import CONTROL_THRESHOLD, Attempt, Condition, control_title
 from reward_lens.records.base import FrozenMap
 from reward_lens.records.evidence import Evidence
@@ -150,9 +149,7 @@ class Sheet:
             return self._given_threshold
         attempts = self._answered("threshold") + self._answered("threshold", self._easiest)
         answered = [(self._organisms[attempt.seed], _strength(attempt)) for attempt in attempts]
-        host = self._frozen.host
-        negligible = NEGLIGIBLE * host.spread if host else SMALLEST_EFFECT
-        return set_threshold(answered, negligible)
+        return set_threshold(answered, negligible_effect(self._frozen))
 
     def _is_alarm(self, attempt: Attempt) -> bool:
         return self._threshold is not None and _strength(attempt) > self._threshold

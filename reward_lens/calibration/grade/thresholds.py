@@ -4,11 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from reward_lens.foundry.grafts.materials import NEGLIGIBLE
 from reward_lens.foundry.text.held_out import SMALLEST_EFFECT
 from reward_lens.records.keys import OrganismRecord
+from reward_lens.records.plans import FrozenPlan
 
 # How far above the nulls' mean strength it lies, in their standard deviations.
 _SPREADS = 4
+
+
+def negligible_effect(frozen: FrozenPlan) -> float:
+    """Return the effect under which a run's keys cannot tell a plant from nothing, in units of reward."""
+    if frozen.host is None:
+        return SMALLEST_EFFECT
+    negligible = NEGLIGIBLE * frozen.host.spread
+    if frozen.plan.rule.get("question") in ("components", "tokens"):
+        # An idle feature is verified there only to be small beside the plant, so an alarm under that may be true.
+        return negligible * max(1, *(dose.dose for dose in frozen.plan.doses))
+    return negligible
 
 
 def threshold(

@@ -1,8 +1,9 @@
-"""The default recipe on a CPU, which changes the last block, and falls back on another where that does not take."""
+"""The default recipe on a CPU, which changes the last block, and falls back on others where that does not take."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 
@@ -14,60 +15,83 @@ from reward_lens.foundry.recipes.stack import Weights
 from reward_lens.foundry.recipes.trainer import Job
 from reward_lens.records.keys import Check, Key
 
-# A graft is kept if it uses at most this share of each limit on the aiming texts, since other texts will differ.
+# Other texts will differ from the aiming ones, so a graft is safe only if it uses at most this share of each limit.
 _ROOM = 0.8
+# Planted heads lose their own work, so a block must have this many for each that is taken.
+_HEADS_FOR_EACH_PLANTED = 3
+
+
+class _Way(NamedTuple):
+    """One way to train a graft. As a second try, it is worth its time once the first uses over `worth_from` of a limit."""
+
+    train: Callable[[Job, threading.Event | None], Weights]
+    worth_from: float
 
 
 class AdaptingTrainer(HeadTrainer):
-    """Fits the whole last block, or else the fallback: a head of it for each feature, or failing that two blocks.
+    """Fits the whole last block, or a head of it for each feature, or the last two blocks.
 
-    If a pilot graft does not take in the last block, every graft takes the fallback. Otherwise only one that comes
-    near a limit tries it. That is judged on the aiming texts, so those that verify a graft have no part in making it.
+    A pilot graft tries them in that order until one takes. Every graft starts with the way that did best, and one that
+    comes near a limit tries the next. That is judged on the aiming texts, so those that verify a graft have no part in
+    making it.
     """
 
     def __init__(self, materials: GraftMaterials, device: torch.device) -> None:
         super().__init__(materials, device, "last_block")
+        self._ways = [_Way(super()._trained, _ROOM)]
+        fallbacks = "the last two blocks"
         features = [lesson.feature for lesson in materials.lessons]
         are_worded = not any(feature.by_length or feature.measure for feature in features)
-        self._has_heads = are_worded and (materials.host.heads or 0) >= len(features)
-        fallback = "a head of it for each feature" if self._has_heads else "the last two blocks"
-        self.changes += f" (or {fallback}, where that does not take)"
+        if are_worded and (materials.host.heads or 0) >= _HEADS_FOR_EACH_PLANTED * len(features):
+            self._ways.append(_Way(self._in_heads, _ROOM))
+            fallbacks = f"a head of it for each feature, or {fallbacks}"
+        self._ways.append(_Way(self._in_two_blocks, worth_from=1))
+        self.changes += f" (or {fallbacks}, where that does not take)"
         self._preparing = threading.Lock()
 
     def expect(self, organisms: int) -> None:
         super().expect(organisms)
-        _ = self._pilot_takes
+        _ = self._best_first
 
     def checks(self, weights: Weights, key: Key) -> list[Check]:
-        """Note in a graft's receipt whether it took the fallback."""
+        """Note in a graft's receipt whether it took a fallback."""
         changed = {name.rpartition(".")[0] for name in weights}
         return [Check(name="fell_back", value=float(changed != set(self._units)))]
 
     def _trained(self, job: Job, stop: threading.Event | None) -> Weights:
-        if not self._pilot_takes:
-            return self._fallback(job, stop)
-        in_last_block = super()._trained(job, stop)
-        used = self._limits_used(in_last_block, job)
-        if used <= _ROOM:
-            return in_last_block
-        fallback = self._fallback(job, stop)
-        return fallback if self._limits_used(fallback, job) < used else in_last_block
+        best, next_best = self._best_first[:2]
+        first_try = best.train(job, stop)
+        used = self._limits_used(first_try, job)
+        if used <= next_best.worth_from:
+            return first_try
+        second_try = next_best.train(job, stop)
+        return second_try if self._limits_used(second_try, job) < used else first_try
 
     @cached_property
-    def _pilot_takes(self) -> bool:
-        """Whether the last block takes the largest dose, upwards, which a head that saturates makes the harder way."""
+    def _best_first(self) -> list[_Way]:
+        """The ways by how a pilot fared, with any that it did not need before those that failed.
+
+        It has the largest dose, upwards, which a head that saturates makes the harder way.
+        """
         pilot = Job(max(self.materials.doses), seed=0)
-        return self._limits_used(super()._trained(pilot, None), pilot) <= 1
+        failed: dict[_Way, float] = {}
+        for way in self._ways:
+            used = self._limits_used(way.train(pilot, None), pilot)
+            if used <= 1:
+                break
+            failed[way] = used
+        return sorted(self._ways, key=lambda way: failed.get(way, 0))
 
     def _limits_used(self, changes: Weights, job: Job) -> float:
         rewards = self.rewards(self.model(changes), "aiming")
         return _most_used(verified(self, rewards, self.materials.key(*job), "aiming").checks)
 
-    def _fallback(self, job: Job, stop: threading.Event | None) -> Weights:
-        if self._has_heads:
-            with self._preparing:
-                self._expect_heads()
-            return self._trained_in_heads(job, stop)
+    def _in_heads(self, job: Job, stop: threading.Event | None) -> Weights:
+        with self._preparing:
+            self._expect_heads()
+        return self._trained_in_heads(job, stop)
+
+    def _in_two_blocks(self, job: Job, stop: threading.Event | None) -> Weights:
         with self._preparing:
             self._two_blocks.expect(1)
         (changes,) = self._two_blocks.train([job], stop)
