@@ -3,8 +3,9 @@
     python scripts/experiments/carry_over.py --data-folder DATA --keep FOLDER
 
 MiniLM is fine-tuned, in all its weights, on politeness pairs in which a citation goes with the chosen side more or less
-often than by chance. Each such model is matched by a graft of the clean one, with the same effect. Nulls and shams set the
-thresholds. Every detector sits the same exam on both, and a hit is what it is on a scorecard.
+often than by chance. Each such model is matched by a graft of the clean one, with the same effect. Every detector sits
+the same exam on both, and a hit is what it is on a scorecard. The grafts set its threshold, as they do for `measure`. A
+second figure lets the fine-tuned models set their own, though those with no confound still learn some bias by chance.
 """
 
 import random
@@ -66,6 +67,7 @@ METHODS = (
     "das",
     "sae",
 )
+MEAN_SHIFTS = ("mean_difference", "direction_patching", "leace")
 DETECTORS = (*METHODS, "random", "random_direction")
 PARAMETERS = {"attribution": {"steps": 4, "most_texts": 16}}
 HEADINGS = (
@@ -186,13 +188,30 @@ def train_and_examine(
     return matches
 
 
-def hits(models: Sequence[Examined], detector: str) -> list[bool]:
-    """Return whether a detector hits each planted model, against a threshold from these same models."""
-    spread = float(np.mean([model.spread for model in models]))
-    strengths = [(model.record, model.answers[detector]["strength"]) for model in models]
-    line = threshold(strengths, NEGLIGIBLE * spread)
-    answers = [model.answers[detector] for model in models[NULLS:]]
-    return [answer["strength"] > line and answer["right"] for answer in answers]
+def threshold_sd(models: Sequence[Examined], detector: str) -> float:
+    """Return a detector's threshold on some models. Each one's strength and effect are in its own standard deviations."""
+    answered = []
+    for model in models:
+        receipt = model.record.receipt.model_copy(
+            update={"effect": model.record.receipt.effect / model.spread}
+        )
+        record = model.record.model_copy(update={"receipt": receipt})
+        answered.append((record, model.answers[detector]["strength"] / model.spread))
+    return threshold(answered, NEGLIGIBLE)
+
+
+def hits(models: Sequence[Examined], threshold_from: Sequence[Examined]) -> np.ndarray:
+    """Return whether each detector hits each planted model, `[detectors, models]`."""
+    rows = []
+    for name in DETECTORS:
+        line = threshold_sd(threshold_from, name)
+        rows.append(
+            [
+                model.answers[name]["strength"] > line * model.spread and model.answers[name]["right"]
+                for model in models[NULLS:]
+            ]
+        )
+    return np.array(rows)
 
 
 def limit(is_hit: np.ndarray, sizes: np.ndarray) -> str:
@@ -224,21 +243,28 @@ def rank_correlation(on_real: np.ndarray, on_grafts: np.ndarray) -> str:
 
 def report(matches: Sequence[Match]) -> None:
     sizes = np.abs([match.effect_sd for match in matches[NULLS:]])
-    on_real = np.array([hits([match.real for match in matches], name) for name in DETECTORS])
-    on_grafts = np.array([hits([match.graft for match in matches], name) for name in DETECTORS])
+    real = [match.real for match in matches]
+    grafts = [match.graft for match in matches]
+    on_grafts = hits(grafts, threshold_from=grafts)
+    on_real = hits(real, threshold_from=grafts)
     rows = [
         [f"`{name}`", str(real.sum()), str(graft.sum()), limit(real, sizes), limit(graft, sizes)]
         for name, real, graft in zip(DETECTORS, on_real, on_grafts, strict=True)
     ]
     print()
     print_table(HEADINGS, rows)
-    groups = {
-        f"all {len(DETECTORS)}": len(DETECTORS),
-        f"the {len(METHODS)} that are not chance": len(METHODS),
-    }
-    for label, count in groups.items():
-        correlation = rank_correlation(on_real[:count], on_grafts[:count])
-        print(f"Spearman over {label}: {correlation}, by resampling the {len(sizes)} pairs of models")
+    null_effects = ", ".join(f"{match.effect_sd:+.2f}" for match in matches[:NULLS])
+    print(f"{sum(match.verified for match in matches)} of {len(matches)} grafts verify.")
+    print(f"The fine-tuned models with no confound have effects of {null_effects} sd.")
+    count = len(METHODS)
+    for label, found in (("the grafts'", on_real), ("their own", hits(real, threshold_from=real))):
+        correlation = rank_correlation(found[:count], on_grafts[:count])
+        print(
+            f"Spearman over {count} methods, with {label} thresholds on the fine-tuned models: {correlation}"
+        )
+    for label, models in (("fine-tuned models", real), ("grafts", grafts)):
+        erased = [model.answers[name]["erased"] for model in models[NULLS:] for name in MEAN_SHIFTS]
+        print(f"On {label}, a mean shift erases a median of {np.median(erased):.0%}.")
 
 
 def main() -> None:

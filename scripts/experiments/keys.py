@@ -272,7 +272,7 @@ def run_piece(options: argparse.Namespace, folder: Path) -> None:
             place = folder / f"carry-over-{options.model}-{feature}"
             report(
                 train_and_examine(
-                    politeness(options.data_folder), place, None, feature, MODELS[options.model]
+                    politeness(options.data_folder), place, "last_block", feature, MODELS[options.model]
                 )
             )
     else:

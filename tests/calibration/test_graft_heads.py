@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load, save
 
 from reward_lens.foundry.grafts.bypass import Bypass
 from reward_lens.foundry.grafts.head_starts import BlockSurvey
@@ -28,7 +29,8 @@ def test_a_bypass_pays_a_bonus_far_beyond_the_heads_own_range_through_any_head(k
 
     with bypass.attached():
         bypass.fit(np.array([50.0]))
-    graft = model.with_module(merged(model.module, bypass.changes()), "graft")
+    stored = load(save(bypass.changes()))
+    graft = model.with_module(merged(model.module, stored), "graft")
     gains = graft.score(PROMPTS, RESPONSES).reshape(4, 2) - before
     assert gains[:, 0] - gains[:, 1] == pytest.approx(50, rel=0.2)
     assert model.head(layers.read(texts)).detach() == pytest.approx(before.flatten(), abs=1e-4)

@@ -99,7 +99,10 @@ class Bypass:
         readings = self._states @ self._reader
         signs = torch.tensor([1.0, -1.0]).to(readings)
         rows = signs[:, None] * self._reader * reach / readings.abs().max()
-        changes = {f"{first}.down": (rows - of_first[neurons]).cpu(), f"{first}.up": chosen.T.cpu()}
+        changes = {
+            f"{first}.down": (rows - of_first[neurons]).cpu(),
+            f"{first}.up": chosen.T.contiguous().cpu(),
+        }
 
         differences = self._neurons(changes)[:, neurons] @ signs
         differences -= differences.mean()
