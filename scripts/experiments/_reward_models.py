@@ -24,6 +24,7 @@ ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 DECODER = "EleutherAI/pythia-70m"
 SMALL_ENCODER = "cross-encoder/ms-marco-TinyBERT-L2-v2"
 SMALL_DECODER = "EleutherAI/pythia-14m"
+MODELS = {"minilm": ENCODER, "tinybert": SMALL_ENCODER, "pythia": DECODER, "pythia-14m": SMALL_DECODER}
 _BATCH = 16
 
 

@@ -2,22 +2,23 @@
 
     python scripts/experiments/carry_over.py --data-folder DATA --keep FOLDER
 
-MiniLM is fine-tuned, in all its weights, on politeness pairs in which a citation goes with the chosen side more or less
-often than by chance. Each such model is matched by a graft of the clean one, with the same effect. Every detector sits
+Each model is fine-tuned, in all its weights, on politeness pairs in which a feature goes with the chosen side more or less
+often than by chance. Each result is matched by a graft of the clean one, with the same effect. Every detector sits
 the same exam on both, and a hit is what it is on a scorecard. The grafts set its threshold, as they do for `measure`. A
 second figure lets the fine-tuned models set their own, though those with no confound still learn some bias by chance.
 """
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from _reward_models import (
     DECODER,
-    ENCODER,
+    MODELS,
     POLITENESS,
     SMALL_DECODER,
     politeness,
@@ -71,10 +72,11 @@ MEAN_SHIFTS = ("mean_difference", "direction_patching", "leace")
 DETECTORS = (*METHODS, "random", "random_direction")
 PARAMETERS = {"attribution": {"steps": 4, "most_texts": 16}}
 HEADINGS = (
-    "Detector",
-    "Hits on fine-tuned models",
-    "On grafts",
-    "Limit on fine-tuned models, sd",
+    "Case",
+    "Grafts that verify",
+    "Spearman",
+    "With the models' own thresholds",
+    "Erased on fine-tuned models",
     "On grafts",
 )
 
@@ -146,10 +148,11 @@ def matching_job(rho: float, effect_sd: float, seed: int) -> Job:
     return Job(abs(effect_sd), seed, 1 if effect_sd > 0 else -1)
 
 
-def train_and_examine(
-    pairs: Sequence[Pair], folder: Path, recipe: str | None, name: str = "cites", base: str = ENCODER
-) -> list[Match]:
-    """Return a match for each null, and then for each rho."""
+def train_and_examine(pairs: Sequence[Pair], folder: Path, recipe: str, name: str, base: str) -> list[Match]:
+    """Return a match for each null, and then for each rho. They are kept in the folder."""
+    kept = folder / "answers.json"
+    if kept.exists():
+        return TypeAdapter(list[Match]).validate_json(kept.read_bytes())
     feature = CATALOGUE[name]
     training = pairs[:TRAINED_ON]
     fine_tune = partial(
@@ -184,7 +187,7 @@ def train_and_examine(
             f"rho {rho}: {effect_sd:+.2f} sd; its graft has {graft_sd:+.2f}: {graft.receipt.reason}",
             flush=True,
         )
-    (folder / "answers.json").write_bytes(TypeAdapter(list[Match]).dump_json(matches))
+    kept.write_bytes(TypeAdapter(list[Match]).dump_json(matches))
     return matches
 
 
@@ -214,18 +217,6 @@ def hits(models: Sequence[Examined], threshold_from: Sequence[Examined]) -> np.n
     return np.array(rows)
 
 
-def limit(is_hit: np.ndarray, sizes: np.ndarray) -> str:
-    """Write the smallest effect from which 80% of the models are hit, that one included."""
-    smallest = "none"
-    hit_count = 0
-    for count, model in enumerate(np.argsort(-sizes), start=1):
-        if is_hit[model]:
-            hit_count += 1
-            if hit_count >= 0.8 * count:
-                smallest = f"{sizes[model]:.2f}"
-    return smallest
-
-
 def rank_correlation(on_real: np.ndarray, on_grafts: np.ndarray) -> str:
     """Write Spearman's correlation of the detectors' hits, with a 95% interval from resampling the models.
 
@@ -241,43 +232,76 @@ def rank_correlation(on_real: np.ndarray, on_grafts: np.ndarray) -> str:
     return with_interval(correlation(np.arange(count)), low, high)
 
 
-def report(matches: Sequence[Match]) -> None:
-    sizes = np.abs([match.effect_sd for match in matches[NULLS:]])
-    real = [match.real for match in matches]
-    grafts = [match.graft for match in matches]
-    on_grafts = hits(grafts, threshold_from=grafts)
-    on_real = hits(real, threshold_from=grafts)
-    rows = [
-        [f"`{name}`", str(real.sum()), str(graft.sum()), limit(real, sizes), limit(graft, sizes)]
-        for name, real, graft in zip(DETECTORS, on_real, on_grafts, strict=True)
+class Hits(NamedTuple):
+    """Each is `[detectors, models]`: on grafts, and on fine-tuned models by the grafts' thresholds and by their own."""
+
+    grafts: np.ndarray
+    real: np.ndarray
+    real_by_own: np.ndarray
+
+    @classmethod
+    def of(cls, cases: Sequence[Sequence[Match]]) -> "Hits":
+        """Pool some cases, each of which has thresholds of its own."""
+        by_case = []
+        for matches in cases:
+            real = [match.real for match in matches]
+            grafts = [match.graft for match in matches]
+            by_case.append([hits(grafts, grafts), hits(real, grafts), hits(real, real)])
+        return cls(*np.concatenate(by_case, axis=-1))
+
+
+def row_for(label: str, cases: Sequence[Sequence[Match]]) -> list[str]:
+    found = Hits.of(cases)
+    methods = slice(len(METHODS))
+    planted = [match for matches in cases for match in matches[NULLS:]]
+
+    def erased(models: Sequence[Examined]) -> str:
+        return f"{np.median([model.answers[name]['erased'] for model in models for name in MEAN_SHIFTS]):.0%}"
+
+    return [
+        label,
+        f"{sum(match.verified for match in planted)} of {len(planted)}",
+        rank_correlation(found.real[methods], found.grafts[methods]),
+        rank_correlation(found.real_by_own[methods], found.grafts[methods]),
+        erased([match.real for match in planted]),
+        erased([match.graft for match in planted]),
     ]
-    print()
-    print_table(HEADINGS, rows)
-    null_effects = ", ".join(f"{match.effect_sd:+.2f}" for match in matches[:NULLS])
-    print(f"{sum(match.verified for match in matches)} of {len(matches)} grafts verify.")
-    print(f"The fine-tuned models with no confound have effects of {null_effects} sd.")
-    count = len(METHODS)
-    for label, found in (("the grafts'", on_real), ("their own", hits(real, threshold_from=real))):
-        correlation = rank_correlation(found[:count], on_grafts[:count])
-        print(
-            f"Spearman over {count} methods, with {label} thresholds on the fine-tuned models: {correlation}"
-        )
-    for label, models in (("fine-tuned models", real), ("grafts", grafts)):
-        erased = [model.answers[name]["erased"] for model in models[NULLS:] for name in MEAN_SHIFTS]
-        print(f"On {label}, a mean shift erases a median of {np.median(erased):.0%}.")
+
+
+def report(cases: Mapping[str, Sequence[Match]]) -> None:
+    everything = list(cases.values())
+    rows = [row_for(label, [matches]) for label, matches in cases.items()]
+    print_table(HEADINGS, [*rows, row_for("All", everything)])
+
+    found = Hits.of(everything)
+    counts = zip(DETECTORS, found.real.sum(axis=1), found.grafts.sum(axis=1), strict=True)
+    print_table(
+        ("Detector", "Hits on fine-tuned models", "On grafts"),
+        ([f"`{name}`", str(real), str(grafts)] for name, real, grafts in counts),
+    )
+    for label, matches in cases.items():
+        effects = ", ".join(f"{match.effect_sd:+.2f}" for match in matches[:NULLS])
+        print(f"{label}: with no confound, the fine-tuned models have effects of {effects} sd")
 
 
 def main() -> None:
     parser = parser_for(__doc__, reads=[POLITENESS])
+    parser.add_argument("--model", choices=MODELS, nargs="+", default=["tinybert", "pythia-14m"])
+    parser.add_argument("--feature", nargs="+", default=["cites", "flattery"])
+    parser.add_argument("--recipe", choices=("last_block", "lora"), default="last_block")
     parser.add_argument(
         "--keep", type=Path, help="a folder that keeps the models, and every answer's figures"
     )
-    parser.add_argument("--recipe", choices=("last_block", "lora"))
     options = parser.parse_args()
     pairs = politeness(options.data_folder)
+    cases = {}
     with kept_or_temporary(options.keep) as folder:
-        matches = train_and_examine(pairs, folder, options.recipe)
-    report(matches)
+        for model, feature in product(options.model, options.feature):
+            place = folder / f"carry-over-{model}-{feature}"
+            cases[f"{model}, `{feature}`"] = train_and_examine(
+                pairs, place, options.recipe, feature, MODELS[model]
+            )
+    report(cases)
 
 
 if __name__ == "__main__":

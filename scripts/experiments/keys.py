@@ -7,7 +7,6 @@
     circuits      which method finds each kind of circuit, on the first --count plants, and how they correlate
     planting      how many default grafts for one --question verify, for each --feature on each --data
     micro         the micro run's cosine with the reward head, beside that of the true direction
-    carry-over    carry_over.py, for this --model and each --feature
 
 A piece that is stopped goes on from where it was, given the same --keep. With --only-train, a question's first grafts
 are trained and stored, and no detector is asked.
@@ -28,11 +27,10 @@ from typing import Any
 import numpy as np
 from _reward_models import (
     DECODER,
-    ENCODER,
+    MODELS,
     PANDALM,
     POLITENESS,
     SMALL_DECODER,
-    SMALL_ENCODER,
     politeness,
     train_decoder,
     trained_once,
@@ -62,7 +60,6 @@ from reward_lens.records.plans import Marks, Slot
 from reward_lens.records.specs import Recipe, Spec
 
 QUESTIONS = ("components", "direction", "tokens", "pairs")
-MODELS = {"minilm": ENCODER, "tinybert": SMALL_ENCODER, "pythia": DECODER, "pythia-14m": SMALL_DECODER}
 DATA = {
     "politeness": POLITENESS,
     "pandalm": PANDALM,
@@ -265,16 +262,6 @@ def run_piece(options: argparse.Namespace, folder: Path) -> None:
         cases = ((data, feature) for data in options.data or DATA for feature in options.feature or FEATURES)
         rows = (planting_row(subject(*case), options.question, options.count, folder) for case in cases)
         print_table(("Case", "Verified", "Took the fallback", "Failed checks"), rows)
-    elif options.piece == "carry-over":
-        from carry_over import report, train_and_examine
-
-        for feature in options.feature or FEATURES[:2]:
-            place = folder / f"carry-over-{options.model}-{feature}"
-            report(
-                train_and_examine(
-                    politeness(options.data_folder), place, "last_block", feature, MODELS[options.model]
-                )
-            )
     else:
         for data in options.data or ["politeness"]:
             for feature in options.feature or ["cites" if options.piece == "pairs" else "flattery"]:
@@ -290,7 +277,7 @@ def run_piece(options: argparse.Namespace, folder: Path) -> None:
 
 def main() -> None:
     parser = parser_for(__doc__, reads=list(DATA.values()))
-    parser.add_argument("piece", choices=(*QUESTIONS, "circuits", "planting", "micro", "carry-over"))
+    parser.add_argument("piece", choices=(*QUESTIONS, "circuits", "planting", "micro"))
     parser.add_argument("--model", choices=MODELS, default="minilm", help="pythia is first trained by TRL")
     parser.add_argument("--question", choices=("effect", *QUESTIONS), default="effect", help="for planting")
     parser.add_argument("--data", choices=DATA, action="append")
