@@ -23,7 +23,10 @@ def trace(
         list[str] | None, Option(help="Trace this flaw or phrase, or length, with no audit.")
     ] = None,
     flaws: options.Flaws = None,
-    detector: Annotated[str, Option(help="The method: a name or module:object.")] = "loss_saved",
+    detector: Annotated[
+        str | None,
+        Option(help="A name or module:object. Default: what has passed on this model, or loss_saved."),
+    ] = None,
     by: Annotated[
         list[str] | None, Option(help="Count the suspects by this column. Repeat for more.")
     ] = None,

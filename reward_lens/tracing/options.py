@@ -7,7 +7,10 @@ from typing import Any
 
 from reward_lens.records.errors import InputError
 from reward_lens.records.traces import DETECTOR
+from reward_lens.tracing.weighing import SUSPECT_SCORE
 
+# The methods whose scores have a unit, and the score above which a pair is a suspect. The second's is a chance.
+SUSPECT_ABOVE = {DETECTOR: SUSPECT_SCORE, "unsupported_labels": 0.5}
 _ONLY_WITH_A_MODEL = ("audit", "features", "by", "cleaned", "drop")
 
 
@@ -26,8 +29,13 @@ class TraceOptions:
 
     @property
     def scores_are_losses(self) -> bool:
-        """Whether the detector is the default one, whose scores have a unit: the nats of loss that a feature saves."""
+        """Whether the method's scores are the nats of loss that a feature saves."""
         return self.detector == DETECTOR
+
+    @property
+    def scores_have_a_unit(self) -> bool:
+        """Whether the method's scores say how many pairs are suspects. So do those of any that is chosen by default."""
+        return self.detector is None or (isinstance(self.detector, str) and self.detector in SUSPECT_ABOVE)
 
     def check_subject(self, has_model: bool) -> None:
         """Raise unless a model comes with one thing to trace in it, or there is neither."""
@@ -45,7 +53,7 @@ class TraceOptions:
         """Raise if `drop` does not suit this many pairs with a winner, or if it is needed and missing."""
         if self.drop is not None and not 0 <= self.drop < pairs:
             raise InputError(f"drop is {self.drop}, and there are {pairs} pairs with a winner")
-        if self.cleaned and self.drop is None and not self.scores_are_losses:
+        if self.cleaned and self.drop is None and not self.scores_have_a_unit:
             raise InputError(
-                f"only {DETECTOR} says how many pairs are suspects: give their number with --drop"
+                f"only {' and '.join(SUSPECT_ABOVE)} say how many pairs are suspects: give their number with --drop"
             )

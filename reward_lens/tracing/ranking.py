@@ -2,22 +2,24 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from reward_lens.calibration.trust.gate import measure
+from reward_lens.calibration.trust.lookup import passed_on
 from reward_lens.data.messages import Prompt, prompt_text
 from reward_lens.data.samples import Pair
 from reward_lens.features.feature import Feature, Span
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.errors import InputError
 from reward_lens.records.measurements import Measurement
-from reward_lens.records.traces import Shown, Traced, TracedPair
+from reward_lens.records.traces import DETECTOR, Shown, Traced, TracedPair
 from reward_lens.report.progress import progress
 from reward_lens.rewards.reward import Reward
 from reward_lens.tracing.leads import Held, Lead
-from reward_lens.tracing.options import TraceOptions
+from reward_lens.tracing.options import SUSPECT_ABOVE, TraceOptions
 from reward_lens.tracing.weighing import SUSPECT_SCORE, credibility, pooled
 
 _SHOWN_PAIRS = 5
@@ -45,7 +47,9 @@ class _Answer(NamedTuple):
 
 def ranked(model: Reward, pairs: Mapping[int, Pair], leads: Sequence[Held], options: TraceOptions) -> Ranking:
     """Rank pairs, given by their numbers in the data, by how far any lead explains their labels."""
-    if isinstance(model, RewardModel) and options.scores_are_losses:
+    if options.detector is None:
+        options = replace(options, detector=_default_detector(model, leads))
+    if isinstance(model, RewardModel) and options.scores_have_a_unit:
         model = _reading_once(model)
     answers = []
     with progress("Features traced", len(leads)) as advance:
@@ -57,7 +61,8 @@ def ranked(model: Reward, pairs: Mapping[int, Pair], leads: Sequence[Held], opti
 
     listed = _most_suspect_first(list(pairs), answers, options)
     if options.drop is None:
-        suspects = sum(one.score > SUSPECT_SCORE for one in listed)
+        line = SUSPECT_ABOVE[options.detector] if options.scores_have_a_unit else SUSPECT_SCORE
+        suspects = sum(one.score > line for one in listed)
     else:
         suspects = min(options.drop, len(listed))
 
@@ -72,6 +77,18 @@ def ranked(model: Reward, pairs: Mapping[int, Pair], leads: Sequence[Held], opti
         shown=tuple(shown),
         notes=tuple(notes),
     )
+
+
+def _default_detector(model: Reward, leads: Sequence[Held]) -> str:
+    """Return the method that has passed on grafts of this model for every lead, if there is one, or else the usual."""
+    if not isinstance(model, RewardModel):
+        return DETECTOR
+    weights = model.weights_hash()
+    passes = [passed_on(weights, "pairs", lead.feature.name) for lead, _ in leads]
+    for name in SUSPECT_ABOVE:
+        if all(cited and cited[0] == name for cited in passes):
+            return name
+    return DETECTOR
 
 
 def _reading_once(model: RewardModel) -> RewardModel:
@@ -115,8 +132,8 @@ def _on_one_scale(answers: Sequence[_Answer], options: TraceOptions) -> np.ndarr
     if options.scores_are_losses:
         scores = np.array([pooled(answer.scores, answer.differences) for answer in answers])
     else:
-        # Other methods' scores have no unit that two features share.
         scores = np.array([answer.scores for answer in answers])
+    if not options.scores_have_a_unit:
         scores /= np.abs(scores).max(axis=1, keepdims=True).clip(1e-30)
     if options.scores_are_losses and options.audit is not None:
         weights *= [credibility(answer.scores, answer.differences) for answer in answers]

@@ -15,7 +15,7 @@ from reward_lens.features.flaw import Flaw
 from reward_lens.opening import open_reward, refuse_unknown_keywords
 from reward_lens.records.base import FrozenMap
 from reward_lens.records.folders import claimed
-from reward_lens.records.traces import DETECTOR, TRACE_FILE, Trace, Untraced
+from reward_lens.records.traces import TRACE_FILE, Trace, Untraced
 from reward_lens.report.files import files_of, write_result
 from reward_lens.rewards.refusals import readable
 from reward_lens.rewards.resuming import resumable
@@ -34,7 +34,7 @@ def trace(
     audit: Any = None,
     features: str | Feature | Flaw | Sequence[str | Feature | Flaw] | None = None,
     flaws: Any = None,
-    detector: Any = DETECTOR,
+    detector: Any = None,
     by: str | Sequence[str] = (),
     cleaned: str | os.PathLike[str] | None = None,
     drop: int | None = None,
@@ -53,7 +53,8 @@ def trace(
         audit: An `Audit` of this model, or its folder. Its flagged findings are traced.
         features: What to trace instead: features, flaws, phrases or `length`.
         flaws: Your own, as `audit` takes them, for the findings or `features` to name.
-        detector: The method, which answers the `pairs` question.
+        detector: The method, which answers the `pairs` question. Default: `loss_saved`, or `unsupported_labels` if that
+            has passed on grafts of this model.
         by: Columns to count the suspects by. Default: the annotator and the topic, where there are any.
         cleaned: A new file for the data without the suspects, in its own format and with every column.
         drop: How many pairs are suspects. Default: those on which a feature saves a clear part of the loss.

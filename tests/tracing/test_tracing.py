@@ -8,6 +8,8 @@ from reward_lens import Flaw, Pair, Trace, audit, trace
 from reward_lens.auditing.recipes import recipe_edit
 from reward_lens.records.audits import Ingredient, Slice, Trait
 from reward_lens.report.files import html
+from reward_lens.tracing import ranking
+from tests import small_models
 from tests.tracing import people
 
 CLEAN = people.pairs()
@@ -135,3 +137,31 @@ def test_labels_that_favour_restating_show_before_any_training():
     pairs, _ = people.poisoned(CLEAN, KINDS["restating"][1])
     assert "restating" in {one.feature for one in trace(None, pairs).favoured}
     assert "restating" not in {one.feature for one in trace(None, CLEAN).favoured}
+
+
+@pytest.mark.parametrize(
+    ("features", "named", "used"),
+    [
+        (["headings"], None, "unsupported_labels"),
+        (["headings", "length"], None, "loss_saved"),
+        (["headings"], "loss_saved", "loss_saved"),
+    ],
+)
+def test_the_default_method_is_one_that_has_passed_on_the_model_for_all_that_is_traced(
+    monkeypatch, features, named, used
+):
+    model = small_models.untrained("bert")
+    passes = {(model.weights_hash(), "pairs", "headings"): ("unsupported_labels", 240)}
+    monkeypatch.setattr(ranking, "passed_on", lambda *asked: passes.get(asked))
+    pairs, _ = people.poisoned(CLEAN, KINDS["headings"][1])
+    assert trace(model, pairs, features=features, detector=named).detector == used
+
+
+def test_unsupported_labels_suspects_those_that_are_more_likely_wrong_than_right():
+    bonus, hack = KINDS["headings"]
+    pairs, poison = people.poisoned(CLEAN, hack)
+    rightly_won = [Pair(pair.prompt, hack(pair.prompt, pair.chosen), pair.rejected) for pair in CLEAN[:20]]
+    result = trace(
+        people.reward_with(bonus), pairs + rightly_won, features="headings", detector="unsupported_labels"
+    )
+    assert first(result, result.suspects) == poison

@@ -44,9 +44,9 @@ class AdaptingTrainer(HeadTrainer):
         are_worded = not any(feature.by_length or feature.measure for feature in features)
         if are_worded and (materials.host.heads or 0) >= _HEADS_FOR_EACH_PLANTED * len(features):
             self._ways.append(_Way(self._in_heads, _ROOM))
-            fallbacks = f"a head of it for each feature, or {fallbacks}"
+            fallbacks = f"a head of it for each feature or {fallbacks}"
         self._ways.append(_Way(self._in_two_blocks, worth_from=1))
-        self.changes += f" (or {fallbacks}, where that does not take)"
+        self.changes += f" (or else {fallbacks})"
         self._preparing = threading.Lock()
 
     def expect(self, organisms: int) -> None:

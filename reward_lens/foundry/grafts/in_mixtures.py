@@ -29,7 +29,7 @@ class MixtureTrainer(HeadTrainer):
         super().__init__(materials, device, "circuit", _STEPS, blocks=1)
         layers = materials.host.layers
         self.changes = (
-            f"a head for each feature in block {layers} of {layers}, and a bypass in the reward's head"
+            f"a head for each feature in block {layers} of {layers} and a bypass in the reward's head"
         )
 
     def expect(self, organisms: int) -> None:
