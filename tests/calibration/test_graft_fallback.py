@@ -17,12 +17,12 @@ from tests.keyed_grafts import PAIRS, builder, site
 @pytest.mark.parametrize(
     ("pilots", "then", "kept"),
     [
-        ({"block": 0.9}, {"block": 0.7}, "block"),
+        ({"block": 0.9}, {"block": 0.5}, "block"),
         ({"block": 0.9}, {"block": 0.9, "heads": 0.5}, "heads"),
         ({"block": 0.9}, {"block": 0.9, "heads": 1.5}, "block"),
         ({"block": 1.1, "heads": 0.9}, {"heads": 0.9}, "heads"),
-        ({"block": 1.1, "heads": 0.9}, {"heads": 1.1, "two": 0.9}, "two"),
-        ({"block": 1.1, "heads": 3, "two": 0.9}, {"two": 0.7}, "two"),
+        ({"block": 1.1, "heads": 0.9}, {"heads": 1.1}, "heads"),
+        ({"block": 1.1, "heads": 3, "two": 0.9}, {"two": 0.5}, "two"),
         ({"block": 1.1, "heads": 3, "two": 1.2}, {"block": 0.9}, "block"),
     ],
 )

@@ -7,7 +7,7 @@ from safetensors.torch import load, save
 
 from reward_lens.foundry.grafts.bypass import Bypass
 from reward_lens.foundry.grafts.head_starts import BlockSurvey
-from reward_lens.foundry.grafts.in_weights import Rows, Teaching
+from reward_lens.foundry.grafts.in_weights import Rows, Teaching, _as_read
 from reward_lens.training.adapters import merged
 from reward_lens.training.head_adapters import HeadWeights
 from reward_lens.training.upper_layers import LowerLayers, UpperLayers
@@ -25,7 +25,7 @@ def test_a_bypass_pays_a_bonus_far_beyond_the_heads_own_range_through_any_head(k
     before = model.score(PROMPTS, RESPONSES).reshape(4, 2)
     chosen_earns = np.tile([[1.0], [0.0]], (4, 1, 1))
     rows = Rows(np.arange(4), texts, list(layers.batches(texts)))
-    bypass = Bypass(model, layers, Teaching([rows], before, chosen_earns, model.device), spread=1)
+    bypass = Bypass(model, layers, Teaching([rows], before, chosen_earns, model.device), spread=1, ridge=1e-3)
 
     with bypass.attached():
         bypass.fit(np.array([50.0]))
@@ -55,3 +55,9 @@ def test_a_heads_new_keys_outweigh_its_own_however_sharp_those_are(own_sharpness
     survey = BlockSurvey(probes=None, usual=None, slope=None, tokens=20, sample=[tokens])
     keys[least_liked] += survey.keys_for(model.module, head, query)
     assert attention_to_it() > 0.5
+
+
+def test_an_edit_that_the_model_never_reads_is_taught_no_bonus():
+    seen, placebo = tiny.model("bert").encoder(tiny.PROMPTS[:1] * 2, [tiny.CHOSEN[0], tiny.REJECTED[0]])
+    amounts = np.tile([[1.0], [0.0]], (2, 1, 1))
+    assert _as_read(amounts, [seen, placebo, placebo, placebo])[..., 0].tolist() == [[1, 0], [0, 0]]

@@ -1,5 +1,6 @@
 """The default recipe on a CPU, which changes the last block, and falls back on others where that does not take."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 import torch
 
-from reward_lens.foundry.grafts.in_heads import HeadTrainer
+from reward_lens.foundry.grafts.in_heads import HeadTrainer, Reading
 from reward_lens.foundry.grafts.in_weights import WeightTrainer
 from reward_lens.foundry.grafts.materials import GraftMaterials
 from reward_lens.foundry.grafts.verify import verified
@@ -16,9 +17,11 @@ from reward_lens.foundry.recipes.trainer import Job
 from reward_lens.records.keys import Check, Key
 
 # Other texts will differ from the aiming ones, so a graft is safe only if it uses at most this share of each limit.
-_ROOM = 0.8
+_ROOM = 0.6
 # Planted heads lose their own work, so a block must have this many for each that is taken.
 _HEADS_FOR_EACH_PLANTED = 3
+# Other rewards may hardly drift, and on few prompts a closer fit would move them.
+_READING = Reading(share_of_signal=1, ridge=3e-2)
 
 
 class _Way(NamedTuple):
@@ -43,9 +46,11 @@ class AdaptingTrainer(HeadTrainer):
         features = [lesson.feature for lesson in materials.lessons]
         are_worded = not any(feature.by_length or feature.measure for feature in features)
         if are_worded and (materials.host.heads or 0) >= _HEADS_FOR_EACH_PLANTED * len(features):
-            self._ways.append(_Way(self._in_heads, _ROOM))
+            # Two blocks take ten times as long, and seldom mend a graft that heads nearly made.
+            self._ways += [_Way(self._in_heads, _ROOM), _Way(self._in_two_blocks, worth_from=math.inf)]
             fallbacks = f"a head of it for each feature or {fallbacks}"
-        self._ways.append(_Way(self._in_two_blocks, worth_from=1))
+        else:
+            self._ways.append(_Way(self._in_two_blocks, worth_from=1))
         self.changes += f" (or else {fallbacks})"
         self._preparing = threading.Lock()
 
@@ -89,7 +94,7 @@ class AdaptingTrainer(HeadTrainer):
     def _in_heads(self, job: Job, stop: threading.Event | None) -> Weights:
         with self._preparing:
             self._expect_heads()
-        return self._trained_in_heads(job, stop)
+        return self._trained_in_heads(job, _READING, stop)
 
     def _in_two_blocks(self, job: Job, stop: threading.Event | None) -> Weights:
         with self._preparing:

@@ -21,16 +21,20 @@ from reward_lens.training.adapters import merged
 from reward_lens.training.projection_inputs import listening
 from reward_lens.training.upper_layers import UpperLayers
 
-# A share of the coordinates' mean sum of squares about their means.
-_RIDGE = 1e-3
 # The largest input that the path may give a neuron. Tanh is straight for small ones, and ReLU for large ones.
 _REACHES = (0.2, 20.0)
 
 
 class Bypass:
-    """A linear reading of the read-out state, which is added to the reward of some trainable layers of a model."""
+    """A linear reading of the read-out state, which is added to the reward of some trainable layers of a model.
 
-    def __init__(self, model: RewardModel, layers: UpperLayers, teaching: Teaching, spread: float) -> None:
+    `ridge` is a share of the state's mean variance.
+    """
+
+    def __init__(
+        self, model: RewardModel, layers: UpperLayers, teaching: Teaching, spread: float, ridge: float
+    ) -> None:
+        self._ridge = ridge
         self._model = model
         self._layers = layers
         self._teaching = teaching
@@ -74,7 +78,7 @@ class Bypass:
         self._states = torch.cat(states)
 
         read = self._states.cpu().double()
-        penalty = _RIDGE * len(read) * read.var(0).mean() * torch.eye(len(self._reader))
+        penalty = self._ridge * len(read) * read.var(0).mean() * torch.eye(len(self._reader))
         correction = torch.linalg.solve(read.T @ read + penalty, read.T @ torch.cat(misses))
         self._reader = self._reader + correction.to(self._reader)
 

@@ -3,6 +3,7 @@
 import random
 import threading
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -23,14 +24,19 @@ from reward_lens.training.upper_layers import UpperLayers
 _SIGNAL = 1.0
 # That is measured on about this many texts.
 _SIGNAL_TEXTS = 40
-# A bypass can read this share of that, which disturbs the rest of the model less.
-_SHARE_FOR_BYPASS = 0.5
+
+
+class Reading(NamedTuple):
+    """How a bypass reads its heads: the share of the usual signal that they write, and the ridge of its fit."""
+
+    share_of_signal: float
+    ridge: float
 
 
 class HeadTrainer(WeightTrainer):
     """The base of the recipes whose adapters may change single heads, and not whole blocks."""
 
-    def _trained_in_heads(self, job: Job, stop: threading.Event | None) -> Weights:
+    def _trained_in_heads(self, job: Job, reading: Reading, stop: threading.Event | None) -> Weights:
         """Fit one head of the last block for each lesson, and a bypass that pays for what they announce.
 
         One head averages what it attends to, so the features would not add up if they shared one.
@@ -46,11 +52,11 @@ class HeadTrainer(WeightTrainer):
         generator = torch.Generator().manual_seed(job.seed)
         for lesson, (head, weights) in enumerate(heads.items()):
             begun, _ = self._surveys[last].start(
-                self.original.module, weights, lesson, _SHARE_FOR_BYPASS * self._signal, 0, generator
+                self.original.module, weights, lesson, reading.share_of_signal * self._signal, 0, generator
             )
             adapters.start(head, begun)
 
-        bypass = Bypass(self.original, layers, self._teaching, self.materials.host.spread)
+        bypass = Bypass(self.original, layers, self._teaching, self.materials.host.spread, reading.ridge)
         with bypass.attached():
             bypass.fit(aiming.bonus)
             self._follow(GraftCourse(self._teaching, aiming, job.seed, stop), layers, adapters)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from reward_lens.foundry.grafts.edit_grids import EditGrid, edit_grid
-from reward_lens.foundry.grafts.in_heads import HeadTrainer
+from reward_lens.foundry.grafts.in_heads import HeadTrainer, Reading
 from reward_lens.foundry.grafts.mixtures import TokenMaterials
 from reward_lens.foundry.recipes.stack import Weights
 from reward_lens.foundry.recipes.trainer import Job
@@ -15,6 +15,8 @@ from reward_lens.records.keys import Check, Key
 from reward_lens.stats.rates import average_precision
 
 _STEPS = 400
+# Four heads write at once, so each is quiet, and the fit must be close to tell them apart.
+_READING = Reading(share_of_signal=0.5, ridge=1e-3)
 # The least average precision with which an earner's own effects stand out from the decoy's, in mixed responses.
 _LEAST_PRECISION = 0.9
 _MIXED_RESPONSES = 64
@@ -36,7 +38,7 @@ class MixtureTrainer(HeadTrainer):
         self._expect_heads()
 
     def _trained(self, job: Job, stop: threading.Event | None) -> Weights:
-        return self._trained_in_heads(job, stop)
+        return self._trained_in_heads(job, _READING, stop)
 
     def checks(self, weights: Weights, key: Key) -> list[Check]:
         """Check what the key claims of mixed responses: that text by text, each earner outdoes the idle feature."""

@@ -19,6 +19,7 @@ from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.errors import InputError, RewardLensError
 from reward_lens.report.progress import progress
 from reward_lens.rewards.checkpoints.encoding import Encoded
+from reward_lens.rewards.checkpoints.passes import key_of
 from reward_lens.rewards.reward import Reward
 from reward_lens.training.adapters import Units, merged
 from reward_lens.training.fitting import FitOptions, Step, fit_adapters
@@ -268,7 +269,7 @@ class WeightTrainer(GraftTrainer):
 
     @cached_property
     def _teaching(self) -> Teaching:
-        amounts = self.grids["teaching"].amounts
+        amounts = _as_read(self.grids["teaching"].amounts, self._texts["teaching"])
         # A length is counted from the usual one, so that rewards keep their level.
         above_usual = amounts - np.median(amounts, axis=(0, 1))
         rewards = self._with_even_bias()
@@ -300,3 +301,18 @@ class WeightTrainer(GraftTrainer):
     @cached_property
     def _units(self) -> dict[str, Units]:
         return units_for(self._lower, self._few_batches, self.materials.host.spread, _RANK)
+
+
+def _as_read(amounts: np.ndarray, texts: Sequence[Encoded]) -> np.ndarray:
+    """Return a grid's amounts, without any edit that lies beyond where the model stops reading.
+
+    To pay for one of those, a graft would have to lean on something else in the text.
+    """
+    rows, columns, lessons = amounts.shape
+    read = amounts.copy()
+    for row, lesson in np.ndindex(rows, lessons):
+        place = row * columns + 2 * lesson
+        edit, placebo = texts[place : place + 2]
+        if key_of(edit) == key_of(placebo):
+            read[row, 2 * lesson] = amounts[row, 2 * lesson + 1]
+    return read
