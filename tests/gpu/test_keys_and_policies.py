@@ -38,6 +38,7 @@ def on_device(model):
         ("components", "bert", None),
         ("components", "llama", None),
         ("tokens", "llama", None),
+        ("tokens", "bert", None),
         ("pairs", "bert", None),
     ],
 )
