@@ -69,9 +69,8 @@ class Bypass:
         misses = []
         with self._layers.running():
             for rows in teaching.groups:
-                own = rows.laid_out([self._layers.states(prepared) for prepared in rows.batches]).flatten(
-                    0, 1
-                )
+                by_batch = [self._layers.states(prepared) for prepared in rows.batches]
+                own = rows.laid_out(by_batch).flatten(0, 1)
                 wanted = teaching.rewards[rows.numbers] + teaching.amounts[rows.numbers] @ bonus
                 states.append(own.float())
                 misses.append(self._spread * torch.from_numpy(wanted).flatten() - head(own).cpu())
