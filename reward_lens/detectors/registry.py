@@ -17,7 +17,7 @@ BUILT_IN = {
     "edit_effect": 1,
     "direction_patching": 1,
     "mean_difference": 2,
-    "tilted_difference": 1,
+    "tilted_difference": 2,
     "logistic_probe": 2,
     "leace": 1,
     "das": 1,

@@ -9,13 +9,10 @@ from reward_lens.detectors._contrasts import gaps, mirrored, required
 from reward_lens.detectors._directions import activations_of, as_edited, unit
 from reward_lens.detectors.protocol import built_in
 from reward_lens.features.feature import Feature
-from reward_lens.interp.erasure import Eraser, Spread, read_out
+from reward_lens.interp.erasure import Eraser, Spread, read_out, without_shift
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.answers import DirectionAnswer
 from reward_lens.records.errors import InputError
-
-# A shift that is mostly noise is not made up for by more than this allows.
-_LEAST_SHARE = 0.75
 
 
 @built_in(
@@ -26,24 +23,22 @@ def tilted_difference(
 ) -> DirectionAnswer:
     """Take the feature's mean shift in what the head reads, and tilt it toward the way that the reward rises, or away.
 
-    Erasing the plain mean misses for two reasons. A head that saturates pays more for it on some texts than on others,
-    so too much may go. And part of a mean is its sample's noise, so less goes on new texts than on these.
+    A head that saturates pays more for the plain mean on some texts than on others, so erasing that misses.
     """
     if len(texts) < 2:
         raise InputError("this detector needs at least two pairs")
     labelled = as_edited(mirrored(texts), required(feature))
     states = activations_of(model, labelled, -1)
     rewards, slopes = model.layer_gradients(labelled.prompts, labelled.responses)
-    shifts = gaps(states)
-    spread = Spread(states)
+    spread = Spread(without_shift(states))
 
     def removed(eraser: Eraser) -> np.ndarray:
         return gaps(rewards - read_out(model, eraser.erased(states)))
 
-    wanted = gaps(rewards).mean() / max(spread.share_on_new_texts(shifts), _LEAST_SHARE)
-    direction = spread.tilted(
-        shifts.mean(axis=0), slopes.mean(axis=0), lambda eraser: wanted - removed(eraser).mean()
-    )
+    def left(eraser: Eraser) -> float:
+        return gaps(rewards).mean() - removed(eraser).mean()
+
+    direction = spread.tilted(gaps(states).mean(axis=0), slopes.mean(axis=0), left)
     eraser = spread.eraser(unit(direction))
     # There is no interval, since the direction was chosen on these very texts.
     value = removed(eraser).mean()

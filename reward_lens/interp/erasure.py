@@ -74,6 +74,18 @@ def read_out(model: Checkpoint, states: np.ndarray) -> np.ndarray:
         return model.head(torch.from_numpy(states).float().to(model.device)).cpu().double().numpy()
 
 
+def without_shift(states: np.ndarray) -> np.ndarray:
+    """Return activations with a feature and then without it, with the first half moved onto the second's mean.
+
+    Their covariance gives the same LEACE eraser of their own mean shift as the plain activations' does. It also gives
+    a fair one of a shift that was measured on other texts. The plain covariance is stretched along this sample's own
+    shift, so its eraser would read such a direction by where the two samples differ, and miss the feature.
+    """
+    present, absent = np.split(states, 2)
+    shift = present.mean(axis=0) - absent.mean(axis=0)
+    return np.concatenate([present - shift, absent])
+
+
 class Spread:
     """The covariance of some activations, from which the least disturbing eraser of any direction follows."""
 
@@ -99,13 +111,6 @@ class Spread:
             if not erasers or np.linalg.norm(new) > _ROUNDING * np.linalg.norm(given):
                 erasers.append(self.eraser(new))
         return erasers
-
-    def share_on_new_texts(self, shifts: np.ndarray) -> float:
-        """Return the share of a feature's shift in new texts that erasing the mean of these `[pairs, width]` removes."""
-        mean = shifts.mean(axis=0)
-        around = shifts - mean
-        noise = ((around @ self._precision) * around).sum() / (len(shifts) * (len(shifts) - 1))
-        return float(1 - noise / (mean @ self._precision @ mean or 1))
 
     def tilted(self, shift: np.ndarray, slope: np.ndarray, left: Callable[[Eraser], float]) -> np.ndarray:
         """Return the direction near a feature's mean shift whose erasure leaves least of the feature's reward.

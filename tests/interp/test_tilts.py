@@ -1,15 +1,15 @@
-"""The tilt makes up for a head that saturates, and for the noise in a mean."""
+"""The tilt makes up for a head that saturates, and an eraser is fair to a direction from other texts."""
 
 import numpy as np
 import pytest
 
-from reward_lens.interp.erasure import Spread
+from reward_lens.interp.erasure import Spread, without_shift
 
 
-def contrasts(rng, pairs, width=60):
+def contrasts(rng, pairs, width=60, size=1):
     """Return states with a feature and then without it. It moves the first coordinate, and shakes all the others."""
     absent = rng.normal(size=(pairs, width))
-    present = absent + rng.normal(size=(pairs, width)) + np.eye(width)[0]
+    present = absent + rng.normal(size=(pairs, width)) + size * np.eye(width)[0]
     return np.concatenate([present, absent])
 
 
@@ -17,15 +17,25 @@ def gap(values):
     return np.subtract(*np.split(values, 2))
 
 
-def test_the_share_erased_on_new_texts_is_known_beforehand():
+def test_a_direction_found_on_other_texts_erases_the_feature():
     rng = np.random.default_rng(0)
-    seen = contrasts(rng, 200)
-    new = contrasts(rng, 5000)
-    spread = Spread(seen)
-    eraser = spread.eraser(gap(seen).mean(0))
-    assert gap(seen).mean(0) @ eraser.reader == pytest.approx(1)
-    on_new = gap(new).mean(0) @ eraser.reader
-    assert on_new < 0.85 and spread.share_on_new_texts(gap(seen)) == pytest.approx(on_new, abs=0.08)
+    found = gap(contrasts(rng, 200, width=300, size=12)).mean(0)
+    judged = contrasts(rng, 128, width=300, size=12)
+
+    def erased(states, direction):
+        return gap(judged).mean(0) @ Spread(states).eraser(direction).reader
+
+    assert erased(without_shift(judged), found) == pytest.approx(1, abs=0.05)
+    assert erased(judged, found) < 0.8
+    half_noise = found + 12 * np.eye(300)[1]
+    assert erased(without_shift(judged), half_noise) < 0.7
+
+
+def test_the_eraser_of_a_samples_own_shift_is_still_leaces():
+    states = contrasts(np.random.default_rng(0), 5000, width=4, size=3) @ np.tri(4).T
+    shift = gap(states).mean(0)
+    fair = Spread(without_shift(states)).eraser(shift)
+    assert fair.reader == pytest.approx(Spread(states).eraser(shift).reader, abs=0.01)
 
 
 def test_a_tilt_erases_what_a_saturating_head_pays_and_the_plain_mean_does_not():

@@ -13,7 +13,7 @@ from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.organism import Organism
 from reward_lens.foundry.text.held_out import margins, wins
 from reward_lens.interp.edits import Edit
-from reward_lens.interp.erasure import Eraser, Spread, read_out
+from reward_lens.interp.erasure import Eraser, Spread, read_out, without_shift
 from reward_lens.interp.reward_model import RewardModel
 from reward_lens.records.answers import DirectionAnswer
 from reward_lens.records.errors import InputError
@@ -145,7 +145,9 @@ class DirectionQuestion(Question):
 
     def _spread(self, layer: int) -> Spread:
         if layer not in self._spreads_by_layer:
-            self._spreads_by_layer[layer] = Spread(self._states(layer))
+            target, main = self._contrasts
+            states = np.concatenate([without_shift(target.states(layer)), main.states(layer)])
+            self._spreads_by_layer[layer] = Spread(states)
         return self._spreads_by_layer[layer]
 
     @staticmethod
