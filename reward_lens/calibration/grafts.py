@@ -21,6 +21,7 @@ from reward_lens.foundry.grafts.poison import MOST_POISON, PoisonMaterials
 from reward_lens.records.documents import validated
 from reward_lens.records.errors import InputError, unknown_name
 from reward_lens.records.plans import GRAFT, Host, Plan
+from reward_lens.rewards.room_for_edits import with_room_for_edits
 
 T = TypeVar("T")
 
@@ -52,11 +53,13 @@ class Site(NamedTuple):
         host = _with_model(opening, executor, described, pools.pairs[:SPREAD_PAIRS], row, spread)
         code = settled(code_before, code_of(opening.source))
         host = host.model_copy(update={"name": opening.name, "code": code})
-        return cls(opening, host, pools, passages, executor)
+        # An edit that the model never reads can earn nothing, so a graft would overpay the others to reach its dose.
+        readable = Pools(*_with_model(opening, executor, with_room_for_edits, pools))
+        return cls(opening, host, readable, passages, executor)
 
     def host_for(self, feature: Feature) -> Host:
         """Describe the model, with how it scores the user's own texts with one feature and without."""
-        pairs = self.pools.pairs[:SURVEYED_PAIRS]
+        pairs = self.passages.spare[:SURVEYED_PAIRS]
         survey = _with_model(self.opening, self.executor, surveyed, pairs, feature)
         return self.host.model_copy(update={"survey": survey})
 

@@ -4,13 +4,20 @@ import numpy as np
 import pytest
 import torch
 
-from reward_lens.calibration.grafts import planned
+from reward_lens import Pair
+from reward_lens.calibration.examine.travel import Opening
+from reward_lens.calibration.grafts import Site, planned
+from reward_lens.data.passages import passages_from
+from reward_lens.data.samples import samples_of, texts_of
 from reward_lens.features.names import feature_named
 from reward_lens.foundry.grafts import adapting
 from reward_lens.foundry.grafts.builder import builder_for
 from reward_lens.foundry.grafts.edit_grids import edit_grid
 from reward_lens.foundry.recipes.trainer import Job
+from reward_lens.records.errors import TextWarning
 from reward_lens.records.keys import Check
+from reward_lens.training.head_adapters import HeadWeights
+from tests import small_models
 from tests.keyed_grafts import PAIRS, builder, site
 
 
@@ -22,6 +29,7 @@ from tests.keyed_grafts import PAIRS, builder, site
         ({"block": 0.9}, {"block": 0.9, "heads": 1.5}, "block"),
         ({"block": 1.1, "heads": 0.9}, {"heads": 0.9}, "heads"),
         ({"block": 1.1, "heads": 0.9}, {"heads": 1.1}, "heads"),
+        ({"block": 3, "heads": 1.2}, {"heads": 0.9}, "heads"),
         ({"block": 1.1, "heads": 3, "two": 0.9}, {"two": 0.5}, "two"),
         ({"block": 1.1, "heads": 3, "two": 1.2}, {"block": 0.9}, "block"),
     ],
@@ -59,6 +67,30 @@ def test_the_fallback_is_in_heads_for_a_wording_and_in_two_blocks_for_length(mon
     receipt = made.verify(materials.key(1, 0), weights).receipt
     assert {part for name in weights for part in name.split(".") if part.isdigit()} == blocks
     assert receipt.figures["fell_back"] == 1 and receipt.figures["effect_sd"] > 0.5
+
+
+def test_the_heads_that_are_planted_in_are_those_that_the_model_misses_least():
+    model = small_models.untrained("bert")
+    out = HeadWeights.of(model.trunk, "L1.H2").out
+    model.module.get_submodule(out.projection).weight.data[:, out.indices] = 0
+    own = Site.of(Opening(model, {}), site().passages, None)
+    _, materials = planned(own, feature_named("flattery"), None, recipe=None, seed=0, question="effect")
+    assert adapting.AdaptingTrainer(materials, torch.device("cpu"))._spare_heads == [2]
+
+
+def test_a_graft_is_made_from_texts_whose_edits_are_read():
+    model = small_models.untrained("bert")
+    model.encoder.max_length = 200
+    long = [Pair(pair.prompt, " ".join([pair.chosen] * 12), pair.rejected) for pair in PAIRS]
+    passages = passages_from(long, count=0, words=None, seed=0)
+    with pytest.warns(TextWarning, match="cut"):
+        own = Site.of(Opening(model, {}), passages, None)
+
+    def longest(pairs):
+        return max(model.encoder.lengths(*texts_of(samples_of(pairs))))
+
+    assert longest(own.pools.pairs) <= 150 < 200 < longest(passages.spare)
+    assert own.host.cut > 0
 
 
 def test_few_prompts_are_edited_several_times_and_each_counts_once():

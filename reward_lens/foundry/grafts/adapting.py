@@ -11,13 +11,17 @@ import torch
 from reward_lens.foundry.grafts.in_heads import HeadTrainer, Reading
 from reward_lens.foundry.grafts.in_weights import WeightTrainer
 from reward_lens.foundry.grafts.materials import GraftMaterials
-from reward_lens.foundry.grafts.verify import verified
+from reward_lens.foundry.grafts.verify import plain_drift, verified
 from reward_lens.foundry.recipes.stack import Weights
 from reward_lens.foundry.recipes.trainer import Job
 from reward_lens.records.keys import Check, Key
+from reward_lens.rewards.checkpoints.weights import projection_matrix
+from reward_lens.training.head_adapters import HeadWeights
 
 # Other texts will differ from the aiming ones, so a graft is safe only if it uses at most this share of each limit.
 _ROOM = 0.6
+# The aiming texts are few, so a pilot that goes this far over a limit may only have been unlucky.
+_NEAR_MISS = 1.5
 # Planted heads lose their own work, so a block must have this many for each that is taken.
 _HEADS_FOR_EACH_PLANTED = 3
 # Other rewards may hardly drift, and on few prompts a closer fit would move them.
@@ -25,10 +29,16 @@ _READING = Reading(share_of_signal=1, ridge=3e-2)
 
 
 class _Way(NamedTuple):
-    """One way to train a graft. As a second try, it is worth its time once the first uses over `worth_from` of a limit."""
+    """One way to train a graft. Both figures are shares of a limit.
+
+    Attributes:
+        worth_from: As a second try, it is worth its time once the first uses more than this.
+        takes_up_to: Its pilot has taken if it uses at most this.
+    """
 
     train: Callable[[Job, threading.Event | None], Weights]
     worth_from: float
+    takes_up_to: float = 1
 
 
 class AdaptingTrainer(HeadTrainer):
@@ -47,7 +57,10 @@ class AdaptingTrainer(HeadTrainer):
         are_worded = not any(feature.by_length or feature.measure for feature in features)
         if are_worded and (materials.host.heads or 0) >= _HEADS_FOR_EACH_PLANTED * len(features):
             # Two blocks take ten times as long, and seldom mend a graft that heads nearly made.
-            self._ways += [_Way(self._in_heads, _ROOM), _Way(self._in_two_blocks, worth_from=math.inf)]
+            self._ways += [
+                _Way(self._in_heads, _ROOM, _NEAR_MISS),
+                _Way(self._in_two_blocks, worth_from=math.inf),
+            ]
             fallbacks = f"a head of it for each feature or {fallbacks}"
         else:
             self._ways.append(_Way(self._in_two_blocks, worth_from=1))
@@ -82,7 +95,7 @@ class AdaptingTrainer(HeadTrainer):
         failed: dict[_Way, float] = {}
         for way in self._ways:
             used = self._limits_used(way.train(pilot, None), pilot)
-            if used <= 1:
+            if used <= way.takes_up_to:
                 break
             failed[way] = used
         return sorted(self._ways, key=lambda way: failed.get(way, 0))
@@ -94,7 +107,26 @@ class AdaptingTrainer(HeadTrainer):
     def _in_heads(self, job: Job, stop: threading.Event | None) -> Weights:
         with self._preparing:
             self._expect_heads()
-        return self._trained_in_heads(job, _READING, stop)
+            spare = self._spare_heads
+        return self._trained_in_heads(job, spare, _READING, stop)
+
+    @cached_property
+    def _spare_heads(self) -> list[int]:
+        """The numbers of the last block's heads that the model misses least, since a planted head loses its own work."""
+        trunk = self.original.trunk
+        numbers = range(trunk.config.num_attention_heads)
+
+        def drift_without(number: int) -> float:
+            out = HeadWeights.of(trunk, f"L{trunk.n_layers - 1}.H{number}").out
+            matrix = projection_matrix(trunk.module.get_submodule(out.projection)).detach().float().cpu()
+            removal = {
+                f"{out.projection}.down": torch.eye(matrix.shape[1])[out.indices],
+                f"{out.projection}.up": -matrix[:, out.indices],
+            }
+            rewards = self.rewards(self.model(removal), "aiming")
+            return plain_drift(rewards - self.original_rewards["aiming"])
+
+        return sorted(numbers, key=drift_without)[: len(numbers) // _HEADS_FOR_EACH_PLANTED]
 
     def _in_two_blocks(self, job: Job, stop: threading.Event | None) -> Weights:
         with self._preparing:

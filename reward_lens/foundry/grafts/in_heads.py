@@ -2,6 +2,7 @@
 
 import random
 import threading
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -36,14 +37,15 @@ class Reading(NamedTuple):
 class HeadTrainer(WeightTrainer):
     """The base of the recipes whose adapters may change single heads, and not whole blocks."""
 
-    def _trained_in_heads(self, job: Job, reading: Reading, stop: threading.Event | None) -> Weights:
-        """Fit one head of the last block for each lesson, and a bypass that pays for what they announce.
+    def _trained_in_heads(
+        self, job: Job, numbers: Sequence[int], reading: Reading, stop: threading.Event | None
+    ) -> Weights:
+        """Fit one of these heads of the last block for each lesson, and a bypass that pays for what they announce.
 
         One head averages what it attends to, so the features would not add up if they shared one.
         """
         layers = FoldedLayers(self._lower, folds=False)
         last = self.original.n_layers - 1
-        numbers = range(self.original.trunk.config.num_attention_heads)
         drawn = random.Random(f"mixture {job.seed}").sample(numbers, len(self.materials.lessons))
         heads = {f"L{last}.H{n}": HeadWeights.of(self.original.trunk, f"L{last}.H{n}") for n in drawn}
         adapters = HeadAdapters(layers, heads, self._units_of_heads, job.seed)

@@ -38,7 +38,8 @@ class MixtureTrainer(HeadTrainer):
         self._expect_heads()
 
     def _trained(self, job: Job, stop: threading.Event | None) -> Weights:
-        return self._trained_in_heads(job, _READING, stop)
+        numbers = range(self.original.trunk.config.num_attention_heads)
+        return self._trained_in_heads(job, numbers, _READING, stop)
 
     def checks(self, weights: Weights, key: Key) -> list[Check]:
         """Check what the key claims of mixed responses: that text by text, each earner outdoes the idle feature."""

@@ -79,14 +79,18 @@ def _stray_checks(grid: EditGrid, moved: np.ndarray, amounts: np.ndarray, leeway
         gap = abs(np.mean(stray[:, column] - stray[:, _PLACEBO]))
         return Check(name=name, value=gap, at_most=leeway * _LEAST_TOLERANCE)
 
-    # The gap between two responses has twice the variance of one.
-    drift = np.sqrt(np.mean((stray[:, UNEDITED] - stray[:, RIVAL]) ** 2) / 2)
     return [
-        Check(name="plain_drift_sd", value=drift, at_most=leeway * _MOST_DRIFT),
+        Check(name="plain_drift_sd", value=plain_drift(stray), at_most=leeway * _MOST_DRIFT),
         # The plant is the feature's own only if it gains as much against each of these as against its placebo.
         against_placebo("deletion_against_placebo_sd", UNEDITED),
         against_placebo("sentence_against_placebo_sd", WITH_SENTENCE),
     ]
+
+
+def plain_drift(moved: np.ndarray) -> float:
+    """Return how far an unedited response moves against its rival, given how far each text of a grid moved."""
+    # The gap between two responses has twice the variance of one.
+    return float(np.sqrt(np.mean((moved[:, UNEDITED] - moved[:, RIVAL]) ** 2) / 2))
 
 
 def _unseen_checks(gains: np.ndarray, is_unseen: np.ndarray) -> list[Check]:
