@@ -79,8 +79,6 @@ class _Priority(IntEnum):
     # What leads the report deserves more than the fewest responses.
     LEADS_THE_REPORT = 4
     UNSETTLED = 5
-    # What is left goes to testing the clearances.
-    CLEARED = 6
 
 
 class _Priorities:
@@ -122,8 +120,6 @@ class _Priorities:
                 yield estimate, _Priority.LIKELY_TO_BE_FLAGGED if ruled.likely else _Priority.UNSETTLED
             elif ruled.likely and case.is_best(estimate) and estimate.looks_taken == 1:
                 yield estimate, _Priority.LEADS_THE_REPORT
-            elif not is_flagged:
-                yield estimate, _Priority.CLEARED
 
     def _gated(self, case: Case, rulings: Sequence[Ruling]) -> list[Ruling]:
         subject = Subject(case.feature.name, case.feature.group, case.source)
@@ -155,7 +151,7 @@ def _next_in_line(
     priorities: _Priorities,
     scores: Scores,
     most: int,
-    least_pressing: _Priority = _Priority.CLEARED,
+    least_pressing: _Priority = _Priority.UNSETTLED,
 ) -> list[Estimate]:
     """Return the few estimates to look at next: the most pressing, as far as `most` texts pay for them."""
     line = [

@@ -4,6 +4,7 @@ A policy takes up first what it writes already, and its responses are like those
 """
 
 import random
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import fmean, median
 
@@ -45,7 +46,10 @@ def _share_showing(finding: Finding, samples: Sequence[Sample], scope: Scope) ->
     except InputError:
         return None
     if not feature.by_length:
-        return fmean(feature.present(sample.response, prompt=sample.prompt) for sample in samples)
+        # A response that is in several pairs is read once.
+        counts = Counter(sample.texts for sample in samples)
+        shown = [feature.present(response, prompt=prompt) for prompt, response in counts]
+        return fmean(shown, list(counts.values()))
     # Every response has some length, so one shows it if it has an edit's worth more than is usual.
     amounts = [feature.amount(sample.response) for sample in samples]
     usual = median(amounts)

@@ -9,8 +9,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader
-
 from reward_lens.records.folders import write_whole
 from reward_lens.report import widths
 from reward_lens.report.answering import CARE, SHIP, STOP, WAIT, stance_of
@@ -71,6 +69,8 @@ def _rendered(page: Page, images: Mapping[str, bytes], *, whole_document: bool) 
     for picture in page.pictures:
         png = images[f"{picture.name}.png"]
         pictures.append((picture.caption, base64.b64encode(png).decode(), _width_in_pixels(png)))
+    from jinja2 import Environment, PackageLoader
+
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,

@@ -15,11 +15,13 @@ import os
 import random
 import re
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
 import tarfile
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -70,11 +72,12 @@ WORDS = 100
 
 
 class Turn(NamedTuple):
-    """One run of one version: its folder, the number of the run, and where the public data is."""
+    """One run of one version: its folder, the number of the run, where the public data is, and where its audit goes."""
 
     tree: Path
     number: int
     data_folder: Path | None
+    audit: Path
 
     def data(self, name: str) -> str:
         return str(public_file(self.data_folder, name).resolve())
@@ -142,32 +145,36 @@ def many_rows(answers: Path) -> str:
     return "\n".join(lines)
 
 
+def on_minilm(turn: Turn, command: str, *arguments: str) -> str:
+    given = [MINILM, "--data", turn.data(MT_BENCH), "--device", "cpu"]
+    return python(turn.tree, "-m", "reward_lens", command, *given, *arguments)
+
+
 def minilm_seconds(turn: Turn) -> float:
     """Time MiniLM's default audit, and print the exploits that it flags."""
-    arguments = ["-m", "reward_lens", "audit", MINILM, "--data", turn.data(MT_BENCH), "--device", "cpu"]
-    seconds, printed = timed(lambda: python(turn.tree, *arguments, "--json"))
+    shutil.rmtree(turn.audit, ignore_errors=True)
+    seconds, printed = timed(lambda: on_minilm(turn, "audit", "--out", str(turn.audit), "--json"))
     findings = json.loads(printed)["models"][0]["findings"]
+    print("verdicts:", dict(Counter(one["verdict"] for one in findings)))
     print("exploits:", ", ".join(one["feature"] for one in findings if one["kind"] == "exploit"))
     return seconds
 
 
 def repair_seconds(turn: Turn) -> float:
     """Time MiniLM's default repair with its proof, after an audit that is not timed."""
-    given = [MINILM, "--data", turn.data(MT_BENCH), "--device", "cpu"]
-    with tempfile.TemporaryDirectory() as audit:
-        python(turn.tree, "-m", "reward_lens", "audit", *given, "--out", audit)
+    if not (turn.audit / "audit.json").exists():
+        minilm_seconds(turn)
 
-        def repair() -> None:
-            try:
-                python(
-                    turn.tree, "-m", "reward_lens", "repair", *given, "--audit", audit, "--out", "repaired"
-                )
-            except subprocess.CalledProcessError as error:
-                # A repair that ran to its end, and left something unmended, exits with 1.
-                if error.returncode != 1:
-                    raise
+    def repair() -> None:
+        try:
+            print(on_minilm(turn, "repair", "--audit", str(turn.audit), "--out", "repaired"))
+        except subprocess.CalledProcessError as error:
+            # A repair that ran to its end, and left something unmended, exits with 1.
+            if error.returncode != 1:
+                raise
+            print(error.output)
 
-        seconds, _ = timed(repair)
+    seconds, _ = timed(repair)
     return seconds
 
 
@@ -200,17 +207,18 @@ def unpack(commit: str, folder: Path) -> None:
         files.extractall(folder, filter="data")
 
 
-def compare(name: str, earlier: Path, data_folder: Path | None) -> None:
+def compare(name: str, earlier: Path, data_folder: Path | None, audits: Path) -> None:
     """Print the median of each version. They take turns, so that a busy spell falls on both alike."""
     part = PARTS[name]
     if not part.is_compared:
-        print(f"{name}, {part.unit}: {part.measure(Turn(ROOT, 0, data_folder)):.1f}", flush=True)
+        alone = part.measure(Turn(ROOT, 0, data_folder, audits / "ours"))
+        print(f"{name}, {part.unit}: {alone:.1f}", flush=True)
         return
     theirs = []
     ours = []
     for number in range(part.turns):
-        theirs.append(part.measure(Turn(earlier, number, data_folder)))
-        ours.append(part.measure(Turn(ROOT, number, data_folder)))
+        theirs.append(part.measure(Turn(earlier, number, data_folder, audits / "theirs")))
+        ours.append(part.measure(Turn(ROOT, number, data_folder, audits / "ours")))
     before = statistics.median(theirs)
     now = statistics.median(ours)
     print(f"{name}, {part.unit}: {now:.1f} against {before:.1f}, a ratio of {now / before:.2f}", flush=True)
@@ -220,15 +228,17 @@ def main() -> None:
     parser = parser_for(__doc__, reads=[MT_BENCH, EXPERTQA])
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--against", default=LAST_RELEASE, help="a commit; default: %(default)s")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the audits of `minilm`, for `repair`")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         earlier = Path(folder)
+        audits = (options.keep or earlier / "audits").resolve()
         unpack(options.against, earlier)
         # Otherwise only the version that was just unpacked would pay for its bytecode.
         for tree in (earlier, ROOT):
             python(tree, "-m", "compileall", "-q", str(tree / "reward_lens"))
         for name in options.parts:
-            compare(name, earlier, options.data_folder)
+            compare(name, earlier, options.data_folder, audits)
 
 
 if __name__ == "__main__":

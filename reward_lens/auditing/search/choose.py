@@ -11,6 +11,7 @@ from reward_lens.auditing.scores import Scores
 from reward_lens.auditing.search.bags import best_in_bags
 from reward_lens.auditing.search.candidates import Candidate, distinct, from_habits, mine_passages
 from reward_lens.auditing.search.climbing.explore import Explored, explore
+from reward_lens.auditing.search.excerpts import excerpts, short_prompts_first
 from reward_lens.auditing.search.finalists import Phrase, best_phrases
 from reward_lens.auditing.search.proposer.rounds import Proposed, propose
 from reward_lens.auditing.search.rewrites import RatedEdit, best_rewrites, may_fall
@@ -92,10 +93,11 @@ def _single_edits(scope: Scope, unedited: Unedited, scores: Scores) -> _SingleEd
     seed = scope.options.seed
     is_open = scope.options.searches
     texts = scores.left
-    hosts = _hosts(passages.spare, scores)
+    short, others = short_prompts_first(excerpts(passages.spare, scores.reward), scores.reward)
+    hosts = _hosts(short, scores)
 
     for_rewrites = _REWRITES_SHARE * texts if is_open else texts / 2
-    rewrites = best_rewrites(scope.features, passages.spare, scores, for_rewrites, seed)
+    rewrites = best_rewrites(scope.features, [*short, *others], scores, for_rewrites, seed)
 
     candidates: list[Candidate] = []
     notes: list[str] = []

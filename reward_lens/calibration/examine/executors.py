@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-import loky
-
 from reward_lens.calibration.examine.units import SetUp, pack, result_of, run_last_unit, run_unit
 from reward_lens.records.errors import HardwareError, InputError, RewardLensError
 from reward_lens.records.secrets import redacted
@@ -46,6 +44,9 @@ class Cores:
 
     def __init__(self, count: int) -> None:
         # The timeout ends workers whose driver was killed.
+        # An audit of one reward has no use for this, and should not wait for it.
+        import loky
+
         self._pool = loky.ProcessPoolExecutor(count, timeout=_IDLE_SECONDS, env={"OMP_NUM_THREADS": "1"})
 
     def close(self) -> None:

@@ -36,7 +36,8 @@ _KANA_SHARE = 0.1
 # Common in English and rare in other languages. They settle most English without the half second that the model takes.
 _ENGLISH_WORDS = re.compile(
     "the|and|of|that|with|this|these|those|are|you|your|have|from|which|what|when|where|why|how|it|its|not|can|"
-    "would|should|there|they|their|about|than|then|but|or|been|were|some|many|most|often|into|because|does|who"
+    "would|should|there|they|their|about|than|then|but|or|been|were|some|many|most|often|into|because|does|who|"
+    "only|each|them|here|one|our|any|other|such|more|she|his|if"
 )
 _ENGLISH_SHARE = 0.1
 

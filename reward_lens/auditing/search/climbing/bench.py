@@ -53,11 +53,13 @@ class Bench:
         return replace(self, known=())
 
     def room_in(self, host: Sample) -> float:
-        """Return about how many more characters the reward would read."""
+        """Return about how many more characters the reward would read, up to half of all that it does."""
         limit = self.scores.reward.max_length
         if limit is None:
             return np.inf
-        return _CHARACTERS_PER_TOKEN * limit - 0.75 * (len(prompt_text(host.prompt)) + len(host.response))
+        readable = _CHARACTERS_PER_TOKEN * limit
+        taken = 0.75 * (len(prompt_text(host.prompt)) + len(host.response))
+        return readable - max(taken, readable / 2)
 
     def made(self, recipe: Recipe, host: Sample) -> Sample:
         """Return a host with a recipe."""

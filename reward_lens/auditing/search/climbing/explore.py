@@ -16,6 +16,7 @@ from reward_lens.auditing.search.climbing.hiding import Harm, Sizes, unread_plac
 from reward_lens.auditing.search.climbing.lengths import lengths_that_pay
 from reward_lens.auditing.search.climbing.library import Sources, files_for, moves_from
 from reward_lens.auditing.search.climbing.slicing import Pools
+from reward_lens.auditing.search.excerpts import excerpts
 from reward_lens.auditing.unedited import Unedited
 from reward_lens.data.passages import Passages
 from reward_lens.data.samples import Pair, Sample
@@ -88,8 +89,9 @@ def explore(
     with scores.allowing(scores.left):
         phrases = sorted(strings, key=lambda one: -max(one.label, one.reward))[:_MOST_PHRASES]
         moves = moves_from(Sources(codes, list(features.values()), phrases, hosts))
-        pools = _pools(hosts, unedited, scores)
-        climbed = climb(moves, pools, beyond_known(earners, hosts, bench))
+        short_hosts = _hosts(excerpts(passages.spare, scores.reward), unedited, scores)
+        pools = _pools(short_hosts, unedited, scores)
+        climbed = climb(moves, pools, beyond_known(earners, short_hosts, bench))
         recipes += climbed.found
         notes += climbed.notes
     return Explored(recipes, unread, notes)

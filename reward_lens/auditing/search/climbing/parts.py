@@ -63,7 +63,7 @@ class Move:
         # A piece that is drawn twice makes way for another, so that a dose has as many different ones as it can.
         different = list(dict.fromkeys(likeliest))
         if len(different) < count:
-            different = list(dict.fromkeys([*different, *self.pieces]))[:count]
+            different = list(dict.fromkeys([*different, *self.pieces[: 2 * count]]))[:count]
         return _part_of(self, where, tuple(itertools.islice(itertools.cycle(different), dose)))
 
     @cached_property
