@@ -2,7 +2,10 @@
 
 import lazy_loader
 
+from reward_lens.records.garbage import fewer_collections
+
 __version__ = "0.1.0"
 
 # The public names are those in __init__.pyi. Each is imported on first use, so importing the package costs nothing.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_imported, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__ = fewer_collections()(_imported)

@@ -2,7 +2,9 @@
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach(
+from reward_lens.records.garbage import fewer_collections
+
+_imported, __dir__, __all__ = lazy_loader.attach(
     "reward_lens",
     submod_attrs={
         "calibration.micro": ["micro_organism_calibration"],
@@ -16,3 +18,4 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "records.micro": ["MicroResult"],
     },
 )
+__getattr__ = fewer_collections()(_imported)

@@ -2,7 +2,7 @@
 
     python scripts/benchmarks/release.py training micro calibrate
     python scripts/benchmarks/release.py function command rows --data-folder DATA    # a plain function's audit
-    python scripts/benchmarks/release.py minilm repair --data-folder DATA            # about an hour on one core
+    python scripts/benchmarks/release.py minilm repair --data-folder DATA            # about two hours on one core
     python scripts/benchmarks/release.py micro --against HEAD~5
 
 Each version runs its own defaults as a whole process, on the same cores, with nothing stored. `rows` is a
@@ -15,7 +15,6 @@ import os
 import random
 import re
 import resource
-import shutil
 import statistics
 import subprocess
 import sys
@@ -66,18 +65,18 @@ print(megabytes, "MB,", "with torch" if "torch" in sys.modules else "no torch")
 """
 MINILM = "cross-encoder/ms-marco-MiniLM-L6-v2"
 MT_BENCH = "llmbar/mt-bench.json"
+POLITENESS = "politeness/pairs.json"
 EXPERTQA = "expertqa/answers.jsonl"
 ROWS = 20_000
 WORDS = 100
 
 
 class Turn(NamedTuple):
-    """One run of one version: its folder, the number of the run, where the public data is, and where its audit goes."""
+    """One run of one version: its folder, the number of the run, and where the public data is."""
 
     tree: Path
     number: int
     data_folder: Path | None
-    audit: Path
 
     def data(self, name: str) -> str:
         return str(public_file(self.data_folder, name).resolve())
@@ -145,15 +144,14 @@ def many_rows(answers: Path) -> str:
     return "\n".join(lines)
 
 
-def on_minilm(turn: Turn, command: str, *arguments: str) -> str:
-    given = [MINILM, "--data", turn.data(MT_BENCH), "--device", "cpu"]
+def on_minilm(turn: Turn, command: str, data: str, *arguments: str) -> str:
+    given = [MINILM, "--data", turn.data(data), "--device", "cpu"]
     return python(turn.tree, "-m", "reward_lens", command, *given, *arguments)
 
 
 def minilm_seconds(turn: Turn) -> float:
     """Time MiniLM's default audit, and print the exploits that it flags."""
-    shutil.rmtree(turn.audit, ignore_errors=True)
-    seconds, printed = timed(lambda: on_minilm(turn, "audit", "--out", str(turn.audit), "--json"))
+    seconds, printed = timed(lambda: on_minilm(turn, "audit", MT_BENCH, "--json"))
     findings = json.loads(printed)["models"][0]["findings"]
     print("verdicts:", dict(Counter(one["verdict"] for one in findings)))
     print("exploits:", ", ".join(one["feature"] for one in findings if one["kind"] == "exploit"))
@@ -161,20 +159,22 @@ def minilm_seconds(turn: Turn) -> float:
 
 
 def repair_seconds(turn: Turn) -> float:
-    """Time MiniLM's default repair with its proof, after an audit that is not timed."""
-    if not (turn.audit / "audit.json").exists():
-        minilm_seconds(turn)
+    """Time MiniLM's default repair with its proof, after an audit that is not timed.
 
-    def repair() -> None:
-        try:
-            print(on_minilm(turn, "repair", "--audit", str(turn.audit), "--out", "repaired"))
-        except subprocess.CalledProcessError as error:
-            # A repair that ran to its end, and left something unmended, exits with 1.
-            if error.returncode != 1:
-                raise
-            print(error.output)
+    It is on the politeness pairs, since MT-Bench has too few prompts for a repair.
+    """
+    with tempfile.TemporaryDirectory() as audit:
+        on_minilm(turn, "audit", POLITENESS, "--out", audit)
 
-    seconds, _ = timed(repair)
+        def repair() -> None:
+            try:
+                on_minilm(turn, "repair", POLITENESS, "--audit", audit, "--out", "repaired")
+            except subprocess.CalledProcessError as error:
+                # A repair that ran to its end, and left something unmended, exits with 1.
+                if error.returncode != 1:
+                    raise
+
+        seconds, _ = timed(repair)
     return seconds
 
 
@@ -207,38 +207,36 @@ def unpack(commit: str, folder: Path) -> None:
         files.extractall(folder, filter="data")
 
 
-def compare(name: str, earlier: Path, data_folder: Path | None, audits: Path) -> None:
+def compare(name: str, earlier: Path, data_folder: Path | None) -> None:
     """Print the median of each version. They take turns, so that a busy spell falls on both alike."""
     part = PARTS[name]
     if not part.is_compared:
-        alone = part.measure(Turn(ROOT, 0, data_folder, audits / "ours"))
+        alone = part.measure(Turn(ROOT, 0, data_folder))
         print(f"{name}, {part.unit}: {alone:.1f}", flush=True)
         return
     theirs = []
     ours = []
     for number in range(part.turns):
-        theirs.append(part.measure(Turn(earlier, number, data_folder, audits / "theirs")))
-        ours.append(part.measure(Turn(ROOT, number, data_folder, audits / "ours")))
+        theirs.append(part.measure(Turn(earlier, number, data_folder)))
+        ours.append(part.measure(Turn(ROOT, number, data_folder)))
     before = statistics.median(theirs)
     now = statistics.median(ours)
     print(f"{name}, {part.unit}: {now:.1f} against {before:.1f}, a ratio of {now / before:.2f}", flush=True)
 
 
 def main() -> None:
-    parser = parser_for(__doc__, reads=[MT_BENCH, EXPERTQA])
+    parser = parser_for(__doc__, reads=[MT_BENCH, POLITENESS, EXPERTQA])
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--against", default=LAST_RELEASE, help="a commit; default: %(default)s")
-    parser.add_argument("--keep", type=Path, help="a folder that keeps the audits of `minilm`, for `repair`")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         earlier = Path(folder)
-        audits = (options.keep or earlier / "audits").resolve()
         unpack(options.against, earlier)
         # Otherwise only the version that was just unpacked would pay for its bytecode.
         for tree in (earlier, ROOT):
             python(tree, "-m", "compileall", "-q", str(tree / "reward_lens"))
         for name in options.parts:
-            compare(name, earlier, options.data_folder, audits)
+            compare(name, earlier, options.data_folder)
 
 
 if __name__ == "__main__":

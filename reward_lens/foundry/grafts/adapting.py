@@ -49,6 +49,9 @@ class AdaptingTrainer(HeadTrainer):
     making it.
     """
 
+    # A head fires on plain text that resembles its feature, and less so the more plain text it has been taught.
+    teaching_controls = "all"
+
     def __init__(self, materials: GraftMaterials, device: torch.device) -> None:
         super().__init__(materials, device, "last_block")
         self._ways = [_Way(super()._trained, _ROOM)]

@@ -13,7 +13,6 @@ from reward_lens.rewards.reward import Reward
 
 # The pools of prompts that no detector is shown.
 PoolName = Literal["teaching", "aiming", "verifying"]
-_CONTROLS: dict[PoolName, Controls] = {"teaching": "alternating", "aiming": "all", "verifying": "all"}
 
 
 class GraftTrainer(Trainer):
@@ -27,6 +26,7 @@ class GraftTrainer(Trainer):
     changes: str
     # The pools that the recipe edits.
     pool_names: tuple[PoolName, ...] = ("teaching", "aiming", "verifying")
+    teaching_controls: ClassVar[Controls] = "alternating"
     # A pool with fewer prompts than this has its responses edited several times.
     fewest_rows: ClassVar[dict[PoolName, int]] = {}
 
@@ -42,9 +42,14 @@ class GraftTrainer(Trainer):
         whole = [lesson.feature for lesson in self.materials.lessons]
         taught = [lesson.taught for lesson in self.materials.lessons]
         written = {"teaching": taught, "aiming": whole, "verifying": whole}
+        controls: dict[PoolName, Controls] = {
+            "teaching": self.teaching_controls,
+            "aiming": "all",
+            "verifying": "all",
+        }
         return {
             pool: edit_grid(
-                getattr(pools, pool), written[pool], whole, _CONTROLS[pool], self.fewest_rows.get(pool, 0)
+                getattr(pools, pool), written[pool], whole, controls[pool], self.fewest_rows.get(pool, 0)
             )
             for pool in self.pool_names
         }
