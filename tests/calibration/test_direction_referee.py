@@ -22,9 +22,8 @@ def test_the_true_direction_erases_a_plant_though_the_referee_has_few_texts(monk
     }
     monkeypatch.setattr(Erasures, "states", lambda texts, layer=-1: states[texts.responses])
     materials = SimpleNamespace(contrasted=lambda *_: [([], "target"), ([], "kept")])
-    referee = DirectionQuestion(
-        SimpleNamespace(model=model, key=None, receipt=None, record=None), materials, []
-    )
+    organism = SimpleNamespace(model=model, key=SimpleNamespace(dose=1), receipt=None, record=None)
+    referee = DirectionQuestion(organism, materials, [])
 
     def erased(direction):
         return referee.trial(DirectionAnswer(strength=1, layer=-1, direction=direction))["erased"]
