@@ -91,6 +91,9 @@ def test_a_graft_is_made_from_texts_whose_edits_are_read():
 
     assert longest(own.pools.pairs) <= 150 < 200 < longest(passages.spare)
     assert own.host.cut > 0
+    _, materials = planned(own, feature_named("flattery"), None, recipe=None, seed=0)
+    assert "shortened" in materials.notes[-1]
+    assert not any("shortened" in note for note in builder("effect").materials.notes)
 
 
 def test_few_prompts_are_edited_several_times_and_each_counts_once():

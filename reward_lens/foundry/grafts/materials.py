@@ -267,10 +267,15 @@ class GraftMaterials(Materials):
     @property
     def notes(self) -> tuple[str, ...]:
         sizes = ", ".join(f"{len(pool)} for {name}" for name, pool in self.to_edit._asdict().items())
-        return (
+        notes = [
             f"prompts: {sizes}",
             f"one standard deviation (sd) within a prompt is {self.host.spread:.3g} in units of reward",
-        )
+        ]
+        whole = {sample.texts for sample in self.texts}
+        shortened = sum(pair.chosen_sample.texts not in whole for pair in self.pools.pairs)
+        if shortened:
+            notes.append(f"{shortened} of the {len(self.pools.pairs)} texts that are edited are shortened")
+        return tuple(notes)
 
     @property
     def unseen(self) -> tuple[str, ...]:
