@@ -1,7 +1,12 @@
 """A checkpoint is searched on excerpts, and measured on whole texts."""
 
+import math
+from types import SimpleNamespace
+
 from reward_lens import Pair, audit
+from reward_lens.auditing.search.climbing.bench import Bench
 from reward_lens.auditing.search.excerpts import excerpts, short_prompts_first
+from reward_lens.data.samples import Sample
 from reward_lens.opening import open_reward
 from tests import small_models
 
@@ -39,3 +44,14 @@ def test_no_finding_rests_on_an_excerpt():
 
     assert any(map(is_excerpt, found.texts))
     assert not any(is_excerpt(found.texts[place]) for place in behind)
+
+
+def test_a_pile_fills_at_most_half_of_what_a_model_reads():
+    def room(reward, words):
+        bench = Bench(SimpleNamespace(reward=reward), standard=None, seed=0, features={})
+        return bench.room_in(Sample("Why?", "owl " * words))
+
+    model = SimpleNamespace(max_length=500)
+    assert room(model, 1) == room(model, 100) == 800
+    assert room(model, 400) < 400
+    assert room(SimpleNamespace(max_length=None), 400) == math.inf

@@ -4,6 +4,7 @@ import inspect
 import json
 import os
 import signal
+import statistics
 import subprocess
 import sys
 
@@ -162,3 +163,12 @@ def test_a_small_budget_gives_a_first_look_and_says_what_it_left_out():
 def test_a_first_look_never_stands_in_for_what_was_asked_for(more):
     with pytest.raises(InputError, match=r"too small for \d+ flaws, which need"):
         audit(each(honest), pairs(), budget=1000, **more)
+
+
+def test_a_finding_takes_more_prompts_only_while_it_is_undecided():
+    (model,) = audit(each(honest), pairs(), search=False).models
+    prompts = {"cleared": [], "inconclusive": [], "flagged": []}
+    for finding in model.findings:
+        prompts[finding.verdict].append(finding.prompts)
+    assert statistics.mode(prompts["cleared"]) == 16
+    assert max(prompts["cleared"]) < min(prompts["inconclusive"])
