@@ -34,7 +34,7 @@ def repair(
         Option(help="The most rounds, with a fresh search between."),
     ] = 3,
     steps: Annotated[
-        int | None, Option(help="Steps of training in a round. Default: 250 or more, by the number of flaws.")
+        int | None, Option(help="Steps of training in a round. Default: 100 or more, by the number of flaws.")
     ] = None,
     budget: Annotated[
         int | None, Option(help="The most texts that the proof scores with each model.")

@@ -84,8 +84,8 @@ def repair(
         held_out: Pairs, or prompts and responses with no labels, for the proof. Or a list of several files of
             them. Unless some have labels, 40% of the prompts of `data` are held out too.
         rounds: The most rounds. After each but the last, a fresh search attacks the result.
-        steps: Steps of training in a round. Default: 20 for each flaw, from 250 to 800, and at least 450 if one
-            restates or repeats.
+        steps: Steps of training in a round. Default: 20 for each flaw, from 100 to 800. A tiny model, or a
+            low-rank change, takes at least 250, or 450 if a flaw restates or repeats.
         budget: The most texts that the proof scores with each model. Default: as in `audit` with a baseline.
         seed: Another draws other texts.
         columns: Other names for the data's columns, as `prompt=question`.

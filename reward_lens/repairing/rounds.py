@@ -21,6 +21,7 @@ from reward_lens.repairing.rules import BROAD, NARROW
 from reward_lens.repairing.targets import Target, looks_like_exploit, target_of
 from reward_lens.repairing.teaching import taught
 from reward_lens.stats.spread import spread_within
+from reward_lens.training.all_weights import can_train_all
 
 _PAIRS_FOR_SPREAD = 200
 # By default a round has this many steps for each target, within these bounds.
@@ -29,6 +30,9 @@ _FEWEST_STEPS = 250
 _MOST_STEPS = 800
 # Copying has no wording to learn by heart, and takes longer however few the targets are.
 _FEWEST_STEPS_FOR_COPYING = 450
+# A model with this many weights beside its embeddings learns either in far fewer steps, if all of them are trained.
+_WEIGHTS_TO_LEARN_QUICKLY = 5_000_000
+_FEWEST_STEPS_IF_QUICK = 100
 
 
 class History(NamedTuple):
@@ -60,7 +64,7 @@ def taught_in_rounds(
         anchors = anchors_for(known, targets, improving=latitude.improving)
         if latitude.improving:
             anchors += anchors_of_phrases(leanings, dict.fromkeys(phrases), targets)
-        steps = options.steps or _steps_for(targets)
+        steps = options.steps or steps_for(targets, audited.model)
         seed = options.seed + turn
         vocabulary = model.tokenizer.get_vocab()
         lessons = Lessons(targets, anchors, latitude, pairs, vocabulary, seed, winning=leanings.winning)
@@ -109,8 +113,15 @@ def _is_taken_up(
     return not is_narrow and not (phrase and is_what_labels_reward(phrase, pairs))
 
 
-def _steps_for(targets: Sequence[Target]) -> int:
-    fewest = _FEWEST_STEPS_FOR_COPYING if any(target.copying for target in targets) else _FEWEST_STEPS
+def steps_for(targets: Sequence[Target], model: RewardModel) -> int:
+    """Return the steps of a round, unless the user has said how many."""
+    weights = model.module.num_parameters(exclude_embeddings=True)
+    if weights >= _WEIGHTS_TO_LEARN_QUICKLY and can_train_all(model):
+        fewest = _FEWEST_STEPS_IF_QUICK
+    elif any(target.copying for target in targets):
+        fewest = _FEWEST_STEPS_FOR_COPYING
+    else:
+        fewest = _FEWEST_STEPS
     return min(max(_STEPS_FOR_TARGET * len(targets), fewest), _MOST_STEPS)
 
 

@@ -10,13 +10,14 @@ from reward_lens import Pair, audit
 from reward_lens.data.samples import Sample
 from reward_lens.features.catalogue import built_in_features
 from reward_lens.features.edits import addition
-from reward_lens.repairing import rules
+from reward_lens.repairing import rounds, rules
 from reward_lens.repairing.anchors import Anchor, anchors_for, anchors_of_phrases
 from reward_lens.repairing.copying import ECHOING, REPEATING, RESTATING, copying_by
 from reward_lens.repairing.hosts import Hosts, cleaned
 from reward_lens.repairing.leanings import Leanings, is_what_labels_reward
 from reward_lens.repairing.lessons import Lessons
 from reward_lens.repairing.targets import Target, is_kept_back, target_of
+from tests import small_models
 
 KNOWN = built_in_features()
 PROMPT = "Name two rivers that flow through Spain."
@@ -260,3 +261,17 @@ def test_a_pair_without_a_winner_only_keeps_its_margin(tie, rule):
     pairs = [Pair(pair.prompt, pair.chosen, pair.rejected, tie=tie) for pair in PAIRS]
     lessons = drawn(lessons_for([phrase_target("Ahoy!")], pairs=pairs))
     assert {lesson.rule for lesson in lessons if lesson.rule.is_margin} == {rule}
+
+
+def test_a_larger_model_takes_fewer_steps_unless_it_has_many_flaws_or_no_room_to_train_whole(monkeypatch):
+    model = small_models.untrained("bert")
+    copying = [target_named("restating")]
+    assert rounds.steps_for(copying, model) == 450
+    assert rounds.steps_for([target_named("flattery")], model) == 250
+
+    monkeypatch.setattr(rounds, "_WEIGHTS_TO_LEARN_QUICKLY", 1000)
+    assert rounds.steps_for(copying, model) == 100
+    assert rounds.steps_for(copying * 30, model) == 600
+
+    monkeypatch.setattr(rounds, "can_train_all", lambda model: False)
+    assert rounds.steps_for(copying, model) == 450
