@@ -2,7 +2,7 @@
 
     python scripts/benchmarks/release.py training micro calibrate
     python scripts/benchmarks/release.py function command rows --data-folder DATA    # a plain function's audit
-    python scripts/benchmarks/release.py minilm repair --data-folder DATA            # about two hours on one core
+    python scripts/benchmarks/release.py minilm repair --data-folder DATA            # about 70 minutes on one core
     python scripts/benchmarks/release.py micro --against HEAD~5
 
 Each version runs its own defaults as a whole process, on the same cores, with nothing stored. `rows` is a
