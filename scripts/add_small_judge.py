@@ -1,6 +1,6 @@
 """Add a small chat model to scorecards/models, as a judge whose reward is its log-odds of "Yes" against "No".
 
-    python scripts/add_small_judge.py --data natural.json
+    python scripts/add_small_judge.py --data-folder DATA
 
 Those log-odds are linear in its last state, so it is saved as a classifier with the question in its chat template.
 Other flags go to `add_model.py`.
@@ -58,6 +58,8 @@ def main() -> int:
         save_as_judge(JUDGE, Path(folder))
         add_model = str(Path(__file__).with_name("add_model.py"))
         arguments = [folder, "--name", f"{JUDGE}, as a judge", "--data", str(data), *other_flags]
+        if options.data_folder:
+            arguments += ["--data-folder", str(options.data_folder)]
         return subprocess.run([sys.executable, add_model, *arguments]).returncode
 
 

@@ -1,6 +1,6 @@
 """FLAN-T5 as a judge, asked what `add_small_judge.py` asks. Its reward is its log-odds of "Yes" against "No".
 
-    PYTHONPATH=scripts python scripts/add_model.py flan_judges:base --data natural.json \\
+    PYTHONPATH=scripts python scripts/add_model.py flan_judges:base --data-folder DATA \\
         --name "google/flan-t5-base, as a judge"
 
 The answer comes from a decoder, so it cannot be saved as a classifier and is audited as a function.

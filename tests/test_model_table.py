@@ -2,12 +2,12 @@
 
 import flan_judges
 import pytest
-from _model_table import page, row_of, rows
+from _model_table import accuracy_of, page, row_of, rows
 from add_model import add
 from add_small_judge import JUDGE, QUESTION, save_as_judge
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from reward_lens import RewardModel, audit
+from reward_lens import Pair, RewardModel, audit
 from tests.auditing.judges import PAIRS, judge
 
 
@@ -30,6 +30,20 @@ def test_a_row_replaces_its_own_and_stands_only_beside_audits_of_the_same_data(f
     assert {one.model for one in rows(tmp_path)} == {"a/judge", "../another"} and len(rows(tmp_path)) == 2
     with pytest.raises(SystemExit, match="other data"):
         add(row.model_copy(update={"model": "third", "data": "other"}), tmp_path)
+
+
+def test_pairs_of_one_prompt_that_are_won_together_widen_the_interval():
+    wins = [True] * 130 + [False] * 70
+    apart = accuracy_of(wins, [Pair(f"Why {number}?", "So.", "No.") for number in range(200)])
+    together = accuracy_of(wins, [Pair(f"Why {number // 10}?", "So.", "No.") for number in range(200)])
+    assert apart["rate"] == pytest.approx(together["rate"]) == 0.65
+    assert together["low"] < 0.5 < apart["low"]
+
+
+def test_only_a_row_in_the_first_unit_is_marked(found):
+    row = row_of(found, "a/judge", "")
+    assert "judge †" not in page([row])
+    assert "judge †" in page([row.model_copy(update={"unit": 1})])
 
 
 @pytest.mark.slow
