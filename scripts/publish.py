@@ -4,7 +4,7 @@
     python scripts/publish.py plots             # each run's dial, drawn again from its evidence
     python scripts/publish.py                   # the index and the zoo alone
 
-`regime-expertqa` and `regime-graft` need --data-folder, for ExpertQA's answers.
+`regime-expertqa`, `regime-graft` and the `minilm-` runs need --data-folder.
 """
 
 import hashlib
@@ -21,10 +21,11 @@ from typing import Any
 import _checker_table
 import _model_table
 from _command_line import ROOT, parser_for, public_file, run_script
-from _scorecard_pages import EXPERTQA, RUNS, pages, sound_runs
+from _scorecard_pages import EXPERTQA, POLITENESS, RUNS, pages, sound_runs
 from _zoo import write_zoo
 
 from reward_lens import check
+from reward_lens.records.attempts import UNGRADED_VECTORS
 from reward_lens.records.base import FrozenMap
 from reward_lens.records.errors import unknown_name
 from reward_lens.records.evidence import ANSWERS, MANIFEST, PACKED, PLAN, SCORECARDS, Contents, Manifest
@@ -37,6 +38,7 @@ PUBLISHED = ROOT / "scorecards"
 PLOTS = "plots"
 # The endings of a report's files, which the evidence can draw again.
 DRAWN_AGAIN = (".html", ".pdf", ".csv")
+KEPT_NUMBERS = 4
 
 
 def publish(name: str, data_folder: Path | None) -> None:
@@ -81,25 +83,23 @@ def compacted(run: Path) -> dict[str, bytes]:
 
 
 def thinned(line: bytes) -> bytes:
-    """Return a line of the answers with its long vectors rounded to three digits.
-
-    Grades rest on what the referee measured of those vectors, and a replay needs no more.
-    """
+    """Return a line of the answers with only the start of each vector that no grade reads. A replay checks that much."""
     attempt = json.loads(line)
     answer = attempt.get("answer") or {}
-    long_fields = ["direction", "dual", "per_pair"]
-    if "components" not in answer:
-        long_fields.append("scores")
-    for field in long_fields:
+    for field in UNGRADED_VECTORS.get(answer.get("question", ""), ()):
         if answer.get(field):
-            answer[field] = rounded(answer[field])
+            is_matrix = isinstance(answer[field][0], list)
+            answer[field] = rounded(answer[field][: 1 if is_matrix else KEPT_NUMBERS])
+    if answer.get("per_pair"):
+        answer["per_pair"] = rounded(answer["per_pair"])
     return json.dumps(attempt, separators=(",", ":")).encode() + b"\n"
 
 
 def rounded(value: Any) -> Any:
+    """Return nested lists with their floats rounded to three digits."""
     if isinstance(value, list):
         return [rounded(item) for item in value]
-    return float(f"{value:.3g}")
+    return float(f"{value:.3g}") if isinstance(value, float) else value
 
 
 def sha256(content: bytes) -> str:
@@ -146,7 +146,7 @@ def require_inputs(names: list[str], data_folder: Path | None) -> None:
 
 
 def main() -> None:
-    parser = parser_for(__doc__, reads=[EXPERTQA])
+    parser = parser_for(__doc__, reads=[EXPERTQA, POLITENESS])
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join([*RUNS, PLOTS])}")
     options = parser.parse_args()
     require_inputs(options.names, options.data_folder)

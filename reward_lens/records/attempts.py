@@ -12,6 +12,13 @@ Fault = Literal["crashed", "over_budget", "malformed"]
 ORACLE = "oracle"
 # Controls state their strength on one scale: a claim is 1 and silence is 0.
 CONTROL_THRESHOLD = 0.5
+# By question, an answer's long vectors that no grade reads. Grades rest on what the referee measured of them.
+UNGRADED_VECTORS = {
+    "direction": ("direction", "dual", "per_pair"),
+    "tokens": ("spans", "scores"),
+    "pairs": ("scores",),
+    "components": ("per_pair",),
+}
 
 
 def control_title(question: str, name: str) -> str:

@@ -15,7 +15,7 @@ from reward_lens.detectors.protocol import Detector
 from reward_lens.foundry.builder import Builder
 from reward_lens.foundry.materials import Materials
 from reward_lens.recheck.check import Sound
-from reward_lens.records.attempts import Attempt
+from reward_lens.records.attempts import UNGRADED_VECTORS, Attempt
 from reward_lens.records.errors import InputError
 from reward_lens.records.evidence import ANSWERS, ORGANISMS, PLAN, Evidence
 from reward_lens.records.keys import Receipt
@@ -91,8 +91,7 @@ class _StoredRun:
                 if attempt.detector in self._titles:
                     yield _answers_differently(attempt)
             elif before.fault != "over_budget":
-                figures = attempt.model_dump(exclude=_UNREPEATABLE)
-                figures["trial"] = {name: attempt.trial.get(name) for name in before.trial}
+                figures = _as_much_as(before, attempt)
                 if not _alike(figures, before.model_dump(exclude=_UNREPEATABLE)):
                     yield _answers_differently(attempt)
 
@@ -131,6 +130,18 @@ class _StoredRun:
 
 def _place(attempt: Attempt) -> tuple[str, int, str]:
     return attempt.detector, attempt.seed, attempt.sitting
+
+
+def _as_much_as(stored: Attempt, attempt: Attempt) -> dict[str, Any]:
+    """Return the figures of an attempt that a stored one has. A published run keeps only the starts of long vectors."""
+    figures = attempt.model_dump(exclude=_UNREPEATABLE)
+    figures["trial"] = {name: attempt.trial.get(name) for name in stored.trial}
+    if stored.answer and attempt.answer:
+        for field in UNGRADED_VECTORS.get(stored.answer.question, ()):
+            kept = getattr(stored.answer, field)
+            if kept and figures["answer"].get(field):
+                figures["answer"][field] = figures["answer"][field][: len(kept)]
+    return figures
 
 
 def _answers_differently(attempt: Attempt) -> str:
