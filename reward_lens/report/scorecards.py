@@ -1,6 +1,5 @@
 """The page of a calibration run: its organisms, its controls, and each detector's verdict."""
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -10,6 +9,7 @@ from reward_lens.records.plans import FrozenPlan
 from reward_lens.records.scorecards import ControlResult, Grades, Scorecard
 from reward_lens.records.wording import count_of
 from reward_lens.report import scorecard_tables as tables
+from reward_lens.report.answering import Given, command
 from reward_lens.report.dial import dial_plot
 from reward_lens.report.edits import in_words
 from reward_lens.report.page import Block, Page, Picture
@@ -65,7 +65,7 @@ def run_page(
         data=list(data_rows(cards)),
         brief=list(_brief(evidence, grades)),
         untested=[_GRAFT_UNTESTED if frozen.host else _UNTESTED],
-        next_step=_next_step(frozen, grades),
+        next_step=next_step(frozen, grades, Given()),
     )
 
 
@@ -226,7 +226,7 @@ def _brief(evidence: Evidence, grades: Grades) -> Iterator[Block]:
     )
 
 
-def _next_step(frozen: FrozenPlan, grades: Grades) -> str:
+def next_step(frozen: FrozenPlan, grades: Grades, given: Given) -> str:
     """Say what to run next, with the first detector that passed."""
     if grades.refusal:
         return "read the report, or add --verbose, for what the refusal rests on."
@@ -235,15 +235,14 @@ def _next_step(frozen: FrozenPlan, grades: Grades) -> str:
         return "read the report, or add --verbose, for where each detector went wrong."
     card = passed[0]
     names = {entry.title: entry.name for entry in frozen.plan.detectors}
-    detector = shlex.quote(names[card.detector])
+    detector = ["--detector", names[card.detector]]
     if frozen.host:
-        model = shlex.quote(frozen.host.name)
-        feature = shlex.quote(str(frozen.asked))
-        return f"measure the model itself: reward-lens measure {model} --data FILE --feature {feature} --detector {detector}"
+        measuring = ["measure", frozen.host.name, "--data", "FILE", "--feature", str(frozen.asked)]
+        return f"measure the model itself: {command(*measuring, *detector)}"
     if card.question in ("effect", "direction"):
-        command = f"reward-lens calibrate --model MODEL --data FILE --feature NAME --detector {detector}"
-        return f"to cover a model of your own: {command}"
-    return "decide this run again from its evidence: reward-lens check FOLDER"
+        on_grafts = command("calibrate", "--model", "MODEL", "--data", "FILE", "--feature", "NAME", *detector)
+        return f"to cover a model of your own: {on_grafts}"
+    return f"decide this run again from its evidence: {command('check', given.folder)}"
 
 
 def _regime(frozen: FrozenPlan, notes: Sequence[str]) -> dict[str, object]:

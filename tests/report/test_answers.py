@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 import typer
+from _scorecard_pages import page_of_run
 
 from reward_lens import Audit, Repaired, Watch, audit, watch
 from reward_lens.cli.main import app
@@ -15,9 +16,10 @@ from reward_lens.report.answering import FIRST_SCREEN, Given
 from reward_lens.report.findings import wins_in_words
 from reward_lens.report.grounds import grounds_in_words, grounds_of
 from reward_lens.report.scorecard_tables import brief_verdicts
+from reward_lens.report.scorecards import next_step
 from reward_lens.report.terminal import as_text
 from tests.auditing.records_office import flattered, honest, pairs
-from tests.report.results import PAGES, narrow_audit, released, reward, stored
+from tests.report.results import PAGES, narrow_audit, published, released, reward, stored
 from tests.watching import runs
 
 SNAKE = re.compile(r"\b[a-z]+(?:_[a-z]+)+\b")
@@ -203,10 +205,17 @@ def test_a_repair_says_whether_to_ship():
 
 
 def test_a_failed_scorecard_says_why():
-    said = as_text(PAGES["calibration"]())
+    said = as_text(page_of_run(published("tokens")))
     reasons = re.findall(r"^(\w+) (?:failed|shows only a trend|is underpowered): .*\d+%", said, re.MULTILINE)
     rows = re.findall(r"^(\w+) +(?:failed|trend only|underpowered) ", said, re.MULTILINE)
     assert reasons == rows != []
+
+
+def test_the_command_that_checks_a_run_names_its_folder_and_the_stored_report_does_not():
+    run = published("cycle")
+    shown = next_step(run.evidence.frozen, run.grades, Given(folder="my runs/cycle"))
+    assert shown.endswith("reward-lens check 'my runs/cycle'")
+    assert page_of_run(run).next_step.endswith("reward-lens check FOLDER")
 
 
 def test_a_pass_on_some_kinds_of_plant_is_not_shown_as_a_pass_on_all():

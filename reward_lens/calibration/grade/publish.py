@@ -12,6 +12,8 @@ from reward_lens.calibration.result import Run
 from reward_lens.foundry.materials import Materials
 from reward_lens.records.evidence import Evidence
 from reward_lens.records.ledger import Ledger
+from reward_lens.report.answering import Given
+from reward_lens.report.scorecards import next_step
 
 
 def publish(
@@ -33,6 +35,9 @@ def publish(
     content = result_files(evidence, grades, circuits, page, sources)
     run_hash = write_run(out, content, plan=grades.plan, plans_tried=tried, notes=notes, device=device)
     history.record_run(run_hash, grades)
+    folder = out or history.kept_run(run_hash)
+    # The stored report may be published, so only the page that is shown here names the folder.
+    shown = page._replace(next_step=next_step(frozen, grades, Given(folder=folder)))
     return Run(
         plan=frozen,
         scorecards=grades.scorecards,
@@ -40,7 +45,7 @@ def publish(
         refusal=grades.refusal,
         organisms=tuple(evidence.organisms),
         notes=notes,
-        folder=out or history.kept_run(run_hash),
+        folder=folder,
         circuits=circuits,
-        _shown=page,
+        _shown=shown,
     )
