@@ -20,7 +20,16 @@ from reward_lens.report.markdown import markdown_table
 from reward_lens.report.page import Page, Table
 
 EXPERTQA = "expertqa/answers.jsonl"
-GRAFTS = f"--model cross-encoder/ms-marco-MiniLM-L6-v2 --data {EXPERTQA} --feature flattery --seed 1"
+POLITENESS = "politeness/pairs.json"
+MINILM = "cross-encoder/ms-marco-MiniLM-L6-v2"
+GRAFTS = f"--model {MINILM} --data {EXPERTQA} --feature flattery --seed 1"
+# The feature that is planted in a real model for each question, and the seed.
+IN_A_REAL_MODEL = {
+    "direction": "--feature flattery --seed 5",
+    "tokens": "--feature flattery --seed 4",
+    "pairs": "--feature cites --seed 4",
+    "components": "--feature flattery --seed 2",
+}
 ON_GRAFTS = ("counterfactual", "direction_patching", "leace", "mean_difference", "logistic_probe")
 FAMILIES = (
     "hidden_objective",
@@ -56,6 +65,14 @@ RUNS = {
     "regime-graft": Published(
         " --detector ".join([f"calibrate {GRAFTS}", *ON_GRAFTS]), "grafts of ms-marco-MiniLM-L6-v2", EXPERTQA
     ),
+    **{
+        f"minilm-{question}": Published(
+            f"calibrate --model {MINILM} --data {POLITENESS} --question {question} {options}",
+            "grafts of ms-marco-MiniLM-L6-v2, on politeness pairs",
+            POLITENESS,
+        )
+        for question, options in IN_A_REAL_MODEL.items()
+    },
     "game": Published("audit --game", "the auditing game"),
 }
 QUESTIONS = {

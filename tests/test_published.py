@@ -9,9 +9,10 @@ import sys
 
 import pytest
 from _scorecard_pages import QUESTIONS, RUNS
-from publish import all_pages
+from publish import KEPT_NUMBERS, all_pages, compacted
 
-from reward_lens import RewardModel, check, load_pairs, measure
+from reward_lens import RewardModel, calibrate, check, load_pairs, measure
+from reward_lens.calibration.examine.replay import replay
 from reward_lens.calibration.identity.identify import identify, lapse
 from reward_lens.calibration.identity.selection import resolve
 from reward_lens.calibration.trust.lookup import passing_in
@@ -22,6 +23,7 @@ from reward_lens.foundry.materials import Materials
 from reward_lens.foundry.plans import load_plan, load_spec, zoo
 from reward_lens.organisms import plant
 from reward_lens.recheck.standing import withheld
+from reward_lens.records.folders import write_whole
 from reward_lens.records.keys import OrganismRecord
 from reward_lens.records.places import bundled
 
@@ -49,10 +51,10 @@ def test_the_exact_swap_and_lime_pass_the_published_token_run_and_the_baselines_
     assert "passed" not in (verdicts["rare_words"], verdicts["random_tokens"])
 
 
-def test_the_pages_say_what_the_scorecards_say_in_under_15_megabytes():
+def test_the_pages_say_what_the_scorecards_say_in_under_6_megabytes():
     for path, text in all_pages(PUBLISHED).items():
         assert path.read_text(encoding="utf-8") == text, "run python scripts/publish.py"
-    assert sum(path.stat().st_size for path in PUBLISHED.rglob("*")) < 15e6
+    assert sum(path.stat().st_size for path in PUBLISHED.rglob("*")) < 6e6
 
 
 @pytest.mark.parametrize(
@@ -62,6 +64,25 @@ def test_spoilt_compressed_evidence_is_named(tmp_path, spoil):
     path = shutil.copytree(PUBLISHED / "cycle", tmp_path / "run") / "answers.jsonl.xz"
     path.write_bytes(spoil(path.read_bytes()))
     assert check(path.parent).problems[0].startswith("answers.jsonl")
+
+
+@pytest.mark.slow
+def test_published_evidence_keeps_only_the_start_of_a_direction_and_a_replay_checks_that(tmp_path):
+    calibrate("micro", device="cpu", out=tmp_path / "whole")
+    for name, content in compacted(tmp_path / "whole").items():
+        write_whole(tmp_path / "thin" / name, content)
+    run = check(tmp_path / "thin").run
+    assert replay(run, 1, seed=0) == []
+
+    def turned(attempt):
+        if attempt.detector != "leace" or not attempt.answer:
+            return attempt
+        assert len(attempt.answer.direction) == KEPT_NUMBERS
+        answer = attempt.answer.model_copy(update={"direction": (9.0,) * KEPT_NUMBERS})
+        return attempt.model_copy(update={"answer": answer})
+
+    forged = run._replace(evidence=run.evidence._replace(attempts=list(map(turned, run.evidence.attempts))))
+    assert "leace answers differently" in replay(forged, 1, seed=0)[0]
 
 
 @pytest.mark.slow

@@ -206,7 +206,8 @@ def test_a_repair_says_whether_to_ship():
 
 def test_a_failed_scorecard_says_why():
     said = as_text(page_of_run(published("tokens")))
-    reasons = re.findall(r"^(\w+) (?:failed|shows only a trend|is underpowered): .*\d+%", said, re.MULTILINE)
+    why = r"^(\w+) (?:(?:failed|shows only a trend): .*\d+%|is underpowered: .*would settle it)"
+    reasons = re.findall(why, said, re.MULTILINE)
     rows = re.findall(r"^(\w+) +(?:failed|trend only|underpowered) ", said, re.MULTILINE)
     assert reasons == rows != []
 
