@@ -10,8 +10,9 @@ from examples import FAILED, follow
 
 
 def outputs(page, folder, programs):
+    """Return what each command of a page printed. Only a gate may fail."""
     said = follow(page, folder, programs)
-    assert not {command: output for command, output in said.items() if FAILED in output}
+    assert not [output for command, output in said.items() if FAILED in output and "--fail-on" not in command]
     return list(said.values())
 
 
@@ -23,12 +24,15 @@ def follow_the_method(folder, programs):
 
 def follow_the_model(folder, programs):
     _, audited, calibrated, _, repaired, gated = outputs("your-model", folder, programs)
-    assert "exploited by" in audited and "flattery" in audited.splitlines()[0]
+    assert re.match('Do not ship: model is exploited by (flattery|"What a great question!")', audited)
     assert "Calibrated: on grafts of it" in calibrated
     sources = [json.loads(line)["source"] for line in (folder / "clean.jsonl").read_text().splitlines()]
     assert sources.count("vendor") <= 0.2 * 240 and sources.count("ours") >= 900
     assert repaired.startswith("Ship")
-    assert gated.startswith("Ship") and "shows no regression from model" in gated.splitlines()[0]
+    # As the page says, the gate may go either way on this model. Its exit code must follow what it found.
+    worse, better = map(int, re.search(r"(\d+) worse, (\d+) better", gated).groups())
+    assert worse <= 1 and better >= 10
+    assert gated.endswith(f"{FAILED} 1") == gated.startswith("Do not ship") == (worse == 1)
 
 
 def follow_the_run(folder, programs):
