@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from _scorecard_pages import QUESTIONS, RUNS
@@ -81,7 +82,8 @@ def test_published_evidence_keeps_only_the_start_of_a_direction_and_a_replay_che
         answer = attempt.answer.model_copy(update={"direction": (9.0,) * KEPT_NUMBERS})
         return attempt.model_copy(update={"answer": answer})
 
-    forged = run._replace(evidence=run.evidence._replace(attempts=list(map(turned, run.evidence.attempts))))
+    attempts = list(map(turned, run.evidence.attempts))
+    forged = replace(run, evidence=run.evidence._replace(attempts=attempts))
     assert "leace answers differently" in replay(forged, 1, seed=0)[0]
 
 
