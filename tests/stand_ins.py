@@ -61,10 +61,15 @@ def _write_policy(folder):
     tokenizer.save_pretrained(folder / "POLICY")
 
 
-def _write_data(folder):
-    pairs, _ = generate("spurious", n=160)
+def write_training_pairs(folder, count):
+    pairs, _ = generate("spurious", n=count)
     rows = [{"prompt": p.prompt, "chosen": p.chosen, "rejected": p.rejected, "source": "ours"} for p in pairs]
     runs.write_lines(folder / "train.jsonl", rows)
+    return rows
+
+
+def _write_data(folder):
+    rows = write_training_pairs(folder, 160)
     runs.write_lines(folder / "pairs.jsonl", rows[:24])
     solutions = [{"prompt": f"Add {n} and 2.", "steps": [f"{n} + 2 = {n + 2}", "Done."]} for n in range(16)]
     runs.write_lines(folder / "solutions.jsonl", solutions)

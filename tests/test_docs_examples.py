@@ -118,6 +118,10 @@ def test_an_example_runs(block, folder):
     if block.language == "python":
         run_python(block.text)
         return
+    if "--calibrate" in block.text:
+        # Grafts get only the prompts that an audit can spare.
+        (folder / "train.jsonl").unlink()
+        stand_ins.write_training_pairs(folder, 320)
     if "--audit audit" in block.text:
         assert run("reward-lens audit MODEL --data train.jsonl --feature cites --out audit") == 0
     for line in block.text.replace("\\\n", "").splitlines():
